@@ -1,0 +1,71 @@
+"""The table of commands, and how each way of ending becomes one line and an exit code."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import unmingle
+from unmingle.cli.demo import demo
+from unmingle.cli.score import score
+from unmingle.cli.terminal import complain
+from unmingle.cli.video import video
+from unmingle.errors import TruncatedInputError, UnmingleError
+
+FAILED, MISUSED, TRUNCATED = 1, 2, 3
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (video, score, demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"unmingle {unmingle.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _unmingle(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Split video into what stays and what stands out, with no labels.
+
+    \b
+    Examples:
+      unmingle demo -o demo
+      unmingle video clip.mp4 -o out
+      unmingle score out truth.npz
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Leaving by an exception, as Ctrl-C does, lets a run clear away its draft.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return int(app(arguments or ["--help"], prog_name="unmingle", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        complain("error", error.format_message())
+        return MISUSED
+    except TruncatedInputError as error:
+        complain("error", str(error))
+        return TRUNCATED
+    except UnmingleError as error:
+        complain("error", str(error))
+        return FAILED
+    except MemoryError:
+        complain("error", "out of memory; try fewer --threads or --outputs")
+        return FAILED
+    finally:
+        signal.signal(signal.SIGTERM, previous)

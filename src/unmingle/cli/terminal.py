@@ -1,0 +1,60 @@
+"""Everything that is printed. Text from outside never passes through Rich, so it has no markup."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+from unmingle.jobs.options import Progress
+from unmingle.jobs.record import Record
+from unmingle.jobs.text import printable
+
+
+def say(line: str) -> None:
+    _write(sys.stdout, line)
+
+
+def complain(kind: str, message: str) -> None:
+    _write(sys.stderr, f"unmingle: {kind}: {message}")
+
+
+def summarise(record: Record, out: Path) -> None:
+    for warning in record["warnings"]:
+        complain("warning", warning)
+    count, seconds = record["frame_count"], record["timings"]["total"]
+    say(f"Separated {count} frames in {seconds:.1f} s ({count / seconds:.0f} a second).")
+    say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage, with the time remaining. Shown only on a terminal, and then erased."""
+    console = Console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("left"),
+        console=console,
+        transient=True,
+        disable=not console.is_interactive,
+    )
+    stages: dict[str, bars.TaskID] = {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in stages:
+            stages[stage] = display.add_task(stage, total=total)
+        display.update(stages[stage], completed=done, total=total)
+
+    with display:
+        yield advance
+
+
+def _write(stream: TextIO, line: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(printable(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")

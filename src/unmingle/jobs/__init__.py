@@ -1,0 +1,1 @@
+"""Runs on files: the output folder, the record of a run, its report and its score."""

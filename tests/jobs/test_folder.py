@@ -1,0 +1,117 @@
+import errno
+import json
+
+import pytest
+
+from unmingle.errors import OutputError
+from unmingle.jobs.folder import OutputFolder, numbered_picture
+from unmingle.jobs.record import Journal
+
+
+def fill(draft, text):
+    for name in draft.folder.names:
+        path = draft.path(name)
+        if name.endswith("/"):
+            path.mkdir()
+            path /= numbered_picture(name, len(text))
+        path.write_text(text)
+
+
+def run(out, names, text="new", **options):
+    with OutputFolder(out, names, **options).drafting() as draft:
+        fill(draft, text)
+        draft.publish(Journal().record({"outputs": names}))
+
+
+def fail(out, error):
+    with OutputFolder(out, ("a.png",), force=True).drafting() as draft:
+        fill(draft, "half")
+        raise error
+
+
+def contents(out):
+    """Every file but the record, and every folder, hidden ones too."""
+    paths = (path for path in out.rglob("*") if path.name != "run.json")
+    return {p.relative_to(out).as_posix(): p.is_dir() or p.read_text() for p in paths}
+
+
+def test_no_file_bears_a_final_name_until_all_are_written(tmp_path):
+    with OutputFolder(tmp_path, ("a.png",)).drafting() as draft:
+        fill(draft, "new")
+        assert not list(tmp_path.rglob("a.png"))
+        draft.publish(Journal().record({"outputs": ["a.png"]}))
+    assert contents(tmp_path) == {"a.png": "new"}
+
+
+def test_an_earlier_result_needs_force_even_if_its_outputs_differ(tmp_path):
+    run(tmp_path, ("a.png",), "old")
+    with pytest.raises(OutputError, match="--force"):
+        run(tmp_path, ("b.png",))
+    assert contents(tmp_path) == {"a.png": "old"}
+
+
+def test_force_removes_all_of_the_earlier_result_and_nothing_else(tmp_path):
+    run(tmp_path, ("a.png", "b.png", "mask/", "gone/"), "older")
+    for name in ("notes.txt", "mask/mask_notes.png"):
+        (tmp_path / name).write_text("mine")
+    run(tmp_path, ("a.png", "mask/"), force=True)
+    assert contents(tmp_path) == {
+        "a.png": "new",
+        "notes.txt": "mine",
+        "mask": True,
+        "mask/mask_000003.png": "new",
+        "mask/mask_notes.png": "mine",
+    }
+
+
+def test_an_edited_record_cannot_have_files_elsewhere_deleted(tmp_path):
+    out, other = tmp_path / "out", tmp_path / "other.png"
+    other.write_text("mine")
+    out.mkdir()
+    record = Journal().record({"outputs": ["../other.png", str(other), "../", 7]})
+    (out / "run.json").write_text(json.dumps(record))
+    run(out, ("a.png",), force=True)
+    assert other.read_text() == "mine"
+
+
+@pytest.mark.parametrize("source", ["out/a.png", "out/mask", "out", "link.png"])
+def test_not_even_force_touches_an_input(tmp_path, source):
+    out = tmp_path / "out"
+    run(out, ("a.png", "mask/"), "old")
+    (tmp_path / "link.png").symlink_to(out / "a.png")
+    before = contents(out)
+    with pytest.raises(OutputError, match="is an input"):
+        run(out, ("b.png",), inputs=(tmp_path / source,), force=True)
+    assert contents(out) == before
+
+
+def test_an_input_file_may_lie_beside_the_outputs(tmp_path):
+    (tmp_path / "clip.mp4").write_text("mine")
+    run(tmp_path, ("a.png",), inputs=(tmp_path / "clip.mp4",))
+    assert contents(tmp_path) == {"clip.mp4": "mine", "a.png": "new"}
+
+
+def test_a_folder_under_the_name_of_a_file_is_left_alone(tmp_path):
+    (tmp_path / "a.png").mkdir()
+    with pytest.raises(OutputError, match="in the way"):
+        run(tmp_path, ("a.png",), force=True)
+
+
+def test_a_full_disk_is_named_and_leaves_the_earlier_result(tmp_path):
+    run(tmp_path, ("a.png",), "old")
+    with pytest.raises(OutputError, match="No space left"):
+        fail(tmp_path, OSError(errno.ENOSPC, "No space left on device"))
+    assert contents(tmp_path) == {"a.png": "old"}
+
+
+def test_an_interrupted_run_removes_the_folders_it_made(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        fail(tmp_path / "new" / "out", KeyboardInterrupt())
+    assert contents(tmp_path) == {}
+
+
+def test_the_draft_of_a_killed_run_goes_with_the_next_result(tmp_path):
+    with OutputFolder(tmp_path, ("a.png",)).drafting() as abandoned:
+        fill(abandoned, "half")
+        run(tmp_path, ("a.png",))
+        assert contents(tmp_path) == {"a.png": "new"}
