@@ -8,6 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.errors import InputError, TruncatedInputError
+
+MAX_FRAME_PIXELS = 8192 * 8192
+"""Twice an 8K frame."""
+
 Image = NDArray[Any]
 """Upright pixels, (H, W) or (H, W, 3) in RGB order."""
 
@@ -53,3 +58,37 @@ class Clip(Protocol):
 
         The choice depends only on the clip and the arguments. Damage ends the sample quietly.
         """
+
+
+def check_size(name: str, height: int, width: int, limit: int = MAX_FRAME_PIXELS) -> None:
+    """Refuse a picture by its stated size, before any memory is spent on it."""
+    if height * width > limit:
+        raise InputError(
+            f"{name}: {width} × {height} pixels is over the limit of {limit // 10**6} megapixels"
+        )
+
+
+def check_length(name: str, count: int) -> None:
+    """Refuse a clip in which nothing can move."""
+    if count < 2:
+        found = "only one frame" if count else "no frames"
+        raise InputError(f"{name}: holds {found}, and a clip needs at least two")
+
+
+def within(frames: range, count: int) -> range:
+    """The part of `frames` that a clip of `count` frames has."""
+    if frames.step != 1:
+        raise ValueError(f"frames must be consecutive, not {frames}")
+    return range(max(frames.start, 0), min(frames.stop, count))
+
+
+def spread(frames: range, count: int) -> list[int]:
+    """The middle frame of each of `count` equal parts of `frames`; all, if there are fewer."""
+    count = min(count, len(frames))
+    return [frames[(2 * part + 1) * len(frames) // (2 * count)] for part in range(count)]
+
+
+def broken_off(name: str, good: int) -> TruncatedInputError:
+    """The error for a clip whose first `good` frames are sound."""
+    frames = "frame" if good == 1 else "frames"
+    return TruncatedInputError(f"{name}: cut short or damaged after {good} good {frames}")

@@ -1,0 +1,29 @@
+"""Files to arrays and back. No other layer imports a codec library."""
+
+from unmingle.media.clip import Clip, Image, Picture
+from unmingle.media.images import encode_jpeg, encode_png, image_suffix, read_image, write_image
+from unmingle.media.sources import open_clip
+from unmingle.media.writers import (
+    MASK_SUFFIX,
+    Writer,
+    open_mask_writer,
+    open_video_writer,
+    video_suffix,
+)
+
+__all__ = [
+    "MASK_SUFFIX",
+    "Clip",
+    "Image",
+    "Picture",
+    "Writer",
+    "encode_jpeg",
+    "encode_png",
+    "image_suffix",
+    "open_clip",
+    "open_mask_writer",
+    "open_video_writer",
+    "read_image",
+    "video_suffix",
+    "write_image",
+]

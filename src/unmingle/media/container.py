@@ -1,0 +1,67 @@
+"""Opening a video file in FFmpeg, and nothing besides that file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from unmingle.errors import InputError
+from unmingle.media.clip import MAX_FRAME_PIXELS, check_size
+from unmingle.media.files import first_bytes, open_input
+
+DECODER_LIMITS = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
+"""For a stream that outgrows its header. FFmpeg counts the padding of rows, hence the room."""
+
+_NO_PROTOCOLS = {"protocol_whitelist": "none"}
+"""A playlist then fails, instead of opening the files and hosts that it names."""
+
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+"""FFmpeg will render these as a video of a terminal."""
+
+_STILL = Disposition.attached_pic | Disposition.timed_thumbnails
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """Open a file and choose its video stream."""
+    # A second file object carries no name, which FFmpeg could take for a protocol or a pattern.
+    with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
+        try:
+            container = av.open(
+                file,
+                "r",
+                options=DECODER_LIMITS,
+                container_options=_NO_PROTOCOLS,
+                metadata_errors="replace",
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(f"{path}: {_why_unreadable(file)}") from error
+        with container:
+            yield container, _choose_stream(path, container)
+
+
+def _why_unreadable(file: BinaryIO) -> str:
+    start = first_bytes(file)
+    if start[4:8] == b"ftyp":
+        return "the MP4 index is missing or damaged, as when a recording or a copy is cut short"
+    if start.startswith((b"#EXTM3U", b"ffconcat", b"v=0")):
+        return "is a playlist, not a video"
+    return "is not a video in a known format"
+
+
+def _choose_stream(path: Path, container: InputContainer) -> VideoStream:
+    streams = [stream for stream in container.streams.video if not stream.disposition & _STILL]
+    if not streams or container.format.name in _TEXT_FORMATS:
+        raise InputError(f"{path}: holds {'only sound' if container.streams.audio else 'no video'}")
+    streams = [stream for stream in streams if stream.codec_context is not None]
+    if not streams:
+        raise InputError(f"{path}: its video codec is not supported")
+    # Cameras add small preview streams.
+    stream = max(streams, key=lambda stream: stream.width * stream.height)
+    check_size(str(path), stream.height, stream.width)
+    return stream
