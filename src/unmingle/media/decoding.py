@@ -1,13 +1,13 @@
 """Decoding chosen frames of a video, each exactly as it comes out of a full pass."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from itertools import chain, pairwise, takewhile
+from contextlib import closing
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import av
 import numpy as np
-from av.video.frame import VideoFrame
+from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.cursor import Cursor
 from unmingle.media.timeline import MAX_REORDER, Timeline
@@ -22,26 +22,45 @@ class _DamageError(Exception):
     """A frame did not come out sound."""
 
 
+class _FalseKeyError(Exception):
+    """A packet marked as a key is no whole picture, as in a stream that refreshes gradually."""
+
+
 def decode(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Numbered:
     """Yield the wanted frames, which are in rising order, and stop at the first damage.
 
     A threaded decoder reports an error late or never, and loses good frames with it. So from
     the first irregularity on, a single thread takes over.
     """
-    done = 0
-    for threaded in (True, False):
-        if done == len(wanted):
-            return
-        cursor = Cursor(path, timeline, threaded=threaded)
-        with closing(cursor), suppress(_DamageError, av.FFmpegError, OSError):
-            for run in _runs(timeline, wanted[done:]):
-                frames = (_quickly if threaded else _carefully)(cursor, timeline, run)
-                for index in run:
-                    found = next((item for item in frames if item[0] >= index), None)
-                    if found is None or found[0] != index:
-                        raise _DamageError
-                    yield found
-                    done += 1
+    done, threaded = 0, True
+    while done < len(wanted):
+        try:
+            for item in _attempt(path, timeline, wanted[done:], threaded):
+                yield item
+                done += 1
+        except _FalseKeyError:
+            timeline = timeline.with_one_key()
+        except (_DamageError, av.FFmpegError, OSError):
+            if not threaded:
+                return
+            threaded = False
+
+
+def _attempt(path: Path, timeline: Timeline, wanted: Sequence[int], threaded: bool) -> Numbered:
+    """Yield every wanted frame, or raise."""
+    with closing(Cursor(path, timeline, threaded=threaded)) as cursor:
+        for run in _runs(timeline, wanted):
+            key = int(timeline.key_for(run[0]))
+            if threaded:
+                frames = _frames(cursor, timeline, key, run)
+            else:
+                span = range(int(timeline.key_frames[key]), run[-1] + 1)
+                frames = _fill(_frames(cursor, timeline, key, span), span)
+            for index in run:
+                found = next((item for item in frames if item[0] >= index), None)
+                if found is None or found[0] != index:
+                    raise _DamageError
+                yield found
 
 
 def _runs(timeline: Timeline, wanted: Sequence[int]) -> list[Sequence[int]]:
@@ -52,41 +71,25 @@ def _runs(timeline: Timeline, wanted: Sequence[int]) -> list[Sequence[int]]:
     return [wanted[start:stop] for start, stop in pairwise(edges)]
 
 
-def _quickly(cursor: Cursor, timeline: Timeline, run: Sequence[int]) -> Numbered:
-    return _frames(cursor, timeline, int(timeline.key_for(run[0])), run)
+def _fill(frames: Numbered, span: range) -> Numbered:
+    """Repeat the last picture for each packet that has none, as a player would.
 
-
-def _carefully(cursor: Cursor, timeline: Timeline, run: Sequence[int]) -> Numbered:
-    """Yield every frame up to the run's last. Where a packet has no picture, repeat the last one.
-
-    That is what a player shows: encoders write such packets for frames that did not change.
+    Encoders write such packets for frames that did not change.
     """
-    key, step = int(timeline.key_for(run[0])), 1
-    while True:
-        frames = _frames(cursor, timeline, key, range(run[-1] + 1))
-        first = next(frames, None)
-        if key == 0 or (first and first[0] <= run[0]):
-            break
-        # Some keys only start a gradual refresh, and give no picture for a while.
-        key, step = max(key - step, 0), 2 * step
-    if first is None:
-        return
-    expected, held = run[0], first[1]
-    for index, frame in chain([first], frames):
-        yield from ((missing, held) for missing in range(expected, index))
+    expected, held = span.start, None
+    for index, frame in frames:
+        yield from ((missing, held or frame) for missing in range(expected, index))
         yield index, frame
         expected, held = index + 1, frame
-    yield from ((missing, held) for missing in range(expected, run[-1] + 1))
+    if held:
+        yield from ((missing, held) for missing in range(expected, span.stop))
 
 
 def _frames(cursor: Cursor, timeline: Timeline, key: int, run: Sequence[int]) -> Numbered:
     """Yield sound frames with their indices, decoding from a key as far as `run` needs."""
-    decoded = _decoded(cursor, timeline, key, run)
-    numbered = (
-        _look_up(decoded, timeline, key) if timeline.ordered else _count(decoded, timeline, key)
-    )
+    number = _look_up if timeline.ordered else _count
     waiting = []
-    for index, frame in numbered:
+    for index, frame in number(_decoded(cursor, timeline, key, run), timeline, key):
         if frame.is_corrupt:
             raise _DamageError
         waiting.append((index, frame))
@@ -129,10 +132,15 @@ def _shown_before(frames: list[VideoFrame], timeline: Timeline, lost: int) -> It
 
 
 def _look_up(frames: Iterator[VideoFrame], timeline: Timeline, key: int) -> Numbered:
-    for frame in frames:
-        index = int(timeline.frame_of[_packet(frame)])
-        if index >= timeline.key_frames[key]:
-            yield index, frame
+    """Number frames by their packets, leaving out those that lean back past the key."""
+    numbered = ((int(timeline.frame_of[_packet(frame)]), frame) for frame in frames)
+    numbered = (item for item in numbered if item[0] >= timeline.key_frames[key])
+    if timeline.key_frames[key] > 0:
+        first = next(numbered, None)
+        if not first or first[0] != timeline.key_frames[key] or first[1].pict_type == PictureType.P:
+            raise _FalseKeyError
+        yield first
+    yield from numbered
 
 
 def _count(frames: Iterator[VideoFrame], timeline: Timeline, key: int) -> Numbered:

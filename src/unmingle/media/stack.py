@@ -64,7 +64,9 @@ def _stated_axes(tiff: TiffFile) -> list[int]:
 
 def _list_pages(path: Path, tiff: TiffFile) -> tuple[list[int], list[str], bool]:
     """Each page's offset and description, and whether the chain of pages ends as it should."""
-    first, offsets, labels = tiff.pages.first, [], []
+    first = tiff.pages.first
+    offsets: list[int] = []
+    labels: list[str] = []
     try:
         for page in full_pages(tiff):
             if not page.dataoffsets:

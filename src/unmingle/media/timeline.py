@@ -5,9 +5,9 @@ Packets are numbered in the order they are stored, and frames in the order they 
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import av
 import numpy as np
@@ -28,6 +28,9 @@ HIDDEN = -1
 
 MAX_REORDER = 16
 """How many packets a frame can be stored away from its place, in H.264 and HEVC."""
+
+_PARSER_LAG = 3
+"""How many packets early FFmpeg may flag a break in a transport stream."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,10 @@ class Timeline:
         """For each frame, the place in `keys` from which to decode it."""
         key = np.searchsorted(self.key_frames, frames, side="right") - 1
         return np.asarray(np.maximum(key if self.ordered else key - 1, 0))
+
+    def with_one_key(self) -> Self:
+        """The same stream, to be decoded only from its start."""
+        return replace(self, keys=self.keys[:1], key_frames=self.key_frames[:1])
 
     def leans_back(self, packet: int, key: int) -> bool:
         """Whether a packet may need one stored before the key, and so is expected to fail."""
@@ -98,7 +105,7 @@ def scan(
 
     keys = np.array(log.keys or [0])
     stamps = np.array(log.stamps)
-    timed = not container.format.flags & Flags.no_timestamps.value and not np.isnan(stamps).any()
+    timed = Flags.no_timestamps not in Flags(container.format.flags) and not np.isnan(stamps).any()
     stamps = _join_clocks(stamps, keys) if timed else np.arange(count, dtype=np.float64)
     shuffled = bool((np.diff(stamps) < 0).any())
 
@@ -152,6 +159,9 @@ class _Log:
         if packet.is_keyframe:
             self.keys.append(number)
             self.marks.append(mark(packet))
+            # Joining transport streams upsets their counters, though nothing is lost.
+            while self.corrupt and self.corrupt[-1] >= number - _PARSER_LAG:
+                self.corrupt.pop()
         if packet.is_discard:
             self.discarded.append(number)
         if packet.is_corrupt and self.keys:
