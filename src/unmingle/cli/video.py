@@ -24,7 +24,7 @@ def video(
     out: Out,
     sensitivity: Annotated[
         float,
-        Option(parser=parse_positive, metavar="S", help="2 finds fainter objects, 0.5 fewer."),
+        Option(parser=parse_positive, metavar="S", help="0.25 to 4; more finds fainter objects."),
     ] = 1.0,
     min_area: Annotated[
         int, Option(min=0, metavar="PIXELS", help="Drop objects that cover fewer pixels.")
@@ -51,7 +51,7 @@ def video(
         Option(parser=parse_positive, metavar="FPS", help="The frame rate of a folder or a stack."),
     ] = None,
     threads: Annotated[
-        int | None, Option(min=1, metavar="N", help="Threads that separate; one a core if not set.")
+        int | None, Option(min=1, metavar="N", help="Threads; by default one a core, up to 8.")
     ] = None,
     force: Force = False,
 ) -> None:

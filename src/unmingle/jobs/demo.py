@@ -49,7 +49,7 @@ def run_demo(
         index = int(PICTURED * len(street))
         panels = [_panel(draft.path(name), index, caption) for caption, name in videos.items()]
         picture = np.vstack([np.hstack(panels[:2]), np.hstack(panels[2:])])
-        draft.path(COMPARISON).write_bytes(encode_jpeg(picture))
+        draft.path(COMPARISON).write_bytes(encode_jpeg(picture, quality=92))
         draft.publish(record)
     return record
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -52,7 +52,8 @@ class VideoJob:
         self._settings = settings
         self._journal = Journal()
         with self._journal.catching_warnings(), self._journal.timing("opening"):
-            options = asdict(settings) | {"ignore": ignored_region(settings.ignore)}
+            options = asdict(settings)
+            options["ignore"] = ignored_region(settings.ignore)
             self._separation = separate_video(source, **options, progress=progress)
         self.names = output_names(self._separation.clip, outputs)
 
@@ -92,7 +93,9 @@ class VideoJob:
                 stack.enter_context(lane(timing(task)(consume)))
                 for task, consume in consumers.items()
             ]
-            next_frame = timing("separating")(partial(next, iter(self._separation), None))
+            # Closing the stream stops its threads at once if an output fails.
+            frames = stack.enter_context(closing(frame for frame in self._separation))
+            next_frame = timing("separating")(partial(next, frames, None))
             try:
                 while frame := next_frame():
                     with timing("waiting_for_outputs"):
