@@ -3,9 +3,9 @@
 from unmingle.media.clip import Clip, Image, Picture
 from unmingle.media.images import encode_jpeg, encode_png, image_suffix, read_image, write_image
 from unmingle.media.sources import open_clip
+from unmingle.media.writer import Writer
 from unmingle.media.writers import (
     MASK_SUFFIX,
-    Writer,
     open_mask_writer,
     open_video_writer,
     video_suffix,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 
 from unmingle.media.clip import Image
@@ -29,7 +30,15 @@ class Orientation:
 
     def upright(self, image: Image) -> Image:
         """The image as it should be seen, contiguous, and copied only if it has to be."""
+        image = np.ascontiguousarray(image)
+        if self == Orientation():
+            return image
+        # OpenCV moves pixels four times as fast as NumPy, and as bytes it takes any dtype.
+        pixels: Image = image.view(np.uint8).reshape(*image.shape[:2], -1)
         if self.transpose:
-            image = image.swapaxes(0, 1)
-        rows, columns = -1 if self.flip_rows else 1, -1 if self.flip_columns else 1
-        return np.ascontiguousarray(image[::rows, ::columns])
+            pixels = cv2.transpose(pixels)
+        if self.flip_rows:
+            pixels = cv2.flip(pixels, 0)
+        if self.flip_columns:
+            pixels = cv2.flip(pixels, 1)
+        return pixels.view(image.dtype).reshape(pixels.shape[:2] + image.shape[2:])

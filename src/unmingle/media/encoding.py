@@ -1,0 +1,139 @@
+"""Encoding frames into an MP4 or QuickTime file, with exact times."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.codec.context import ThreadType
+from av.video.frame import VideoFrame
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from unmingle.media.clip import Clip, Image
+from unmingle.media.files import FilePath
+from unmingle.media.writer import Writer
+
+_BT601 = 6
+"""FFmpeg's tag for the colour matrix that OpenCV applies."""
+
+_FINE_SCALE = 1_000_000
+"""Ticks a second, at most."""
+
+_FINEST_SOURCE = 100_000
+"""Ticks a second: above MPEG's 90,000, and coarse enough to be recognised in a float."""
+
+_LONGEST_STEP = 2**27
+"""Ticks. MP4 holds the steps between frames in 32 bits, and reordering adds several together."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A choice of format, in FFmpeg's names."""
+
+    container: str
+    codec: str
+    pixel_format: str
+    options: dict[str, str]
+
+
+class VideoWriter(Writer):
+    """Encodes bool, uint8 or uint16 images, with the clip's time steps and pixel aspect."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        clip: Clip,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        encoding: Encoding,
+    ) -> None:
+        super().__init__(path, shape, dtype)
+        steps = np.diff(clip.times)
+        self._scale = _time_scale(steps)
+        self._step = max(round(float(np.median(steps)) * self._scale), 1)
+        self._last_tick = -1
+        self._reformatter = VideoReformatter()
+        scales = {"video_track_timescale": str(self._scale), "movie_timescale": str(self._scale)}
+        with self._reporting(), ExitStack() as opened:
+            file = opened.enter_context(self._path.open("wb"))
+            self._container = opened.enter_context(
+                av.open(file, "w", encoding.container, container_options=scales)
+            )
+            self._stream = self._add_stream(encoding, clip.pixel_aspect)
+            self._container.start_encoding()
+            opened.callback(self._encode, None)
+            self._open = opened.pop_all()
+
+    def _add_stream(self, encoding: Encoding, pixel_aspect: Fraction) -> VideoStream:
+        stream = self._container.add_stream(
+            encoding.codec,
+            Fraction(self._scale, self._step),
+            encoding.options,
+            time_base=Fraction(1, self._scale),
+            height=self._shape[0],
+            width=self._shape[1],
+            pix_fmt=encoding.pixel_format,
+        )
+        assert isinstance(stream, VideoStream)
+        encoder = stream.codec_context
+        encoder.sample_aspect_ratio = pixel_aspect
+        encoder.thread_type = ThreadType.AUTO
+        if self._dtype == np.uint8:
+            encoder.color_range = ColorRange.MPEG
+            encoder.colorspace = _BT601
+            encoder.color_primaries = ColorPrimaries.BT709
+            encoder.color_trc = ColorTrc.BT709
+        return stream
+
+    def _write(self, image: Image, time: float) -> None:
+        frame = self._to_frame(image)
+        frame.pts = self._last_tick = max(round(time * self._scale), self._last_tick + 1)
+        frame.time_base = Fraction(1, self._scale)
+        self._encode(frame)
+
+    def _to_frame(self, image: Image) -> VideoFrame:
+        """Copy the image into a frame that the encoder's threads can keep."""
+        height, width = self._shape[:2]
+        if image.dtype == bool:
+            frame = VideoFrame(width, height, "monob")
+            rows = np.frombuffer(memoryview(frame.planes[0]), np.uint8).reshape(height, -1)
+            rows[:, : (width + 7) // 8] = np.packbits(image, axis=1)
+            return frame
+        if image.dtype == np.uint16:
+            return VideoFrame.from_ndarray(image, self._stream.format.name)
+        if image.ndim == 3 and self._stream.format.name == "yuv420p":
+            # FFmpeg's own conversion takes five times as long, as much as the encoding.
+            planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+            return VideoFrame.from_numpy_buffer(planes.astype(np.uint8, copy=False), "yuv420p")
+        source = "rgb24" if image.ndim == 3 else "gray"
+        frame = VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), source)
+        return self._reformatter.reformat(
+            frame,
+            format=self._stream.format.name,
+            dst_colorspace=Colorspace.ITU601,
+            src_color_range=ColorRange.JPEG,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+
+    def _encode(self, frame: VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = self._step  # Only the last frame's counts; without it, it is hidden.
+            self._container.mux(packet)
+
+
+def _time_scale(steps: NDArray[np.float64]) -> int:
+    """Ticks a second: as many as fit, and if possible so that every step is a whole number."""
+    finest = max(int(min(_FINE_SCALE, _LONGEST_STEP / steps.max())), 1)
+    exact = 1
+    for step in np.unique(steps.round(11)):
+        exact = math.lcm(exact, Fraction(step).limit_denominator(_FINEST_SOURCE).denominator)
+        if exact > finest:
+            return finest
+    return finest // exact * exact
