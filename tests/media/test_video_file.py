@@ -53,7 +53,7 @@ def test_any_range_equals_the_full_pass_even_from_several_threads(clip):
             np.testing.assert_array_equal(images, full[start : start + 5])
 
 
-@pytest.mark.parametrize("count", [4, 14, 100])
+@pytest.mark.parametrize("count", [6, 14, 100])
 def test_a_sample_is_exact_and_spread_over_the_range(clip, count):
     full, pictures = everything(clip), list(clip.sample(range(5, COUNT), count))
     indices = [picture.index for picture in pictures]

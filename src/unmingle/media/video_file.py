@@ -75,7 +75,6 @@ def _choose(frames: range, count: int, keyframes: NDArray[np.int64]) -> list[int
     served, best = np.unique(parts[nearest_first], return_index=True)
     cheap = keyframes[nearest_first[best]]
     gaps = np.diff([frames.start, *cheap, frames.stop])
-    gaps[[0, -1]] *= 2  # An even sample leaves only half a gap at each end.
     if 2 * len(cheap) >= count and gaps.max() <= _WIDEST_GAP * len(frames) / count:
         return list(cheap.tolist())
     even[served] = cheap
