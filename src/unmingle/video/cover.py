@@ -1,0 +1,65 @@
+"""Tell the objects in a thumbnail from the changes that the background model should learn.
+
+Both differ from the background. But changing light leaves the texture visible, and a shaking
+camera or a swaying branch only moves values that were already near. All arrays are in levels.
+"""
+
+import numpy as np
+
+from unmingle.video.grid import (
+    Floats,
+    Mask,
+    blur,
+    brightness,
+    close,
+    dilate,
+    edges,
+    erode,
+    magnitude,
+    regions,
+)
+
+PATCH = 7  # Side, in thumbnail pixels, of the patches whose texture is compared.
+SAME_TEXTURE = 0.7  # Correlation above which a patch is the background in another light.
+OUTLYING = 3.5  # Residual, in noise scales, above which a pixel may be covered.
+OUTLINE = 0.12  # Slope of new edge around an object, per level of its contrast.
+STRONG_EDGE = 6  # Levels per pixel.
+HIDDEN = 0.3  # Share of the strong edges behind it that a blurred object hides.
+MARGIN = 5  # Thumbnail pixels by which objects are widened, to take in their soft edges.
+
+
+def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
+    """Where the plate's texture shows in the sample, and how many times as bright it is there."""
+    a, b = brightness(sample).astype(np.float64), brightness(plate).astype(np.float64)
+    mean_a, mean_b = blur(a, PATCH), blur(b, PATCH)
+    # One level of variance is added, so that flat patches correlate with nothing.
+    variance_a = blur(a * a, PATCH) - mean_a**2 + 1
+    variance_b = blur(b * b, PATCH) - mean_b**2 + 1
+    covariance = blur(a * b, PATCH) - mean_a * mean_b
+    shows = covariance > SAME_TEXTURE * np.sqrt(variance_a * variance_b)
+    return shows, ((mean_a[shows] + 2) / (mean_b[shows] + 2)).astype(np.float32)
+
+
+def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -> Mask:
+    """The pixels of `sample` that objects cover, with a margin."""
+    nearest = np.minimum(np.maximum(sample, erode(background, 3)), dilate(background, 3))
+    contrast = magnitude(sample - nearest)
+    score = np.minimum(contrast / noise, 2 * OUTLYING) * ~shows
+    outlying = close(blur(score, 3) > OUTLYING, 5)
+    if not outlying.any():
+        return outlying
+
+    count, labels = regions(outlying)
+
+    def mean(values: Floats | Mask, where: Mask) -> Floats:
+        owner = labels[where]
+        total = np.bincount(owner, values[where], count)
+        return (total / np.maximum(np.bincount(owner, minlength=count), 1)).astype(np.float32)
+
+    seen, expected = edges(sample), edges(background)
+    new_edges = dilate(np.maximum(seen - dilate(expected, 3), 0), 3)
+    rim = outlying & ~erode(outlying, 3)
+    has_outline = mean(new_edges, rim) > OUTLINE * mean(contrast, outlying)
+    lost_edges = expected > 2.5 * dilate(seen, 3)
+    hides_edges = mean(lost_edges, outlying & (expected > STRONG_EDGE)) > HIDDEN
+    return dilate((has_outline | hides_edges)[labels], MARGIN)

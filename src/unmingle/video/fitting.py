@@ -1,0 +1,86 @@
+"""Robust PCA of a stretch's thumbnails: alternate between finding objects and fitting the rest."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.cover import compare_texture, find_cover
+from unmingle.video.grid import Floats, Grid, blur, brightness, magnitude
+from unmingle.video.levels import Levels, measure_change
+from unmingle.video.plate import common_gain, estimate_plate
+from unmingle.video.regression import Design, regress
+
+MAX_RANK = 6
+SAMPLES_PER_RANK = 12  # With fewer, the background would memorise what moves in the samples.
+ROUNDS = 3
+NOISE_FLOOR = 2.5  # Levels of change that a thumbnail may show with nothing there.
+# Samples from the rest of the recording decide only the pixels that the stretch never shows,
+REMOTE_WEIGHT = 1e-2
+# and covered samples only those that nothing shows.
+COVERED_WEIGHT = 1e-5
+
+
+def fit_design(
+    samples: Sequence[NDArray[Any]], local: int, levels: Levels, pool: Executor
+) -> Design:
+    """Find what the samples share. The first `local` are the stretch's own; the rest are remote."""
+    grid = Grid(*samples[0].shape[:2]).thumbnail()
+    thumbnails = np.array(list(pool.map(lambda sample: grid.resample(levels.of(sample)), samples)))
+    noise, _ = measure_change(list(brightness(thumbnails[: local : max(1, local // 16)])))
+    thumbnails /= max(1.0, noise / NOISE_FLOOR)  # Thresholds in levels then clear any noise.
+
+    plate = estimate_plate(thumbnails, local, pool)
+    shows, ratios = zip(*pool.map(partial(compare_texture, plate), thumbnails), strict=True)
+    gains = _gains(thumbnails, plate, ratios)
+    backgrounds = gains[:, None, None, None] * plate
+    scale = _first_scale(magnitude(thumbnails[:local] - backgrounds[:local]))
+    trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
+
+    for remaining in reversed(range(ROUNDS)):
+        scale = np.hypot(scale, NOISE_FLOOR)
+        covered = np.array(
+            list(pool.map(partial(find_cover, scale), thumbnails, backgrounds, shows))
+        )
+        np.copyto(backgrounds, thumbnails, where=~covered[..., None])
+        weights = np.where(covered, np.float32(COVERED_WEIGHT), trust[:, None, None])
+        design = Design(gains, _courses(backgrounds, gains, scale, local), weights)
+        if remaining:
+            fit = regress(list(thumbnails), Levels(0, 1), design, pool)
+            backgrounds = np.tensordot(design.courses * gains[:, None], fit.images, 1)
+            scale = np.sqrt(fit.variance.sum(axis=0))
+    return design
+
+
+def _gains(thumbnails: Floats, plate: Floats, ratios: Sequence[Floats]) -> Floats:
+    """Each sample's brightness against the plate, read where the plate's texture shows."""
+    probes = brightness(thumbnails[:, ::3, ::3]).reshape(len(thumbnails), -1)
+    gains = common_gain(probes, brightness(plate[::3, ::3]).ravel())
+    for index, ratio in enumerate(ratios):
+        if ratio.size > 0.02 * plate[..., 0].size:
+            gains[index] = np.median(ratio)
+    return gains
+
+
+def _first_scale(residuals: Floats) -> Floats:
+    """Each pixel's noise, from its smallest residuals, since objects may cause all the others."""
+    low = len(residuals) // 8
+    scale = blur(2 * np.partition(residuals, low, axis=0)[low], 3)
+    return scale.clip(max=3 * np.quantile(scale, 0.25))
+
+
+def _courses(filled: Floats, gains: Floats, scale: Floats, local: int) -> Floats:
+    """A constant, then the leading time courses of the stretch's own samples, of unit variance."""
+    rank = min(MAX_RANK, local // SAMPLES_PER_RANK)
+    rows = filled[:local] / gains[:local, None, None, None]
+    rows -= rows.mean(axis=0)
+    rows *= gains[:local, None, None, None]  # A dark sample's noise must not be amplified.
+    rows = (rows / scale[..., None]).reshape(local, -1)
+    _, vectors = np.linalg.eigh((rows @ rows.T).astype(np.float64))
+    courses = np.zeros((len(filled), 1 + rank), np.float32)
+    courses[:, 0] = 1
+    courses[:local, 1:] = vectors[:, ::-1][:, :rank] * np.sqrt(local) / gains[:local, None]
+    return courses

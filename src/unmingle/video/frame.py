@@ -1,0 +1,46 @@
+"""One separated frame, as users see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.media import Image
+from unmingle.video.grid import Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A frame and its parts. All but the mask are computed when first asked for."""
+
+    index: int
+    """The frame's number in the source, from 0."""
+    time: float
+    """Seconds from the source's first frame."""
+    image: Image = field(repr=False)
+    """(H, W) or (H, W, 3) in RGB order."""
+    mask: Mask = field(repr=False)
+    """(H, W), true on the foreground."""
+    _background: Callable[[], Image] = field(repr=False)
+
+    @property
+    def background(self) -> Image:
+        """The empty scene in this frame's light, in the image's dtype."""
+        return self._background()
+
+    @property
+    def foreground(self) -> Image:
+        """The image cut out on black."""
+        foreground = np.zeros(self.image.shape, self.image.dtype)
+        pixels = np.flatnonzero(self.mask)
+        rows, columns = np.divmod(pixels, self.mask.shape[1])
+        foreground[rows, columns] = self.image[rows, columns]
+        return foreground
+
+    @property
+    def residual(self) -> NDArray[Any]:
+        """``image - background``, in a signed dtype that holds it."""
+        signed = np.promote_types(self.image.dtype, np.int8)
+        return np.subtract(self.image, self.background, dtype=signed)

@@ -1,0 +1,83 @@
+"""The per-pixel loops, compiled. Each is serial and releases the GIL, to run on a thread pool."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Floats
+
+Bytes = NDArray[np.uint8]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compiled(function: Function) -> Function:
+    options = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@_compiled
+def weigh_residuals(
+    frames: NDArray[Any],
+    images: Floats,
+    coefficients: Floats,
+    offsets: Floats,
+    per_step: np.float32,
+    precision: Floats,
+    surprise: Bytes,
+    contrast: Bytes,
+) -> None:
+    """Subtract each frame's background and measure what is left, in one pass.
+
+    The residual of frame t is ``frames[t] * per_step - offsets[t] - coefficients[t] @ images``.
+    With y its mean over the channels and e its mean square, this writes, rounded down and capped
+    at 255, ``surprise = √(precision[0] y² + precision[1] (e − y²))`` and ``contrast = √e``.
+
+    Rows of `frames` and `images` are flat, with their channels interleaved. A row of the model
+    is read from memory once and serves all the frames from the cache.
+    """
+    count, height, width = surprise.shape
+    length = frames.shape[2]
+    row = np.empty(length, np.float32)
+    third, cap = np.float32(1 / 3), np.float32(255)
+    for y in range(height):
+        of_luma, of_colour = precision[0, y], precision[1, y]
+        for t in range(count):
+            values, offset = frames[t, y], offsets[t]
+            for i in range(length):
+                row[i] = np.float32(values[i]) * per_step - offset
+            for k in range(len(images)):
+                image, coefficient = images[k, y], coefficients[t, k]
+                for i in range(length):
+                    row[i] -= coefficient * image[i]
+            surprises, contrasts = surprise[t, y], contrast[t, y]
+            if length == width:
+                for x in range(width):
+                    size = abs(row[x])
+                    surprises[x] = np.int32(min(size * np.sqrt(of_luma[x]), cap))
+                    contrasts[x] = np.int32(min(size, cap))
+            else:
+                for x in range(width):
+                    r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+                    mean = (r + g + b) * third
+                    luma, energy = mean * mean, (r * r + g * g + b * b) * third
+                    weighed = of_luma[x] * luma + of_colour[x] * abs(energy - luma)
+                    surprises[x] = np.int32(min(np.sqrt(weighed), cap))
+                    contrasts[x] = np.int32(min(np.sqrt(energy), cap))
+
+
+@_compiled
+def drop_weak_regions(
+    mask: Bytes, labels: NDArray[np.int32], count: int, surprise: Bytes, least: float, area: float
+) -> None:
+    """Clear the regions of a flat mask whose summed `surprise`, or whose area, is too small."""
+    totals, areas = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for i in range(len(mask)):
+        if mask[i]:
+            totals[labels[i]] += surprise[i]
+            areas[labels[i]] += 1
+    for i in range(len(mask)):
+        if mask[i] and (totals[labels[i]] < least or areas[labels[i]] < area):
+            mask[i] = 0

@@ -1,0 +1,66 @@
+"""Measure footage of any depth, so that one set of thresholds serves it all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Floats, blur, brightness
+
+# How far an ordinary object stands out from its background, in levels. Where nothing stands out
+# as far, a level is made smaller to match: microscopy lives in a sliver of its range.
+ORDINARY_CONTRAST = 60
+# ... but no smaller than this share of the noise,
+NOISE_SHARE = 0.25
+# or than float32 can resolve in sums over the whole range.
+FINEST_SHARE = 1e-5
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A linear scale for pixel values, on which ordinary footage spans 0 to 255."""
+
+    black: float
+    step: float
+
+    @classmethod
+    def measure(cls, samples: Sequence[NDArray[Any]]) -> Self:
+        """Find the scale from frames spread over a recording."""
+        samples = samples[:: max(1, len(samples) // 16)]
+        black = min(0.0, *(float(sample.min()) for sample in samples))
+        span = max(float(sample.max()) for sample in samples) - black or 1.0
+        noise, contrast = measure_change([brightness(sample) / span for sample in samples])
+        step = min(1 / 255, max(contrast / ORDINARY_CONTRAST, noise * NOISE_SHARE, FINEST_SHARE))
+        rounding = 0.5 if samples[0].dtype.kind == "u" else 0.0
+        return cls(black, max(step * span, rounding))
+
+    def of(self, values: NDArray[Any]) -> Floats:
+        """Express pixel values in levels."""
+        levels: Floats = np.subtract(values, self.black, dtype=np.float32)
+        levels *= np.float32(1 / self.step)
+        return levels
+
+    def values(self, levels: Floats) -> Floats:
+        """Express levels as pixel values."""
+        return levels * np.float32(self.step) + np.float32(self.black)
+
+
+def measure_change(images: Sequence[Floats]) -> tuple[float, float]:
+    """From grey images of one scene: the noise, and the contrast of what moves in it."""
+    noises, contrasts = [], []
+    for before, after in pairwise(images):
+        change = after - before * _gain(before[::4, ::4], after[::4, ::4])
+        # Objects are smooth from one pixel to the next, and noise is not. For noise σ, the median
+        # size of this difference of differences is 0.674 √8 σ.
+        grain = np.diff(np.diff(change, axis=0)[::2], axis=1)[:, ::2]
+        noises.append(np.median(np.abs(grain)) / 1.9 if grain.size else 0.0)
+        contrasts.append(np.abs(blur(change, 2)).max())
+    return float(np.quantile(noises, 0.25)), float(np.quantile(contrasts, 0.9))
+
+
+def _gain(before: Floats, after: Floats) -> float:
+    lit = before > 0
+    return float(np.median(after[lit] / before[lit])) if lit.any() else 1.0

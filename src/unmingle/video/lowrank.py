@@ -1,0 +1,25 @@
+"""The default method: project each frame robustly onto the planned low-rank background."""
+
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Grid
+from unmingle.video.method import Estimate
+from unmingle.video.model import Model
+
+
+class LowRank:
+    def window(self, grid: Grid) -> int:
+        # Frames are independent. A window only spreads the cost of reading the model.
+        return min(16, max(4, 2_000_000 // grid.pixels))
+
+    def __call__(self, frames: NDArray[Any], model: Model) -> list[Estimate]:
+        coefficients = model.coefficients(frames)
+        return [
+            Estimate(evidence, partial(model.background, row), float(row[0]))
+            for evidence, row in zip(
+                model.evidence(frames, coefficients), coefficients, strict=True
+            )
+        ]
