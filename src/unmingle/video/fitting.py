@@ -13,10 +13,11 @@ from unmingle.video.grid import Floats, Grid, blur, brightness, magnitude
 from unmingle.video.levels import Levels, measure_change
 from unmingle.video.plate import common_gain, estimate_plate
 from unmingle.video.regression import Design, regress
+from unmingle.video.specks import find_specks
 
-MAX_RANK = 6
+# The rank grows from round to round, so that an object is found before it can be memorised.
+RANKS = (2, 4, 6)
 SAMPLES_PER_RANK = 12  # With fewer, the background would memorise what moves in the samples.
-ROUNDS = 3
 NOISE_FLOOR = 2.5  # Levels of change that a thumbnail may show with nothing there.
 # Samples from the rest of the recording decide only the pixels that the stretch never shows,
 REMOTE_WEIGHT = 1e-2
@@ -25,7 +26,7 @@ COVERED_WEIGHT = 1e-5
 
 
 def fit_design(
-    samples: Sequence[NDArray[Any]], local: int, levels: Levels, pool: Executor
+    samples: Sequence[NDArray[Any]], local: int, levels: Levels, sensitivity: float, pool: Executor
 ) -> Design:
     """Find what the samples share. The first `local` are the stretch's own; the rest are remote."""
     grid = Grid(*samples[0].shape[:2]).thumbnail()
@@ -40,18 +41,23 @@ def fit_design(
     scale = _first_scale(magnitude(thumbnails[:local] - backgrounds[:local]))
     trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
 
-    for remaining in reversed(range(ROUNDS)):
+    for rank in RANKS:
         scale = np.hypot(scale, NOISE_FLOOR)
         covered = np.array(
-            list(pool.map(partial(find_cover, scale), thumbnails, backgrounds, shows))
+            list(
+                pool.map(
+                    partial(find_cover, scale / max(sensitivity, 1)), thumbnails, backgrounds, shows
+                )
+            )
         )
         np.copyto(backgrounds, thumbnails, where=~covered[..., None])
         weights = np.where(covered, np.float32(COVERED_WEIGHT), trust[:, None, None])
-        design = Design(gains, _courses(backgrounds, gains, scale, local), weights)
-        if remaining:
+        design = Design(gains, _courses(backgrounds, gains, scale, local, rank), weights)
+        if rank != RANKS[-1]:
             fit = regress(list(thumbnails), Levels(0, 1), design, pool)
             backgrounds = np.tensordot(design.courses * gains[:, None], fit.images, 1)
             scale = np.sqrt(fit.variance.sum(axis=0))
+    design.weights[find_specks(samples, levels, gains, design.weights, pool)] = COVERED_WEIGHT
     return design
 
 
@@ -72,9 +78,9 @@ def _first_scale(residuals: Floats) -> Floats:
     return scale.clip(max=3 * np.quantile(scale, 0.25))
 
 
-def _courses(filled: Floats, gains: Floats, scale: Floats, local: int) -> Floats:
+def _courses(filled: Floats, gains: Floats, scale: Floats, local: int, rank: int) -> Floats:
     """A constant, then the leading time courses of the stretch's own samples, of unit variance."""
-    rank = min(MAX_RANK, local // SAMPLES_PER_RANK)
+    rank = min(rank, local // SAMPLES_PER_RANK)
     rows = filled[:local] / gains[:local, None, None, None]
     rows -= rows.mean(axis=0)
     rows *= gains[:local, None, None, None]  # A dark sample's noise must not be amplified.

@@ -52,11 +52,16 @@ class Grid:
             image = cv2.resize(image, (self.width, self.height), interpolation=method)
         return image.reshape(self.height, self.width, -1)
 
-    def cells(self, coarse: "Grid") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """For each row and each column of this grid, the one of `coarse` that it falls in."""
-        rows = (2 * np.arange(self.height) + 1) * coarse.height // (2 * self.height)
-        columns = (2 * np.arange(self.width) + 1) * coarse.width // (2 * self.width)
+    def cells(self, other: "Grid") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """For each row and each column of this grid, the one of `other` that its middle is in."""
+        rows = (2 * np.arange(self.height) + 1) * other.height // (2 * self.height)
+        columns = (2 * np.arange(self.width) + 1) * other.width // (2 * self.width)
         return rows, columns
+
+    def pick(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Bring an image onto this grid by taking the nearest value."""
+        rows, columns = self.cells(Grid(*image.shape[:2]))
+        return image.take(columns, axis=1)[rows]
 
 
 def blend(images: Sequence[NDArray[Any]], weights: Sequence[float]) -> NDArray[Any]:

@@ -47,8 +47,9 @@ class Share:
 
 
 class Plan:
-    def __init__(self, clip: Clip, frames: range, progress: Progress) -> None:
-        self.clip, self.frames, self._progress = clip, frames, progress
+    def __init__(self, clip: Clip, frames: range, sensitivity: float, progress: Progress) -> None:
+        self.clip, self.frames = clip, frames
+        self._sensitivity, self._progress = sensitivity, progress
         count = math.ceil(len(frames) / STRETCH)
         bounds = [frames.start + len(frames) * part // count for part in range(count + 1)]
         self._spans = [
@@ -109,7 +110,7 @@ class Plan:
         # The pool supplies the parallelism, and sums then come out the same on any machine.
         with threadpool_limits(1, "blas"):
             levels = Levels.measure(samples[:local])
-            design = fit_design(samples, local, levels, pool)
+            design = fit_design(samples, local, levels, self._sensitivity, pool)
             report(SAMPLES * 3 // 2)
             fit = regress(samples, levels, design, pool)
         report(2 * SAMPLES)

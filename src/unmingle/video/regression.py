@@ -73,6 +73,6 @@ def regress(samples: Sequence[NDArray[Any]], levels: Levels, design: Design, poo
     step = max(1, BAND_VALUES // (count * width * channels))
     list(pool.map(fit_band, [slice(top, top + step) for top in range(0, height, step)]))
 
-    seen = design.weights.sum(axis=0)[rows].take(columns, axis=1)
+    seen = Grid(height, width).pick(design.weights.sum(axis=0))
     freedom = blur(np.maximum(seen - terms, seen / 2), 3)
     return Fit(images, np.array([np.maximum(blur(plane, 3), 0) / freedom for plane in squares]))

@@ -51,12 +51,11 @@ class Scenery:
         return enlarged
 
     def _gather_detail(self, best: Mask) -> Floats:
-        rows, columns = self._full.cells(Grid(*best.shape[1:]))
         total = np.zeros((self._full.height, self._full.width, self._plate.shape[2]), np.float32)
         for picture, chosen in zip(self._samples(), best, strict=True):
-            where = chosen.take(columns, axis=1)[rows].view(np.uint8)
+            where = self._full.pick(chosen).view(np.uint8)
             cv2.accumulate(self._full.resample(picture.image), total, where)
-        total /= np.tensordot(self._gains, best, 1).take(columns, axis=1)[rows, :, None]
+        total /= self._full.pick(np.tensordot(self._gains, best, 1))[..., None]
         total -= self._full.resample(self._grid.resample(total))
         return total
 

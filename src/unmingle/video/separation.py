@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError, UnmingleWarning
-from unmingle.media import Clip, Image, Picture, open_clip
+from unmingle.media import Image, Picture, open_clip
 from unmingle.video.frame import Frame
 from unmingle.video.grid import Grid
 from unmingle.video.lowrank import LowRank
@@ -83,13 +83,13 @@ def separate_video(
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     check_numbers(sensitivity, min_area, threads)
     clip = open_clip(source, rate=rate)
+    progress = progress or (lambda stage, done, total: None)
     return Separation(
-        clip,
-        frames_between(clip, start, end),
+        Plan(clip, frames_between(clip, start, end), sensitivity, progress),
         METHODS[method],
         Masker(clip.shape, sensitivity, min_area, ignored_pixels(clip, ignore)),
         threads or min(cv2.getNumberOfCPUs(), DEFAULT_THREADS),
-        progress or (lambda stage, done, total: None),
+        progress,
     )
 
 
@@ -97,19 +97,12 @@ class Separation:
     """The frames of a clip, separated as they are iterated over. Made by `separate_video`."""
 
     def __init__(
-        self,
-        clip: Clip,
-        frames: range,
-        method: Method,
-        masker: Masker,
-        threads: int,
-        progress: Progress,
+        self, plan: Plan, method: Method, masker: Masker, threads: int, progress: Progress
     ) -> None:
-        self.clip, self.frames = clip, frames
-        self._method, self._masker = method, masker
+        self.clip, self.frames = plan.clip, plan.frames
+        self._plan, self._method, self._masker = plan, method, masker
         self._threads, self._progress = threads, progress
-        self._grid = Grid.working(clip.shape)
-        self._plan = Plan(clip, frames, progress)
+        self._grid = Grid.working(plan.clip.shape)
 
     def __len__(self) -> int:
         return len(self.frames)
