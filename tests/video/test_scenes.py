@@ -1,0 +1,126 @@
+"""The default method on scenes with a known right answer."""
+
+import numpy as np
+import pytest
+from video.scenes import HEIGHT, WIDTH, boxes, crossing, f_measure, film, ground, masks_of
+
+from unmingle import UnmingleWarning, separate_video
+from unmingle.video import plan
+
+
+def test_a_moving_object_is_found_and_the_plate_is_the_empty_scene():
+    truth = crossing()
+    separation = separate_video(film(truth))
+    assert f_measure(np.array([frame.mask for frame in separation]), truth) > 0.98
+    assert np.abs(separation.plate - ground()).max() < 4
+
+
+@pytest.mark.parametrize("noise", [0, 2, 12])
+def test_nothing_is_found_where_nothing_moves(noise):
+    assert not masks_of(film(boxes([None] * 40), noise=noise)).any()
+
+
+@pytest.mark.parametrize("value", [0, 200])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_blank_clip_is_its_own_background(value, dtype):
+    for frame in separate_video(np.full((5, 12, 16), value, dtype)):
+        assert not frame.mask.any()
+        np.testing.assert_allclose(frame.background, value, atol=0.01)
+
+
+def test_an_object_that_leaves_leaves_no_ghost():
+    truth = boxes([10] * 36 + list(np.linspace(10, 66, 12)) + [None] * 12)
+    assert f_measure(masks_of(film(truth)), truth) > 0.98
+
+
+def test_an_object_that_stands_for_most_of_the_clip_stays_foreground():
+    truth = boxes([None] * 4 + list(np.linspace(0, 40, 12)) + [40] * 64)
+    assert f_measure(masks_of(film(truth)), truth) > 0.98
+
+
+@pytest.mark.parametrize("light", [np.linspace(0.6, 1, 48), np.repeat([1, 0.6], 24)])
+def test_changing_light_is_background(light):
+    truth = crossing()
+    assert f_measure(masks_of(film(truth, light=light)), truth) > 0.98
+
+
+def test_a_flash_between_the_samples_is_background():
+    truth, light = crossing(400), np.ones(400)
+    light[201] = 1.4
+    assert f_measure(masks_of(film(truth, light=light))[201], truth[201]) > 0.95
+
+
+def test_light_that_changes_in_part_of_the_scene_is_background():
+    truth = crossing(60)
+    lamp = np.exp(-(((np.arange(WIDTH) - 60) / 20) ** 2))[:, None]
+    backgrounds = ground() * (1 + 0.5 * np.sin(np.arange(60) / 4)[:, None, None, None] * lamp)
+    assert f_measure(masks_of(film(truth, backgrounds)), truth) > 0.95
+
+
+def test_a_restless_region_raises_only_its_own_threshold():
+    truth = crossing(60, top=8)
+    backgrounds = np.tile(ground(), (60, 1, 1, 1))
+    backgrounds[:, 40:] += np.random.default_rng(1).normal(0, 20, (60, 20, WIDTH, 1))
+    found = masks_of(film(truth, backgrounds, colour=(125, 100, 90)))
+    assert f_measure(found, truth) > 0.95
+
+
+def test_a_faint_spot_on_a_high_16_bit_level_is_found():
+    truth = crossing(side=5)
+    noise = np.random.default_rng(0).normal(0, 5, truth.shape)
+    frames = np.rint(30_000 + 40 * truth + noise).astype(np.uint16)
+    separation = separate_video(frames)
+    assert f_measure(np.array([frame.mask for frame in separation]), truth) > 0.9
+    assert separation.plate.dtype == np.uint16
+    assert np.abs(separation.plate.astype(int) - 30_000).max() < 12
+
+
+@pytest.mark.parametrize("shape", [(HEIGHT, WIDTH), (720, 1280)])
+def test_a_dot_of_two_by_two_pixels_is_found(shape):
+    truth = boxes(np.arange(24) * 3, top=21, side=2, shape=shape)
+    found = masks_of(film(truth, colour=(250, 250, 250)))
+    assert (found & truth).any(axis=(1, 2)).all()
+    assert found.sum() <= 4 * truth.sum()
+
+
+def test_a_large_frame_keeps_its_finest_detail_in_the_background():
+    shape = (601, 1001)
+    background = ground(*shape) + 20 * np.random.default_rng(2).choice([-1, 1], (*shape, 1))
+    truth = boxes(np.arange(10) * 90, top=200, side=80, shape=shape)
+    separation = separate_video(film(truth, background, noise=1))
+    frames = list(separation)
+    assert f_measure(np.array([frame.mask for frame in frames]), truth) > 0.97
+    assert np.abs(frames[4].background - background).max() < 5
+    assert np.abs(separation.plate - background).max() < 5
+
+
+@pytest.fixture
+def short_stretches(monkeypatch):
+    monkeypatch.setattr(plan, "STRETCH", 100)
+    monkeypatch.setattr(plan, "FADE", 10)
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_the_background_follows_slow_change_without_a_seam():
+    truth = np.concatenate([crossing(50)] * 8)
+    sweep = np.arange(WIDTH) - np.linspace(0, WIDTH, 400)[:, None]
+    backgrounds = ground() + 40 * np.exp(-((sweep / 15) ** 2))[:, None, :, None]
+    frames = list(separate_video(film(truth, backgrounds)))
+    found = np.array([frame.background for frame in frames], float)
+    assert f_measure(np.array([frame.mask for frame in frames]), truth) > 0.97
+    assert np.abs(found - backgrounds).mean(axis=(1, 2, 3)).max() < 1.5
+    steps = np.abs(np.diff(found, axis=0)).mean(axis=(1, 2, 3))
+    assert steps[[89, 99, 109, 189, 199, 209]].max() < 2 * np.median(steps)
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_an_object_that_rests_for_whole_stretches_stays_foreground():
+    truth = boxes([None] * 110 + list(np.linspace(0, 40, 20)) + [40] * 270)
+    assert f_measure(masks_of(film(truth))[300:], truth[300:]) > 0.97
+
+
+def test_a_mask_that_floods_comes_with_a_warning():
+    frames = film(boxes([None] * 60))
+    frames[50:, :, 10:] = (200, 30, 30)
+    with pytest.warns(UnmingleWarning, match="foreground in 10 of 60 frames"):
+        masks_of(frames)
