@@ -6,27 +6,25 @@ the recording's length.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from unmingle.errors import InputError
-from unmingle.media import Clip, Picture
+from unmingle.media import Clip
 from unmingle.video.fitting import fit_design
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 from unmingle.video.model import Model
+from unmingle.video.pipeline import serial_blas
 from unmingle.video.regression import regress
+from unmingle.video.samples import SAMPLES, take_samples
 from unmingle.video.scenery import Scenery
 
 STRETCH = 2500  # Most frames that one background serves: 100 s at 25 frames a second.
 FADE = 100  # Frames on either side of a boundary in which two backgrounds are blended.
-SAMPLES = 80  # Frames that a background is fitted to.
-REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
 
 Progress = Callable[[str, int, int], None]
 """Called with the stage, the steps done in it and their total."""
@@ -62,8 +60,8 @@ class Plan:
     def opening(self, pool: Executor) -> Scenery:
         """The scenery of the first stretch."""
         if self._opening is None:
-            self._fitted[0] = self._fit(0, pool)
-            self._opening = self._fitted[0].scenery
+            stretch = self._fit(0, pool)
+            self._fitted, self._opening = {0: stretch}, stretch.scenery
         return self._opening
 
     def shares(self, indices: range, pool: Executor) -> list[Share]:
@@ -75,45 +73,31 @@ class Plan:
             if span.start <= at[-1] and at[0] < span.stop:
                 inside = np.minimum(at - span.start, span.stop - 1 - at) + 0.5
                 weights[number] = np.maximum(inside, 0)
-        self._fitted = {number: s for number, s in self._fitted.items() if number in weights}
-        for number in weights.keys() - self._fitted.keys():
-            self._fitted[number] = self._fit(number, pool)
+        # Another iteration, on another thread, may replace `_fitted` while this one is fitting.
+        self._fitted = fitted = {n: s for n, s in self._fitted.copy().items() if n in weights}
+        for number in weights.keys() - fitted.keys():
+            fitted[number] = self._fit(number, pool)
         total = sum(weights.values())
         return [
-            Share(self._fitted[number], (weight / total).astype(np.float32))
+            Share(fitted[number], (weight / total).astype(np.float32))
             for number, weight in weights.items()
         ]
 
     def _fit(self, number: int, pool: Executor) -> Stretch:
-        clip, span = self.clip, self._spans[number]
-        remote = REMOTE_SAMPLES if len(self._spans) > 1 else 0
-
-        def own() -> Iterator[Picture]:
-            return clip.sample(span, SAMPLES - remote)
-
-        def others() -> Iterator[Picture]:
-            return clip.sample(self.frames, remote) if remote else iter(())
-
         def report(done: int) -> None:
             if self._opening is None:  # Later fits happen in the course of separating.
                 self._progress("Planning", done, 2 * SAMPLES)
 
-        grid, samples = Grid.working(clip.shape), []
-        for picture in own():
-            samples.append(grid.resample(picture.image))
-            report(len(samples))
-        local = len(samples)
-        if local < 2:
-            raise InputError(f"{clip.name}: too few readable frames to find a background")
-        samples += [grid.resample(picture.image) for picture in others()]
+        taken = take_samples(self.clip, self._spans[number], self.frames, report)
+        samples, local = taken.images, taken.local
 
         # The pool supplies the parallelism, and sums then come out the same on any machine.
-        with threadpool_limits(1, "blas"):
+        with serial_blas:
             levels = Levels.measure(samples[:local])
             design = fit_design(samples, local, levels, self._sensitivity, pool)
             report(SAMPLES * 3 // 2)
             fit = regress(samples, levels, design, pool)
         report(2 * SAMPLES)
         plate = levels.values(fit.images[0])
-        scenery = Scenery(clip, plate, lambda: chain(own(), others()), design.gains, design.weights)
+        scenery = Scenery(self.clip, plate, taken.reread, design.gains, design.weights)
         return Stretch(Model(fit, levels), scenery)

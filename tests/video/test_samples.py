@@ -1,0 +1,41 @@
+"""Blank and damaged frames do not spoil the background of the others."""
+
+import numpy as np
+import pytest
+from video.scenes import HEIGHT, WIDTH, boxes, crossing, f_measure, film, ground, masks_of
+
+from unmingle import TruncatedInputError, separate_video
+from unmingle.media import write_image
+from unmingle.video import grid, plan
+
+TRUTH = crossing(100)
+
+
+@pytest.mark.parametrize(("count", "level"), [(20, 0), (150, 0), (60, 16), (60, 255)])
+@pytest.mark.parametrize("working_pixels", [grid.WORKING_PIXELS, HEIGHT * WIDTH // 4])
+def test_a_blank_leader_is_not_the_background(count, level, working_pixels, monkeypatch):
+    monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels)
+    frames = np.concatenate([np.full((count, HEIGHT, WIDTH, 3), level, np.uint8), film(TRUTH)])
+    assert np.abs(separate_video(frames).plate - ground()).mean() < 2
+    assert f_measure(masks_of(frames)[count:], TRUTH) > 0.9
+
+
+def test_a_drawn_scene_may_be_blank_when_empty():
+    truth = boxes([None] * 30 + [10] * 10 + list(range(10, 30)), side=30)
+    frames = film(truth, np.zeros((HEIGHT, WIDTH, 3)), noise=0)
+    assert not separate_video(frames).plate.any()
+    assert f_measure(masks_of(frames), truth) > 0.98
+
+
+@pytest.mark.parametrize("good", [44, 45, 46, 47, 50, 56])
+def test_every_good_frame_comes_wherever_a_long_recording_breaks(good, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "STRETCH", 50)
+    monkeypatch.setattr(plan, "FADE", 5)
+    for index, frame in enumerate(film(TRUTH)):
+        write_image(tmp_path / f"{index}.png", frame)
+    damaged = tmp_path / f"{good}.png"
+    damaged.write_bytes(damaged.read_bytes()[:200])
+    masks = []
+    with pytest.raises(TruncatedInputError, match=f"after {good} good frames"):
+        masks.extend(frame.mask for frame in separate_video(tmp_path))
+    assert f_measure(np.array(masks), TRUTH[:good]) > 0.98
