@@ -153,3 +153,18 @@ def test_a_signal_in_mid_run_leaves_the_earlier_result(number, code, monkeypatch
         sys.exit(separate("--force"))
     assert ending.value.code == code
     assert written() == ["plate.png", "run.json"]
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ("96,0,5,5", "the box 96,0,5,5 covers nothing of a 96 × 48 frame"),
+        ("small.png", "small.png: is 4 × 48 pixels, but the frames of clip.tif are 96 × 48"),
+    ],
+)
+@pytest.mark.parametrize("beside", [[], ["--ignore=fits.png"]])
+def test_a_region_that_does_not_fit_is_named(other, cause, beside, capsys):
+    write_image(Path("fits.png"), SCENE)
+    write_image(Path("small.png"), SCENE[:, :4].copy())
+    assert separate(f"--ignore={other}", *beside) == 1
+    assert cause in capsys.readouterr().err

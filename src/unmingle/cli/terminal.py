@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
-from unmingle.jobs.options import Progress
 from unmingle.jobs.record import Record
 from unmingle.jobs.text import printable
+
+if TYPE_CHECKING:
+    from unmingle.video import Progress
 
 
 def say(line: str) -> None:
@@ -31,7 +33,7 @@ def summarise(record: Record, out: Path) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator["Progress"]:
     """A bar for each stage, with the time remaining. Shown only on a terminal, and then erased."""
     console = Console(stderr=True)
     display = bars.Progress(

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from unmingle.jobs.folder import OutputFolder
-from unmingle.jobs.options import USUAL_OUTPUTS, Output, Progress, VideoSettings
+from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 from unmingle.jobs.outputs import output_names
 from unmingle.jobs.record import Record
 from unmingle.jobs.text import printable
@@ -14,6 +14,7 @@ from unmingle.jobs.truth import write_truth
 from unmingle.jobs.video import VideoJob
 from unmingle.media import Clip, Image, encode_jpeg, open_clip, open_video_writer, video_suffix
 from unmingle.synthetic import Street
+from unmingle.video import Progress
 
 TRUTH = "truth.npz"
 COMPARISON = "comparison.jpg"

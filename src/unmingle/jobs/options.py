@@ -1,15 +1,11 @@
 """What a run can be asked for. The command line reads this before it loads anything heavy."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
-
-Progress = Callable[[str, int, int], None]
-"""Called with a stage's name, the steps done and the steps in all."""
 
 
 class Output(StrEnum):

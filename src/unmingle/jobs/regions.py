@@ -8,23 +8,22 @@ from numpy.typing import NDArray
 
 from unmingle.errors import InputError
 from unmingle.jobs.options import Box
-from unmingle.media import read_image
+from unmingle.media import Clip, read_image
+from unmingle.video.settings import ignored_pixels
 
 
-def ignored_region(regions: Sequence[Box | Path]) -> NDArray[np.bool_] | list[Box] | None:
-    """Their union, in a form that `unmingle.separate_video` takes."""
-    boxes = [region for region in regions if not isinstance(region, Path)]
-    pictures = [region for region in regions if isinstance(region, Path)]
-    if not pictures:
-        return boxes or None
-    union = white_part(pictures[0])
-    for picture in pictures[1:]:
+def ignored_region(clip: Clip, regions: Sequence[Box | Path]) -> NDArray[np.bool_] | None:
+    """The union of the regions, each checked against the clip's frames."""
+    height, width = clip.shape[:2]
+    union = ignored_pixels(clip, [region for region in regions if not isinstance(region, Path)])
+    for picture in (region for region in regions if isinstance(region, Path)):
         white = white_part(picture)
-        if white.shape != union.shape:
-            raise InputError(f"{picture}: is not the same size as {pictures[0]}")
-        union |= white
-    for x, y, width, height in boxes:
-        union[y : y + height, x : x + width] = True
+        if white.shape != (height, width):
+            raise InputError(
+                f"{picture}: is {white.shape[1]} × {white.shape[0]} pixels,"
+                f" but the frames of {clip.name} are {width} × {height}"
+            )
+        union = white if union is None else union | white
     return union
 
 

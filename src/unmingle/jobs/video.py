@@ -11,14 +11,14 @@ from unmingle.errors import TruncatedInputError
 from unmingle.jobs.folder import Draft, OutputFolder
 from unmingle.jobs.highlights import Highlights
 from unmingle.jobs.lanes import lane
-from unmingle.jobs.options import USUAL_OUTPUTS, Output, Progress, VideoSettings
+from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 from unmingle.jobs.outputs import open_frame_writer, output_names
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.regions import ignored_region
 from unmingle.jobs.report import write_video_report
 from unmingle.jobs.text import printable
-from unmingle.media import write_image
-from unmingle.video import Frame, separate_video
+from unmingle.media import open_clip, write_image
+from unmingle.video import Frame, Progress, separate_video
 
 
 def run_video(
@@ -53,9 +53,10 @@ class VideoJob:
         self._journal = Journal()
         with self._journal.catching_warnings(), self._journal.timing("opening"):
             options = asdict(settings)
-            options["ignore"] = ignored_region(settings.ignore)
-            self._separation = separate_video(source, **options, progress=progress)
-        self.names = output_names(self._separation.clip, outputs)
+            clip = open_clip(source, rate=options.pop("rate"))
+            options["ignore"] = ignored_region(clip, settings.ignore)
+            self._separation = separate_video(clip, **options, progress=progress)
+        self.names = output_names(clip, outputs)
 
     def write(self, draft: Draft, input_path: str) -> Record:
         """Fill the draft, and return a record that calls the recording `input_path`."""

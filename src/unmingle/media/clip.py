@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ class Picture:
     image: Image
 
 
+@runtime_checkable
 class Clip(Protocol):
     """A recording that can be read many times, from any point and by several threads at once."""
 

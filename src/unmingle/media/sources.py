@@ -16,13 +16,13 @@ from unmingle.media.tiff import is_tiff
 from unmingle.media.video_file import VideoFile
 
 
-def open_clip(source: FilePath | ArrayLike, *, rate: float | None = None) -> Clip:
+def open_clip(source: FilePath | ArrayLike | Clip, *, rate: float | None = None) -> Clip:
     """Open a video file, a folder of frames, a TIFF stack or an array.
 
     Parameters
     ----------
     source
-        A path, or an array of shape (T, H, W) or (T, H, W, 3).
+        A path, or an array of shape (T, H, W) or (T, H, W, 3). A clip is returned as it is.
     rate
         Frames a second, for a source with no timestamps. By default, the rate that the source
         states, or else 25.
@@ -34,6 +34,8 @@ def open_clip(source: FilePath | ArrayLike, *, rate: float | None = None) -> Cli
     """
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"rate: must be a positive number of frames a second, not {rate}")
+    if isinstance(source, Clip):
+        return source
     if isinstance(source, str | os.PathLike):
         clip = _open_path(Path(source), rate)
     else:

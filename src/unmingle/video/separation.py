@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError, UnmingleWarning
-from unmingle.media import Image, Picture, open_clip
+from unmingle.media import Clip, Image, Picture, open_clip
 from unmingle.video.frame import Frame
 from unmingle.video.grid import Grid
 from unmingle.video.lowrank import LowRank
@@ -33,7 +33,7 @@ FLOODED = 0.6  # Share of a frame above which its mask is more likely a failure 
 
 
 def separate_video(
-    source: str | os.PathLike[str] | NDArray[Any],
+    source: str | os.PathLike[str] | NDArray[Any] | Clip,
     *,
     method: str = "lowrank",
     sensitivity: float = 1.0,

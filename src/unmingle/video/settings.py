@@ -45,10 +45,15 @@ def frames_between(clip: Clip, start: float | None, end: float | None) -> range:
 
 def ignored_pixels(clip: Clip, ignore: Region | None) -> Mask | None:
     """A mask from a mask, or from boxes given as (x, y, width, height)."""
-    if ignore is None or len(ignore) == 0:
+    if ignore is None:
         return None
     height, width = clip.shape[:2]
-    region = np.asarray(ignore)
+    try:
+        region = np.atleast_1d(ignore)
+    except ValueError as error:
+        raise InputError("each box to ignore must be four numbers: x, y, width, height") from error
+    if len(region) == 0:
+        return None
     if region.shape == (height, width):
         return region.astype(bool)
     if region.shape[-1] != 4 or region.ndim > 2 or region.dtype.kind not in "iu":
