@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,8 @@ class Frame:
         """``image - background``, in a signed dtype that holds it."""
         signed = np.promote_types(self.image.dtype, np.int8)
         return np.subtract(self.image, self.background, dtype=signed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle holds the background itself, not the model and the open clip behind it.
+        background = partial(np.asarray, self.background)
+        return type(self), (self.index, self.time, self.image, self.mask, background)

@@ -14,8 +14,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compiled(function: Function) -> Function:
-    options = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the package nor the home folder can be written to.
+        return cast(Function, numba.njit(**options)(function))
 
 
 @_compiled
