@@ -4,6 +4,7 @@ Both differ from the background. But changing light leaves the texture visible, 
 camera or a swaying branch only moves values that were already near. All arrays are in levels.
 """
 
+import cv2
 import numpy as np
 
 from unmingle.video.grid import (
@@ -25,7 +26,11 @@ OUTLYING = 3.5  # Residual, in noise scales, above which a pixel may be covered.
 OUTLINE = 0.12  # Slope of new edge around an object, per level of its contrast.
 STRONG_EDGE = 6  # Levels per pixel.
 HIDDEN = 0.3  # Share of the strong edges behind it that a blurred object hides.
+REACH = 9  # Side of the square in which an object is followed from where it was found.
 MARGIN = 5  # Thumbnail pixels by which objects are widened, to take in their soft edges.
+
+# An orthonormal change from RGB to brightness and two colour differences.
+OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
 def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
@@ -42,8 +47,7 @@ def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
 
 def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -> Mask:
     """The pixels of `sample` that objects cover, with a margin."""
-    nearest = np.minimum(np.maximum(sample, erode(background, 3)), dilate(background, 3))
-    contrast = magnitude(sample - nearest)
+    contrast = _distance_from_nearby(sample, background)
     score = np.minimum(contrast / noise, 2 * OUTLYING) * ~shows
     outlying = close(blur(score, 3) > OUTLYING, 5)
     if not outlying.any():
@@ -62,4 +66,15 @@ def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -
     has_outline = mean(new_edges, rim) > OUTLINE * mean(contrast, outlying)
     lost_edges = expected > 2.5 * dilate(seen, 3)
     hides_edges = mean(lost_edges, outlying & (expected > STRONG_EDGE)) > HIDDEN
-    return dilate((has_outline | hides_edges)[labels], MARGIN)
+    objects = (has_outline | hides_edges)[labels]
+    # Beside a known object, a difference needs no more proof: over bold texture, some of the
+    # object always resembles a value that is near.
+    objects |= dilate(objects, REACH) & (magnitude(sample - background) > OUTLYING * noise)
+    return dilate(objects, MARGIN)
+
+
+def _distance_from_nearby(sample: Floats, background: Floats) -> Floats:
+    """How far each pixel is outside the range of the background within a pixel of it."""
+    if sample.shape[2] == 3:  # In RGB, every colour would lie between black and white.
+        sample, background = (np.asarray(cv2.transform(x, OPPONENT)) for x in (sample, background))
+    return magnitude(sample - sample.clip(erode(background, 3), dilate(background, 3)))

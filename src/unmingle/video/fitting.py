@@ -18,6 +18,7 @@ from unmingle.video.specks import find_specks
 # The rank grows from round to round, so that an object is found before it can be memorised.
 RANKS = (2, 4, 6)
 SAMPLES_PER_RANK = 12  # With fewer, the background would memorise what moves in the samples.
+TAILS = 2.0  # Most that a noise scale may be, in median residuals; for normal noise it is 1.5.
 NOISE_FLOOR = 2.5  # Levels of change that a thumbnail may show with nothing there.
 # Samples from the rest of the recording decide only the pixels that the stretch never shows,
 REMOTE_WEIGHT = 1e-2
@@ -56,7 +57,9 @@ def fit_design(
         if rank != RANKS[-1]:
             fit = regress(list(thumbnails), Levels(0, 1), design, pool)
             backgrounds = np.tensordot(design.courses * gains[:, None], fit.images, 1)
-            scale = np.sqrt(fit.variance.sum(axis=0))
+            # An object that was missed inflates the variance, but hardly the median.
+            typical = np.median(magnitude(thumbnails[:local] - backgrounds[:local]), axis=0)
+            scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * blur(typical, 3))
     design.weights[find_specks(samples, levels, gains, design.weights, pool)] = COVERED_WEIGHT
     return design
 
