@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -44,7 +44,6 @@ def progress_bars() -> Iterator["Progress"]:
         bars.TextColumn("left"),
         console=console,
         transient=True,
-        disable=not console.is_interactive,
     )
     stages: dict[str, bars.TaskID] = {}
 
@@ -53,7 +52,8 @@ def progress_bars() -> Iterator["Progress"]:
             stages[stage] = display.add_task(stage, total=total)
         display.update(stages[stage], completed=done, total=total)
 
-    with display:
+    # Rich 13 prints an empty line even for a display that is disabled.
+    with display if console.is_interactive else nullcontext():
         yield advance
 
 
