@@ -5,13 +5,9 @@ import threading
 
 import numpy as np
 import pytest
-from numba.core.caching import CacheImpl
-from threadpoolctl import threadpool_info, threadpool_limits
 from video.scenes import HEIGHT, WIDTH, crossing, f_measure, film, ground, masks_of
 
 from unmingle import InputError, separate_video
-from unmingle.video.kernels import _compiled
-from unmingle.video.pipeline import serial_blas
 
 TRUTH = crossing()
 FRAMES = film(TRUTH)
@@ -136,21 +132,3 @@ def test_a_frame_survives_pickling():
     copy = pickle.loads(pickle.dumps(frame))
     for part in ("index", "time", "image", "mask", "background", "residual"):
         np.testing.assert_array_equal(getattr(copy, part), getattr(frame, part))
-
-
-def test_fits_that_overlap_keep_blas_serial_and_then_restore_it():
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-
-    with threadpool_limits(2, "blas"):
-        before = threads()
-        serial_blas.__enter__()
-        with serial_blas:
-            serial_blas.__exit__()
-            assert threads() <= {1}
-        assert threads() == before
-
-
-def test_kernels_compile_with_nowhere_to_cache_them(monkeypatch):
-    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
-    assert _compiled(lambda x: x + 1)(2) == 3

@@ -44,6 +44,13 @@ def test_changing_light_is_background(light):
     assert f_measure(masks_of(film(truth, light=light)), truth) > 0.98
 
 
+def test_black_bars_do_not_hide_a_change_of_light():
+    truth = crossing()
+    bars = [(0, 0), (0, 0), (60, 60)]
+    frames = np.pad(film(truth, light=np.linspace(0.6, 1, 48)), [*bars, (0, 0)])
+    assert f_measure(masks_of(frames), np.pad(truth, bars)) > 0.98
+
+
 def test_a_flash_between_the_samples_is_background():
     truth, light = crossing(400), np.ones(400)
     light[201] = 1.4

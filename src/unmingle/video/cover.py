@@ -76,5 +76,7 @@ def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -
 def _distance_from_nearby(sample: Floats, background: Floats) -> Floats:
     """How far each pixel is outside the range of the background within a pixel of it."""
     if sample.shape[2] == 3:  # In RGB, every colour would lie between black and white.
-        sample, background = (np.asarray(cv2.transform(x, OPPONENT)) for x in (sample, background))
-    return magnitude(sample - sample.clip(erode(background, 3), dilate(background, 3)))
+        sample, background = (
+            np.asarray(cv2.transform(x, OPPONENT), np.float32) for x in (sample, background)
+        )
+    return magnitude(sample - np.clip(sample, erode(background, 3), dilate(background, 3)))

@@ -1,27 +1,17 @@
 """The per-pixel loops, compiled. Each is serial and releases the GIL, to run on a thread pool."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import compiled
 from unmingle.video.grid import Floats
 
 Bytes = NDArray[np.uint8]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _compiled(function: Function) -> Function:
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the package nor the home folder can be written to.
-        return cast(Function, numba.njit(**options)(function))
-
-
-@_compiled
+@compiled
 def weigh_residuals(
     frames: NDArray[Any],
     images: Floats,
@@ -71,7 +61,7 @@ def weigh_residuals(
                     contrasts[x] = np.int32(min(np.sqrt(energy), cap))
 
 
-@_compiled
+@compiled
 def drop_weak_regions(
     mask: Bytes, labels: NDArray[np.int32], count: int, surprise: Bytes, least: float, area: float
 ) -> None:

@@ -3,11 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from threading import Lock
 from typing import TypeVar
-
-from threadpoolctl import threadpool_limits
 
 from unmingle.errors import InputError
 
@@ -58,29 +54,3 @@ def in_order(
         yield running.popleft().result()
     if damage:
         raise damage
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any thread is inside.
-
-    The limit belongs to the whole process. If each user restored what it had found, two that
-    overlap would lift it too early and then leave it on for good.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit.enter_context(threadpool_limits(1, "blas"))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.close()
-
-
-serial_blas = _SerialBlas()

@@ -13,12 +13,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from unmingle.cpu import serial_blas
 from unmingle.media import Clip
 from unmingle.video.fitting import fit_design
 from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 from unmingle.video.model import Model
-from unmingle.video.pipeline import serial_blas
 from unmingle.video.regression import regress
 from unmingle.video.samples import SAMPLES, take_samples
 from unmingle.video.scenery import Scenery

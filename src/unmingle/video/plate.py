@@ -59,6 +59,9 @@ def common_gain(images: Floats, reference: Floats) -> Floats:
     not move even when it fills most of the picture.
     """
     dark = 4  # Levels added to both sides, so that black pixels vote for no change.
+    lit = np.abs(reference) > dark
+    if lit.mean() > 0.1:  # Black bars beside the picture may be most of the frame.
+        images, reference = images[:, lit], reference[lit]
     ratios = np.sort(np.log((np.abs(images) + dark) / (np.abs(reference) + dark)), axis=1)
     third = ratios.shape[1] // 3
     starts = np.argmin(ratios[:, third:] - ratios[:, : ratios.shape[1] - third], axis=1)

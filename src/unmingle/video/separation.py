@@ -8,10 +8,10 @@ from contextlib import closing
 from functools import cache, cached_property, partial
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import default_threads
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Clip, Image, Picture, open_clip
 from unmingle.video.frame import Frame
@@ -28,7 +28,6 @@ METHODS: dict[str, Method] = {
     "lowrank": LowRank(),
 }
 
-DEFAULT_THREADS = 8  # At most: beyond this, decoding is the limit and more only takes memory.
 FLOODED = 0.6  # Share of a frame above which its mask is more likely a failure than an object.
 
 
@@ -88,7 +87,7 @@ def separate_video(
         Plan(clip, frames_between(clip, start, end), sensitivity, progress),
         METHODS[method],
         Masker(clip.shape, sensitivity, min_area, ignored_pixels(clip, ignore)),
-        threads or min(cv2.getNumberOfCPUs(), DEFAULT_THREADS),
+        threads or default_threads(),
         progress,
     )
 

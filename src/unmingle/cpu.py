@@ -1,0 +1,55 @@
+"""How work is put on the processor: serial compiled kernels, on threads of our own."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from threading import Lock
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import threadpool_limits
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MOST_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
+
+
+def default_threads() -> int:
+    """One for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_THREADS)
+
+
+def compiled(function: Function) -> Function:
+    """Compile to vector code that releases the GIL. It may assume that numbers are finite."""
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the package nor the home folder can be written to.
+        return cast(Function, numba.njit(**options)(function))
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any thread is inside.
+
+    The limit belongs to the whole process. If each user restored what it had found, two that
+    overlap would lift it too early and then leave it on for good.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(threadpool_limits(1, "blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+serial_blas = _SerialBlas()
