@@ -3,28 +3,55 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unmingle.errors import InputError, TruncatedInputError, UnmingleError, UnmingleWarning
+from unmingle.errors import (
+    ConvergenceWarning,
+    InputError,
+    TruncatedInputError,
+    UnmingleError,
+    UnmingleWarning,
+)
 
 if TYPE_CHECKING:
+    from unmingle import prox
+    from unmingle.decomposition import Decomposition
+    from unmingle.solvers import decompose, fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
     from unmingle.video import separate_video
 
 # Loaded on first use, so that ``import unmingle`` and ``unmingle --help`` stay instant.
 _LAZY = {
+    "Decomposition": "unmingle.decomposition",
+    "decompose": "unmingle.solvers",
+    "fixed_rank": "unmingle.solvers",
+    "group_rpca": "unmingle.solvers",
+    "pcp": "unmingle.solvers",
+    "ref_rpca": "unmingle.solvers",
+    "stable_pcp": "unmingle.solvers",
     "separate_video": "unmingle.video",
 }
 
 __all__ = [
+    "ConvergenceWarning",
+    "Decomposition",
     "InputError",
     "TruncatedInputError",
     "UnmingleError",
     "UnmingleWarning",
+    "decompose",
+    "fixed_rank",
+    "group_rpca",
+    "pcp",
+    "prox",
+    "ref_rpca",
     "separate_video",
+    "stable_pcp",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("unmingle")
+    if name == "prox":
+        return import_module("unmingle.prox")
     if name in _LAZY:
         return getattr(import_module(_LAZY[name]), name)
     raise AttributeError(f"module 'unmingle' has no attribute {name!r}")

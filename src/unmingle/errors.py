@@ -19,3 +19,7 @@ class OutputError(UnmingleError):
 
 class UnmingleWarning(UserWarning):
     """There is a result, and a reason to doubt it."""
+
+
+class ConvergenceWarning(UnmingleWarning):
+    """A solver reached its iteration limit."""

@@ -1,0 +1,101 @@
+"""Proximal maps: each returns ``argmin_u penalty(u) + ½‖u − x‖²``.
+
+They are written against the array API, so NumPy arrays and PyTorch tensors pass through the same
+code, and tensors keep their device and their gradients. A threshold is a number or an array that
+broadcasts against `x`, and is never negative.
+"""
+
+from typing import Any, TypeAlias
+
+from array_api_compat import array_namespace, device
+
+from unmingle.errors import InputError
+
+Array: TypeAlias = Any
+"""A NumPy array or a PyTorch tensor."""
+
+__all__ = ["garrote", "group_soft", "l1_l1", "singular_value_threshold", "soft"]
+
+
+def soft(x: Array, threshold: Array | float) -> Array:
+    """Proximal map of ``threshold * |x|``: shrink each magnitude, keep its sign or phase."""
+    xp = array_namespace(x)
+    if xp.isdtype(x.dtype, "complex floating"):
+        return x * _kept(xp.abs(x), threshold)
+    return x - _clip(x, -threshold, threshold)
+
+
+def group_soft(x: Array, threshold: Array | float, axis: int | tuple[int, ...] = 0) -> Array:
+    """Proximal map of ``threshold * ‖x‖₁,₂``: shrink the length of each group along `axis`.
+
+    By default a group is a column: one pixel across time.
+    """
+    xp = array_namespace(x)
+    return x * _kept(xp.linalg.vector_norm(_floating(x), axis=axis, keepdims=True), threshold)
+
+
+def garrote(x: Array, threshold: Array | float) -> Array:
+    """The non-negative garrote, ``x * max(1 − t² / |x|², 0)``.
+
+    It zeroes what `soft` zeroes, and leaves large values almost whole. Its penalty is not convex:
+    ``t² (asinh(|u| / 2t) + |u| / (|u| + √(|u|² + 4t²)))``.
+    """
+    kept = _kept(array_namespace(x).abs(x), threshold)
+    return x * kept * (2 - kept)
+
+
+def l1_l1(
+    x: Array, reference: Array, threshold: Array | float, reference_threshold: Array | float
+) -> Array:
+    """Proximal map of ``threshold * |x| + reference_threshold * |x − reference|``, for real `x`.
+
+    These are equations (9) and (10) of Van Luong et al., "A deep-unfolded reference-based RPCA
+    network for video foreground-background separation", with ``threshold = λ₂|q|/c`` and
+    ``reference_threshold = λ₃|q|/c``. Values are drawn to two plateaus, at 0 and at the reference.
+    """
+    xp = array_namespace(x, reference)
+    x = _floating(x)
+    reference = _like(reference, x)
+    if xp.isdtype(xp.result_type(x, reference), "complex floating"):
+        raise InputError("the ℓ1-ℓ1 operator orders its values, so they cannot be complex")
+    # Between the plateaus the two penalties pull against each other; outside, they pull together.
+    between = x - (threshold - reference_threshold) * xp.sign(reference)
+    lower = _clip(reference, None, 0)
+    both = threshold + reference_threshold
+    return _clip(_clip(between, lower, reference - lower), x - both, x + both)
+
+
+def singular_value_threshold(x: Array, threshold: Array | float) -> Array:
+    """Proximal map of ``threshold * ‖x‖_*`` for each matrix on the last two axes.
+
+    An array of thresholds has one for each matrix.
+    """
+    u, s, vh = array_namespace(x).linalg.svd(_floating(x), full_matrices=False)
+    return (u * _clip(s - _like(threshold, s)[..., None], 0, None)[..., None, :]) @ vh
+
+
+def _kept(magnitude: Array, threshold: Array | float) -> Array:
+    """The share of each magnitude that soft thresholding leaves."""
+    xp = array_namespace(magnitude)
+    magnitude = _floating(magnitude)
+    return _clip(magnitude - threshold, 0, None) / xp.where(magnitude > 0, magnitude, 1)
+
+
+def _clip(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
+    # The array API's own clip takes twenty times as long on NumPy arrays.
+    xp = array_namespace(x)
+    x = _floating(x)
+    x = x if low is None else xp.maximum(x, _like(low, x))
+    return x if high is None else xp.minimum(x, _like(high, x))
+
+
+def _like(value: Array | float, x: Array) -> Array:
+    """A plain number as an array that suits `x`; an array as it is."""
+    if isinstance(value, int | float):
+        return array_namespace(x).asarray(value, dtype=x.dtype, device=device(x))
+    return value
+
+
+def _floating(x: Array) -> Array:
+    xp = array_namespace(x)
+    return xp.astype(x, xp.float64) if xp.isdtype(x.dtype, ("integral", "bool")) else x
