@@ -1,0 +1,43 @@
+"""The scikit-learn estimator."""
+
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from solvers.planted import error, plant
+
+from unmingle.sklearn import RobustPCA
+
+
+@parametrize_with_checks([RobustPCA(), RobustPCA(n_components=2)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize("offset", [0, 40])
+def test_new_rows_are_projected_past_their_outliers_and_gaps(noise, offset):
+    X, low_rank, _ = plant((300, 60), outliers=0.1, noise=noise, gaps=0.1)
+    mean = offset * np.linspace(1, 2, 60)
+    model = RobustPCA().fit(X[:200] + mean)
+    assert model.n_components_ == 3
+    cleaned = model.inverse_transform(model.transform(X[200:] + mean))
+    assert error(cleaned - mean, low_rank[200:]) < noise / 2 + 1e-6
+
+
+def test_the_components_are_those_of_the_clean_data():
+    X, low_rank, _ = plant((200, 40), noise=0.01)
+    _, values, expected = np.linalg.svd(low_rank - low_rank.mean(axis=0))
+    model = RobustPCA(n_components=2).fit(X)
+    np.testing.assert_allclose(abs(model.components_ @ expected[:2].T), np.eye(2), atol=0.02)
+    np.testing.assert_allclose(model.singular_values_, values[:2], rtol=0.01)
+
+
+def test_only_abnormal_rows_score_high():
+    X, _, _ = plant((200, 40), outliers=0, noise=0.05)
+    X[7] = np.random.default_rng(5).normal(size=40)
+    X[90, 3] += 4
+    model = RobustPCA().fit(X)
+    scores = model.outlier_score(X)
+    assert np.flatnonzero(scores > 2).tolist() == [7, 90]
+    assert np.median(scores) == pytest.approx(1, abs=0.1)
+    np.testing.assert_array_equal(model.score_samples(X), -scores)
