@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unmingle.video.cover import compare_texture, find_cover
 from unmingle.video.grid import Floats, Grid, blur, brightness, magnitude
 from unmingle.video.levels import Levels, measure_change
-from unmingle.video.plate import common_gain, estimate_plate
+from unmingle.video.plate import common_gains, estimate_plate
 from unmingle.video.regression import Design, regress
 from unmingle.video.specks import find_specks
 
@@ -38,56 +38,57 @@ def fit_design(
     plate = estimate_plate(thumbnails, local, pool)
     shows, ratios = zip(*pool.map(partial(compare_texture, plate), thumbnails), strict=True)
     gains = _gains(thumbnails, plate, ratios)
-    backgrounds = gains[:, None, None, None] * plate
-    scale = _first_scale(magnitude(thumbnails[:local] - backgrounds[:local]))
     trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
+    backgrounds = gains[:, None, None, None] * plate  # One buffer, reused by every round.
 
+    def misfit(quantile: float) -> Floats:
+        sizes = np.array(list(map(magnitude, map(np.subtract, thumbnails[:local], backgrounds))))
+        sizes.partition(int(quantile * local), axis=0)
+        return blur(sizes[int(quantile * local)], 3)
+
+    # Objects may cause all but the smallest residuals, and in places even those.
+    scale = 2 * misfit(1 / 8)
+    scale = scale.clip(max=3 * np.quantile(scale, 0.25))
     for rank in RANKS:
         scale = np.hypot(scale, NOISE_FLOOR)
-        covered = np.array(
-            list(
-                pool.map(
-                    partial(find_cover, scale / max(sensitivity, 1)), thumbnails, backgrounds, shows
-                )
-            )
-        )
+        search = partial(find_cover, scale / max(sensitivity, 1))
+        covered = np.array(list(pool.map(search, thumbnails, backgrounds, shows)))
         np.copyto(backgrounds, thumbnails, where=~covered[..., None])
         weights = np.where(covered, np.float32(COVERED_WEIGHT), trust[:, None, None])
         design = Design(gains, _courses(backgrounds, gains, scale, local, rank), weights)
         if rank != RANKS[-1]:
             fit = regress(list(thumbnails), Levels(0, 1), design, pool)
-            backgrounds = np.tensordot(design.courses * gains[:, None], fit.images, 1)
+            flat = fit.images.reshape(len(fit.images), -1)
+            np.matmul(
+                design.courses * gains[:, None], flat, out=backgrounds.reshape(len(gains), -1)
+            )
             # An object that was missed inflates the variance, but hardly the median.
-            typical = np.median(magnitude(thumbnails[:local] - backgrounds[:local]), axis=0)
-            scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * blur(typical, 3))
+            scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * misfit(1 / 2))
     design.weights[find_specks(samples, levels, gains, design.weights, pool)] = COVERED_WEIGHT
     return design
 
 
 def _gains(thumbnails: Floats, plate: Floats, ratios: Sequence[Floats]) -> Floats:
     """Each sample's brightness against the plate, read where the plate's texture shows."""
-    probes = brightness(thumbnails[:, ::3, ::3]).reshape(len(thumbnails), -1)
-    gains = common_gain(probes, brightness(plate[::3, ::3]).ravel())
+    gains = common_gains(thumbnails, plate)
     for index, ratio in enumerate(ratios):
         if ratio.size > 0.02 * plate[..., 0].size:
             gains[index] = np.median(ratio)
     return gains
 
 
-def _first_scale(residuals: Floats) -> Floats:
-    """Each pixel's noise, from its smallest residuals, since objects may cause all the others."""
-    low = len(residuals) // 8
-    scale = blur(2 * np.partition(residuals, low, axis=0)[low], 3)
-    return scale.clip(max=3 * np.quantile(scale, 0.25))
-
-
 def _courses(filled: Floats, gains: Floats, scale: Floats, local: int, rank: int) -> Floats:
-    """A constant, then the leading time courses of the stretch's own samples, of unit variance."""
+    """A constant, then the leading time courses of the stretch's own samples, of unit variance.
+
+    `filled` is overwritten.
+    """
     rank = min(rank, local // SAMPLES_PER_RANK)
-    rows = filled[:local] / gains[:local, None, None, None]
+    rows = filled[:local]
+    rows /= gains[:local, None, None, None]
     rows -= rows.mean(axis=0)
     rows *= gains[:local, None, None, None]  # A dark sample's noise must not be amplified.
-    rows = (rows / scale[..., None]).reshape(local, -1)
+    rows /= scale[..., None]
+    rows = rows.reshape(local, -1)
     _, vectors = np.linalg.eigh((rows @ rows.T).astype(np.float64))
     courses = np.zeros((len(filled), 1 + rank), np.float32)
     courses[:, 0] = 1

@@ -9,7 +9,6 @@ from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unmingle.video.grid import (
     Floats,
@@ -38,17 +37,15 @@ def estimate_plate(thumbnails: Floats, local: int, pool: Executor) -> Floats:
     only show what lies behind things that stay throughout it.
     """
     own = thumbnails[:local]
-    plate = _steadiest(_equalise(own, _median(own[:: max(1, local // 16)])))
-    thumbnails = _equalise(thumbnails, plate)
-    outlines = list(pool.map(edges, thumbnails))
+    rough = np.median(own[:: max(1, local // 16)], axis=0)
+    plate = _steadiest(own, common_gains(own, rough)[:, None, None, None])
+    gains = common_gains(thumbnails, plate)
     for _ in range(3):  # Removing one ghost can cut another free from its neighbour.
-        reveals = np.array(
-            list(pool.map(partial(_ghosts, plate, edges(plate)), thumbnails, outlines))
-        )
+        reveals = np.array(list(pool.map(partial(_ghosts, plate, edges(plate)), thumbnails, gains)))
         haunted = reveals.sum(axis=0) >= WITNESSES
         if not haunted.any():
             break
-        plate[haunted] = _median(thumbnails[:, haunted], reveals[:, haunted])
+        plate[haunted] = _median(thumbnails[:, haunted] / gains[:, None, None], reveals[:, haunted])
     return plate
 
 
@@ -69,50 +66,61 @@ def common_gain(images: Floats, reference: Floats) -> Floats:
     return gains
 
 
-def _equalise(thumbnails: Floats, plate: Floats) -> Floats:
-    """Bring every thumbnail to the brightness of the plate."""
+def common_gains(thumbnails: Floats, plate: Floats) -> Floats:
+    """`common_gain` for (N, h, w, channels) images, from a ninth of their pixels."""
     probes = brightness(thumbnails[:, ::3, ::3]).reshape(len(thumbnails), -1)
-    gains = common_gain(probes, brightness(plate[::3, ::3]).ravel())
-    return thumbnails / gains[:, None, None, None]
+    return common_gain(probes, brightness(plate[::3, ::3]).ravel())
 
 
-def _steadiest(thumbnails: Floats) -> Floats:
+def _steadiest(thumbnails: Floats, gains: Floats) -> Floats:
     """In each block, the median of the samples that resemble one another most closely."""
-    count, height, width, channels = thumbnails.shape
-    padding = ((0, 0), (0, -height % BLOCK), (0, -width % BLOCK), (0, 0))
-    centred = np.pad(thumbnails - thumbnails.mean(axis=0), padding, mode="edge")
-    rows, columns = centred.shape[1] // BLOCK, centred.shape[2] // BLOCK
-    blocks = centred.reshape(count, rows, BLOCK, columns, BLOCK * channels)
-    blocks = blocks.transpose(1, 3, 0, 2, 4).reshape(rows, columns, count, -1)
+    count, height, width, _ = thumbnails.shape
+    repeats, tops = min(REPEATS, count // 2), range(0, height, BLOCK)
 
-    gram = blocks @ blocks.swapaxes(2, 3) / np.float32(blocks.shape[-1])
-    energy = np.einsum("yxii->yxi", gram)
-    distance = _with_neighbours(energy[..., :, None] + energy[..., None, :] - 2 * gram)
+    def band(top: int) -> Floats:
+        return thumbnails[:, top : top + BLOCK] / gains
 
-    repeats = min(REPEATS, count // 2)
-    spread = np.partition(distance, repeats, axis=-1)[..., repeats]
-    centre = spread.argmin(axis=-1)
-    from_centre = np.take_along_axis(distance, centre[..., None, None], axis=2)[:, :, 0]
-    # Distances are squared: admit twice the cluster's radius, and two levels besides.
-    chosen = from_centre <= 4 * np.abs(spread.min(axis=-1, keepdims=True)) + 4
-    chosen = chosen.transpose(2, 0, 1).repeat(BLOCK, axis=1).repeat(BLOCK, axis=2)
-    return _median(thumbnails, chosen[:, :height, :width])
+    distances = [_block_distances(band(top)) for top in tops]
+    bands = []
+    for row, top in enumerate(tops):
+        distance = _with_neighbours(distances, row)
+        spread = np.partition(distance, repeats, axis=-1)[..., repeats]
+        from_centre = distance[np.arange(len(distance)), spread.argmin(axis=-1)]
+        # Distances are squared: admit twice the cluster's radius, and two levels besides.
+        chosen = from_centre <= 4 * np.abs(spread.min(axis=-1, keepdims=True)) + 4
+        bands.append(_median(band(top), chosen.T.repeat(BLOCK, axis=1)[:, None, :width]))
+    return np.concatenate(bands)
 
 
-def _with_neighbours(blocks: Floats) -> Floats:
-    """Let the eight blocks around each have about half of the say."""
-    padded = np.pad(blocks, ((1, 1), (1, 1), (0, 0), (0, 0)), mode="edge")
-    rows = padded[:-2] + padded[1:-1] + padded[2:]
-    around: Floats = (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) / 9
-    return (blocks + around) / 2
+def _block_distances(band: Floats) -> Floats:
+    """(blocks, N, N): the mean squared difference of each two samples, in a row of blocks."""
+    count, height, width, _ = band.shape
+    centred = np.pad(
+        band - band.mean(axis=0), ((0, 0), (0, 0), (0, -width % BLOCK), (0, 0)), "edge"
+    )
+    tiles = centred.reshape(count, height, centred.shape[2] // BLOCK, -1).transpose(2, 0, 1, 3)
+    blocks = tiles.reshape(len(tiles), count, -1)
+    gram = blocks @ blocks.swapaxes(1, 2) / np.float32(blocks.shape[-1])
+    energy = np.einsum("bii->bi", gram)
+    distances: Floats = energy[:, :, None] + energy[:, None, :] - 2 * gram
+    return distances
 
 
-def _ghosts(plate: Floats, plate_edges: Floats, sample: Floats, sample_edges: Floats) -> Mask:
+def _with_neighbours(rows: list[Floats], row: int) -> Floats:
+    """One row of blocks, with the eight blocks around each given about half of the say."""
+    column = rows[max(row - 1, 0)] + rows[row] + rows[min(row + 1, len(rows) - 1)]
+    padded = np.concatenate([column[:1], column, column[-1:]])
+    around: Floats = (padded[:-2] + padded[1:-1] + padded[2:]) / 9
+    return (rows[row] + around) / 2
+
+
+def _ghosts(plate: Floats, plate_edges: Floats, sample: Floats, gain: float) -> Mask:
     """Where the two differ, and the outline of the difference is in the plate, not the sample."""
+    sample = sample / gain
     differs = close(blur(magnitude(sample - plate), 3) > DIFFERENT, 5)
     count, labels = regions(differs)
     rim = differs & ~erode(differs, 5)
-    owner, excess = labels[rim], (plate_edges - sample_edges)[rim]
+    owner, excess = labels[rim], (plate_edges - edges(sample))[rim]
     length = np.bincount(owner, minlength=count)
     in_plate = np.bincount(owner, np.maximum(excess, 0), count)
     in_sample = np.bincount(owner, np.maximum(-excess, 0), count)
@@ -121,10 +129,8 @@ def _ghosts(plate: Floats, plate_edges: Floats, sample: Floats, sample_edges: Fl
     return dilate(is_ghost[labels], 3)
 
 
-def _median(samples: Floats, chosen: NDArray[np.bool_] | None = None) -> Floats:
-    """The median over the first axis, of the chosen samples where a choice is given."""
-    if chosen is None:
-        chosen = np.ones(samples.shape[:-1], bool)
+def _median(samples: Floats, chosen: Mask) -> Floats:
+    """The median, over the first axis, of the chosen samples."""
     ordered = np.moveaxis(np.where(chosen[..., None], samples, np.inf), 0, -1).copy()
     ordered.sort()
     middle = (chosen.sum(axis=0) - 1) // 2

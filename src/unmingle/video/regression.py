@@ -45,11 +45,15 @@ def regress(samples: Sequence[NDArray[Any]], levels: Levels, design: Design, poo
     courses = design.courses * design.gains[:, None]
     rows, columns = Grid(height, width).cells(Grid(*design.weights.shape[1:]))
 
-    # Pixels in one cell share their weights, and so the inverse of their normal equations.
     products = (courses[:, :, None] * courses[:, None, :]).reshape(count, -1).astype(np.float64)
-    normal = np.tensordot(design.weights, products, (0, 0))
-    normal = normal.reshape(*normal.shape[:2], terms, terms) + np.diag([0] + [RIDGE] * (terms - 1))
-    inverse = np.linalg.inv(normal).astype(np.float32)
+    ridge = np.diag([0] + [RIDGE] * (terms - 1))
+
+    def invert(weights: Floats) -> Floats:
+        normal = (weights.T @ products).reshape(-1, terms, terms) + ridge
+        return np.linalg.inv(normal).astype(np.float32)
+
+    # Pixels in one cell share their weights, and so the inverse of their normal equations.
+    inverse = np.array(list(pool.map(invert, design.weights.swapaxes(0, 1))))
 
     images = np.empty((terms, height, width, channels), np.float32)
     squares = np.empty((2, height, width), np.float32)

@@ -26,18 +26,17 @@ def find_specks(
     """Which (N, h, w) thumbnail pixels hold a speck, given their weights as background so far."""
     fine, coarse = Grid(*samples[0].shape[:2]), Grid(*weights.shape[1:])
     cell = math.ceil(fine.width / coarse.width) | 1
-    greys = list(pool.map(lambda sample: levels.of(brightness(sample)), samples))
 
-    plate = np.zeros_like(greys[0])
-    for grey, weight in zip(greys, weights / np.tensordot(gains, weights, 1), strict=True):
-        plate += grey * fine.pick(weight)
+    plate = np.zeros((fine.height, fine.width), np.float32)
+    for sample, weight in zip(samples, weights / np.tensordot(gains, weights, 1), strict=True):
+        plate += levels.of(brightness(sample)) * fine.pick(weight)
 
-    def peaks(grey: Floats, gain: float) -> Floats:
-        residual = grey - gain * plate
+    def peaks(sample: NDArray[Any], gain: float) -> Floats:
+        residual = levels.of(brightness(sample)) - gain * plate
         residual -= blur(residual, SURROUND * cell)
         return coarse.pick(dilate(np.abs(residual), cell))
 
-    found = np.array(list(pool.map(peaks, greys, gains)))
+    found = np.array(list(pool.map(peaks, samples, gains)))
     shaking = SHAKE * coarse.pick(dilate(edges(plate[..., None]), cell))
     limit = np.maximum(UNUSUAL * np.median(found, axis=0), np.maximum(shaking, FAINTEST))
     return np.asarray(found > limit)
