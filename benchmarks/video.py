@@ -17,6 +17,7 @@ import unmingle
 from unmingle.jobs.truth import open_truth
 from unmingle.media import open_clip
 from unmingle.metrics import Score, score_masks
+from unmingle.video.separation import METHODS
 
 PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackgroundSubtractorKNN}
 HIGHWAY = "labelled/cdnet_highway/input.mp4"
@@ -125,7 +126,7 @@ if __name__ == "__main__":
     benchmark = Benchmark(__doc__, {"quality": quality, "speed": speed, "command": command})
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
-    option("--methods", nargs="*", default=["lowrank"])
+    option("--methods", nargs="*", default=list(METHODS))
     option("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     option("--clips", nargs="+", default=[HIGHWAY, SPIDER], help="to time, under DATA/video")
     benchmark.run()

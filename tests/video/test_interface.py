@@ -47,9 +47,10 @@ def test_any_depth_gives_the_same_parts_in_its_own_dtype(convert):
 
 
 @pytest.mark.parametrize("shape", [(2, 9, 9), (3, 1, 1), (6, 1, 40, 3), (6, 40, 1), (4, 2, 3, 3)])
-def test_tiny_clips_work(shape):
+@pytest.mark.parametrize("method", ["lowrank", "pcp", "refrpca"])
+def test_tiny_clips_work(shape, method):
     frames = np.random.default_rng(0).integers(100, 104, shape, np.uint8)
-    for part in separate_video(frames):
+    for part in separate_video(frames, method=method):
         assert part.mask.shape == shape[1:3]
         assert not part.mask.any()
         assert np.abs(part.residual).max() <= 4
@@ -59,6 +60,14 @@ def test_the_result_does_not_depend_on_the_threads():
     for one, many in zip(*(separate_video(FRAMES, threads=n) for n in (1, 3)), strict=True):
         np.testing.assert_array_equal(one.mask, many.mask)
         np.testing.assert_array_equal(one.background, many.background)
+
+
+@pytest.mark.parametrize("method", ["pcp", "refrpca"])
+@pytest.mark.parametrize("frames", [FRAMES, FRAMES[:33, ..., 0].astype(np.uint16) * 200])
+def test_the_solvers_separate_video_too(method, frames):
+    parts = list(separate_video(frames, method=method))
+    assert f_measure(np.array([part.mask for part in parts]), TRUTH[: len(frames)]) > 0.97
+    assert np.abs(parts[9].residual[~TRUTH[9]]).mean() < 0.01 * frames.max()
 
 
 def test_a_time_range_keeps_the_numbers_and_times_of_the_source():

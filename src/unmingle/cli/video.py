@@ -22,6 +22,9 @@ def video(
         str, Argument(metavar="IN", help="A video file, a folder of frames or a TIFF stack.")
     ],
     out: Out,
+    method: Annotated[
+        str, Option(metavar="NAME", help="lowrank, or the slower pcp or refrpca.")
+    ] = "lowrank",
     sensitivity: Annotated[
         float,
         Option(parser=parse_positive, metavar="S", help="0.25 to 4; more finds fainter objects."),
@@ -66,7 +69,7 @@ def video(
     """
     wanted = parse_outputs(outputs)
     regions = tuple(map(parse_region, ignore or ()))
-    settings = VideoSettings(sensitivity, min_area, regions, start, end, rate, threads)
+    settings = VideoSettings(method, sensitivity, min_area, regions, start, end, rate, threads)
 
     from unmingle.jobs.video import run_video
 

@@ -24,6 +24,7 @@ USUAL_OUTPUTS = tuple(output for output in Output if output != Output.MASK_PNG)
 class VideoSettings:
     """The options of `unmingle.separate_video`, with regions to ignore as boxes or pictures."""
 
+    method: str = "lowrank"
     sensitivity: float = 1.0
     min_area: int = 0
     ignore: tuple[Box | Path, ...] = ()

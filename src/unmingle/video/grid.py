@@ -39,7 +39,11 @@ class Grid:
 
     def thumbnail(self) -> Self:
         """A coarser grid, for deciding which regions of a frame show the background."""
-        scale = min(1.0, math.sqrt(max(20_000 / self.pixels, 1 / 12)))
+        return self.scaled(math.sqrt(max(20_000 / self.pixels, 1 / 12)))
+
+    def scaled(self, scale: float) -> Self:
+        """A grid with `scale` times the sides, but never a larger one."""
+        scale = min(scale, 1.0)
         return type(self)(math.ceil(self.height * scale), math.ceil(self.width * scale))
 
     def resample(self, image: Image) -> NDArray[Any]:

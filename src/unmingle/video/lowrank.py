@@ -5,15 +5,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unmingle.video.grid import Grid
 from unmingle.video.method import Estimate
 from unmingle.video.model import Model
 
 
 class LowRank:
-    def window(self, grid: Grid) -> int:
+    def window(self, pixels: int) -> int:
         # Frames are independent. A window only spreads the cost of reading the model.
-        return min(16, max(4, 2_000_000 // grid.pixels))
+        return min(16, max(4, 2_000_000 // pixels))
 
     def __call__(self, frames: NDArray[Any], model: Model) -> list[Estimate]:
         coefficients = model.coefficients(frames)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Floats
 from unmingle.video.mask import Evidence
 from unmingle.video.model import Model
 
@@ -23,8 +23,8 @@ class Estimate:
 
 
 class Method(Protocol):
-    def window(self, grid: Grid) -> int:
-        """How many consecutive frames the method takes at a time."""
+    def window(self, pixels: int) -> int:
+        """How many consecutive frames, of this many pixels, the method takes at a time."""
 
     def __call__(self, frames: NDArray[Any], model: Model) -> Sequence[Estimate]:
         """Explain (T, H, W, channels) frames, given their stretch's planned background."""

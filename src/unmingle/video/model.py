@@ -29,11 +29,13 @@ class Model:
         self.images = fit.images
         variance = fit.variance + np.square(NOISE_FLOORS, dtype=np.float32)[:, None, None]
         self._precision = (EVEN / THRESHOLD) ** 2 / variance
+        self.noise: Floats = np.sqrt(variance.sum(axis=0))
+        """(H, W): the scale of each pixel's residual, in levels."""
 
         terms, height, width, channels = self.images.shape
         generator = np.random.default_rng(0)
         self._probes = np.sort(generator.choice(height * width, min(PROBES, height * width), False))
-        self._scale = np.sqrt(variance.sum(axis=0)).ravel()[self._probes, None]
+        self._scale = self.noise.ravel()[self._probes, None]
         probed = self.images.reshape(terms, -1, channels)[:, self._probes].astype(np.float64)
         self._plate = brightness(probed[0])
         self._basis = np.concatenate([probed, np.ones_like(probed[:1])]) / self._scale

@@ -23,9 +23,12 @@ from unmingle.video.pipeline import in_order, read_ahead, windows
 from unmingle.video.plan import Plan, Progress, Share
 from unmingle.video.scenery import compose
 from unmingle.video.settings import Region, check_numbers, frames_between, ignored_pixels
+from unmingle.video.windowed import Windowed, pcp, ref_rpca
 
 METHODS: dict[str, Method] = {
     "lowrank": LowRank(),
+    "pcp": Windowed(pcp),
+    "refrpca": Windowed(ref_rpca),
 }
 
 FLOODED = 0.6  # Share of a frame above which its mask is more likely a failure than an object.
@@ -50,8 +53,9 @@ def separate_video(
     ----------
     source : path, or array of shape (T, H, W) or (T, H, W, 3)
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
-    method : str
-        How backgrounds are found. The default is a robust low-rank model.
+    method : "lowrank", "pcp" or "refrpca"
+        The default projects each frame onto a planned low-rank background. The others go on to
+        solve a robust PCA of what that leaves in each window of frames.
     sensitivity : float, from 0.25 to 4
         Divides the thresholds: 2 finds objects of half the contrast, and more false ones.
     min_area : float
@@ -113,7 +117,8 @@ class Separation:
             return compose(self.clip, [self._plan.opening(pool).plate], [1.0])
 
     def __iter__(self) -> Iterator[Frame]:
-        pictures = windows(self.clip.read(self.frames), self._method.window(self._grid))
+        height, width = self.clip.shape[:2]
+        pictures = windows(self.clip.read(self.frames), self._method.window(height * width))
         done = flooded = 0
         with ThreadPoolExecutor(self._threads) as pool, closing(read_ahead(pictures)) as reader:
 
