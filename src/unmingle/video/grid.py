@@ -77,11 +77,12 @@ def blend(images: Sequence[NDArray[Any]], weights: Sequence[float]) -> NDArray[A
 
 def brightness(images: NDArray[Any]) -> Floats:
     """The mean over the last axis, the channels."""
-    channels = images.shape[-1]
-    total = images[..., 0].astype(np.float32)
-    for channel in range(1, channels):  # Far faster than a reduction over a short axis.
-        total += images[..., channel]
-    return total / np.float32(channels)
+    if images.shape[-1] == 1:
+        return images[..., 0].astype(np.float32)
+    # Several times as fast as NumPy's reduction over a short axis.
+    pixels = np.ascontiguousarray(images, np.float32).reshape(-1, *images.shape[-2:])
+    grey = cv2.transform(pixels, np.full((1, 3), 1 / 3))
+    return np.asarray(grey, np.float32).reshape(images.shape[:-1])
 
 
 def magnitude(differences: Floats) -> Floats:

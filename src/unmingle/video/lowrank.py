@@ -12,7 +12,7 @@ from unmingle.video.model import Model
 class LowRank:
     def window(self, pixels: int) -> int:
         # Frames are independent. A window only spreads the cost of reading the model.
-        return min(16, max(4, 2_000_000 // pixels))
+        return min(24, max(4, 2_000_000 // pixels))
 
     def __call__(self, frames: NDArray[Any], model: Model) -> list[Estimate]:
         coefficients = model.coefficients(frames)

@@ -14,7 +14,7 @@ from unmingle.video.kernels import Bytes, drop_weak_regions
 EVEN = 32  # The surprise of a pixel that is as likely object as background.
 
 # Sizes are in pixels of a 320 × 240 frame, and grow with the frame's side.
-SMOOTHING = 1.3  # Standard deviation of the neighbourhood in which pixels vote.
+VOTERS = 4  # Width of the neighbourhood in which pixels vote.
 GAP = 9  # Widest gap that is closed.
 HALO = 21  # Side of the square in which a strong object outshines what is near it.
 
@@ -69,7 +69,8 @@ class Masker:
         surprise = np.minimum(surprise, cv2.divide(contrast, nearby | 1, scale=scale))
 
         _, capped = cv2.threshold(surprise, CERTAIN, 0, cv2.THRESH_TRUNC)
-        votes = cv2.GaussianBlur(capped, (0, 0), SMOOTHING * self._size)
+        side = 2 * math.ceil(VOTERS * self._size / 2) + 1
+        votes = cv2.GaussianBlur(capped, (side, side), side / 3)
         mask = (votes > EVEN) | (surprise > CERTAIN)
         self._drop(mask, surprise, LEAST_EVIDENCE, 0)
         mask = close(mask, int(GAP * self._size) | 1)
