@@ -19,6 +19,7 @@ import unmingle
 
 SHAPES = [((20_000, 200), 5), ((200, 20_000), 5), ((1_000, 1_000), 25)]
 GOAL = 1e-6  # Relative error in L at which the solvers are compared.
+PATIENCE = 30  # Seconds after which sporco is stopped short of it.
 
 
 def plant(
@@ -35,7 +36,7 @@ def error(found: np.ndarray, truth: np.ndarray) -> float:
     return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
 
 
-def peers(X: np.ndarray, rank: int) -> dict[str, Callable[[], np.ndarray]]:
+def peers(X: np.ndarray, truth: np.ndarray, rank: int) -> dict[str, Callable[[], np.ndarray]]:
     """Each gives L, with the weight that theory asks for and a tolerance that just meets GOAL."""
     weight = max(X.shape) ** -0.5
 
@@ -53,10 +54,19 @@ def peers(X: np.ndarray, rank: int) -> dict[str, Callable[[], np.ndarray]]:
             X, reg_E=2 * weight, tol=tol, verbose=0, **schedule
         )[0]
 
+    def with_sporco() -> np.ndarray:
+        # Its own test of convergence runs on for minutes, so it is told when it has arrived.
+        deadline = perf_counter() + PATIENCE
+
+        def stop(solver: Sporco) -> bool:
+            return error(solver.X, truth) < GOAL or perf_counter() > deadline
+
+        return Sporco(X, weight, Sporco.Options({"RelStopTol": 0, "Callback": stop})).solve()[0]
+
     return {
         "pyrpca": lambda: pyrpca.rpca_pcp_ialm(X, weight, verbose=False)[0],
         "tensorly": with_tensorly,
-        "sporco": lambda: Sporco(X, weight, Sporco.Options({"RelStopTol": GOAL / 3})).solve()[0],
+        "sporco": with_sporco,
         "rpca": with_rpca,
     }
 
@@ -72,7 +82,7 @@ def speed(options: Namespace) -> list[Row]:
             "decompose": lambda X=X: unmingle.decompose(X).low_rank,
         }
         times = race(ours, options.repeats)
-        for name, solve in (ours | peers(X, rank)).items():
+        for name, solve in (ours | peers(X, low_rank, rank)).items():
             started = perf_counter()
             found = solve()
             seconds = min(perf_counter() - started, times.get(name, np.inf))

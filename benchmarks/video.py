@@ -45,8 +45,8 @@ def decoded(path: Path) -> Iterator[object]:
 def cleaned(mask: np.ndarray) -> np.ndarray:
     """The usual clean-up: a 3 × 3 median, a 7 × 7 closing and a 7 × 7 median."""
     mask = cv2.medianBlur((mask == 255).view(np.uint8), 3)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-    return cv2.medianBlur(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc), 7) > 0
+    closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    return cv2.medianBlur(closed, 7) > 0
 
 
 def f_measures(

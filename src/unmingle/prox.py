@@ -22,7 +22,8 @@ def soft(x: Array, threshold: Array | float) -> Array:
     xp = array_namespace(x)
     if xp.isdtype(x.dtype, "complex floating"):
         return x * _kept(xp.abs(x), threshold)
-    return x - _clip(x, -threshold, threshold)
+    x = _floating(x)
+    return _ramp(x - threshold) - _ramp(-threshold - x)
 
 
 def group_soft(x: Array, threshold: Array | float, axis: int | tuple[int, ...] = 0) -> Array:
@@ -53,16 +54,17 @@ def l1_l1(
     network for video foreground-background separation", with ``threshold = λ₂|q|/c`` and
     ``reference_threshold = λ₃|q|/c``. Values are drawn to two plateaus, at 0 and at the reference.
     """
-    xp = array_namespace(x, reference)
-    x = _floating(x)
-    reference = _like(reference, x)
+    xp, x = array_namespace(x), _floating(x)
+    reference = _floating(_like(reference, x))
     if xp.isdtype(xp.result_type(x, reference), "complex floating"):
         raise InputError("the ℓ1-ℓ1 operator orders its values, so they cannot be complex")
-    # Between the plateaus the two penalties pull against each other; outside, they pull together.
-    between = x - (threshold - reference_threshold) * xp.sign(reference)
-    lower = _clip(reference, None, 0)
-    both = threshold + reference_threshold
-    return _clip(_clip(between, lower, reference - lower), x - both, x + both)
+    # Mirrored so that the reference is positive, the map is three ramps: one up to the plateau at
+    # 0, one between the plateaus, where the penalties pull against each other, and one beyond.
+    side = 1 - 2 * xp.astype(reference < 0, reference.dtype)
+    x, height = side * x, side * reference
+    both, rising = threshold + reference_threshold, x - (threshold - reference_threshold)
+    between = _ramp(rising) - _ramp(rising - height)
+    return side * (between + _ramp(x - height - both) - _ramp(-both - x))
 
 
 def singular_value_threshold(x: Array, threshold: Array | float) -> Array:
@@ -71,22 +73,19 @@ def singular_value_threshold(x: Array, threshold: Array | float) -> Array:
     An array of thresholds has one for each matrix.
     """
     u, s, vh = array_namespace(x).linalg.svd(_floating(x), full_matrices=False)
-    return (u * _clip(s - _like(threshold, s)[..., None], 0, None)[..., None, :]) @ vh
+    return (u * _ramp(s - _like(threshold, s)[..., None])[..., None, :]) @ vh
 
 
 def _kept(magnitude: Array, threshold: Array | float) -> Array:
     """The share of each magnitude that soft thresholding leaves."""
     xp = array_namespace(magnitude)
     magnitude = _floating(magnitude)
-    return _clip(magnitude - threshold, 0, None) / xp.where(magnitude > 0, magnitude, 1)
+    return _ramp(magnitude - threshold) / xp.where(magnitude > 0, magnitude, 1)
 
 
-def _clip(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
-    # The array API's own clip takes twenty times as long on NumPy arrays.
-    xp = array_namespace(x)
-    x = _floating(x)
-    x = x if low is None else xp.maximum(x, _like(low, x))
-    return x if high is None else xp.minimum(x, _like(high, x))
+def _ramp(x: Array) -> Array:
+    """``max(x, 0)``. The array API's spellings take many times as long, in either library."""
+    return x.relu() if hasattr(x, "relu") else x.clip(min=0)
 
 
 def _like(value: Array | float, x: Array) -> Array:

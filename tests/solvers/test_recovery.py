@@ -68,6 +68,20 @@ def test_decompose_nearly_matches_a_fit_that_knows_the_outliers(shape, noise):
     assert (parts.sparse != 0)[sparse == 0].mean() < 0.002
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"shape": (2000, 30), "rank": 4, "noise": 0.001, "gaps": 0.15, "seed": 4},
+        {"shape": (150, 150), "rank": 5, "outliers": 0.35},
+    ],
+)
+def test_no_component_is_spent_on_outliers(options):
+    X, low_rank, _ = plant(**options)
+    parts = decompose(X)
+    assert parts.rank == options["rank"]
+    assert error(parts.low_rank, low_rank) < 1e-3
+
+
 def test_noise_alone_has_rank_zero():
     parts = decompose(np.random.default_rng(0).normal(size=(100, 60)))
     assert parts.rank == 0

@@ -15,6 +15,7 @@ from unmingle.solvers.pursuit import Pursuit, default_sparsity
 ROUGH_GROWTH = 1.6  # The factor by which the rough stage lowers its thresholds at each iteration.
 ROUGH_TOL = 1e-9
 DENSE = 0.5  # Once this share of the entries are outliers, the thresholds have reached the noise.
+STEP_DOWN = 3.0  # A rank is tried where one singular value is this many times the next.
 
 
 def decompose(
@@ -90,11 +91,17 @@ def _start(problem: Problem, rank: int | None, tol: float) -> Solver:
 
 
 class Automatic:
-    """Lowers the thresholds of a pursuit until they meet the noise, then refines its factors."""
+    """Lowers the thresholds of a pursuit until they meet the noise, then refines its factors.
+
+    A hurried pursuit ends with some small components that only make up for its own errors, and a
+    refinement would spend them on outliers. So ranks are tried from below, at each step down in
+    the singular values, until nothing stands out of the residual.
+    """
 
     def __init__(self, problem: Problem, rank: int | None, tol: float) -> None:
         self._problem, self._rank, self._tol, self._count = problem, rank, tol, problem.count
         self._stage: Pursuit | Factored = Pursuit(problem, default_sparsity(problem), 0, ROUGH_TOL)
+        self._untried: list[Factors] = []
 
     @property
     def noise(self) -> float:
@@ -108,24 +115,38 @@ class Automatic:
             if dense or residual < ROUGH_TOL:
                 self._refinement()
             return Step(residual, False)
+
         step = stage.step()
-        rank = stage.low_rank.rank
-        significant = self._significant() * stage.noise
+        rank, significant = stage.low_rank.rank, self._significant() * stage.noise
         stage.release_outliers(significant)
         if self._rank is None:
             stage.low_rank = stage.low_rank.above(significant)
+        stalled = step.converged or stage.stalled
+        if self._untried and stalled and stage.unexplained() > self._significant():
+            self._try_next()
+            return Step(step.error, False)
         return Step(step.error, step.converged and stage.low_rank.rank == rank)
 
     def solution(self) -> Solution:
         return self._refinement().solution()
 
     def _refinement(self) -> Factored:
-        if isinstance(self._stage, Pursuit):
-            rough = self._stage.low_rank
+        if isinstance(self._stage, Factored):
+            return self._stage
+        rough = self._stage.low_rank
+        if self._rank:
+            self._untried = [rough.first(self._rank)]
+        else:
             # The pursuit has shrunk its weaker components, so they get the benefit of the doubt.
-            least = self._significant() * self._spread(rough) / 2
-            start = rough.first(self._rank) if self._rank else rough.above(least)
-            self._stage = Factored(self._problem, start, self._spread(start), self._tol)
+            rough = rough.above(self._significant() * self._spread(rough) / 2)
+            values = rough.values.tolist()
+            ranks = [k for k in range(1, rough.rank) if values[k - 1] > STEP_DOWN * values[k]]
+            self._untried = [*map(rough.first, ranks), rough]
+        return self._try_next()
+
+    def _try_next(self) -> Factored:
+        start = self._untried.pop(0)
+        self._stage = Factored(self._problem, start, self._spread(start), self._tol)
         return self._stage
 
     def _spread(self, low_rank: Factors) -> float:

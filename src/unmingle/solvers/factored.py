@@ -22,11 +22,12 @@ from unmingle.solvers.rows import (
     robust_weights,
     solve_rows,
 )
+from unmingle.solvers.subspace import SPARE, Sketch
 
 CLIPPED_VARIANCE = 0.973  # Of a normal distribution that is cut off at three standard deviations.
 LOST = 0.6  # A row with a smaller share of inliers may be in a local minimum, and starts afresh.
 ALONE = 0.9  # Leverage above which a row or a column may have a component to itself.
-NEGLIGIBLE = 0.05  # A step this small against L's own statistical error ends the fit.
+NEGLIGIBLE = 0.1  # A step this small against L's own statistical error ends the fit.
 ROUNDING = 1e-12  # Share of the data's size below which differences mean nothing.
 
 
@@ -36,6 +37,8 @@ class Factored:
         self._problem, self._tol, self._count = problem, tol, problem.count
         self._floor = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
         self.low_rank, self.noise = start, max(noise, self._floor)
+        self._steps, self.stalled = 0, False
+        """Whether the noise has stopped falling, so that only fine adjustment is left."""
 
     def step(self) -> Step:
         problem, old = self._problem, self.low_rank
@@ -52,7 +55,7 @@ class Factored:
             statistics = inner(squares, double(inlying)), int(counts.sum())
 
             lost = counts < LOST * (width if seen is None else xp.sum(seen, axis=1))
-            if lost.any():
+            if not self.stalled and lost.any():
                 values, known = block[lost], None if seen is None else seen[lost]
                 fit = fit_rows(values, known, old.right, height * ridge, self.noise) @ old.right
                 weights[lost] = robust_weights(xp.abs(values - fit) ** 2, self.noise, known)
@@ -68,11 +71,31 @@ class Factored:
 
         freedom = old.rank * (height + width - old.rank)
         noise = math.sqrt(squares / (CLIPPED_VARIANCE * max(inliers - freedom, inliers / 10, 1)))
-        steady = abs(max(noise, self._floor) / self.noise - 1) < 0.01
-        self.noise = max(noise, self._floor)
+        change = abs(max(noise, self._floor) / self.noise - 1)
+        self.noise, self._steps = max(noise, self._floor), self._steps + 1
+        self.stalled = self._steps > 3 and change < 0.05
         moved, size = _distance(old, new), math.sqrt(energy(new.values)) or 1.0
         enough = max(self._tol * size, NEGLIGIBLE * self.noise * math.sqrt(freedom))
-        return Step(moved / size, steady and moved <= enough)
+        return Step(moved / size, change < 0.01 and moved <= enough)
+
+    def unexplained(self) -> float:
+        """The largest singular value of the residual, with its outliers clipped, over its size."""
+        problem, limit = self._problem, INLYING * self.noise
+        sketch = Sketch.first(problem.matrix)
+
+        def visit(rows: slice) -> Sums:
+            block, seen = problem.block(rows)
+            residual = block - self.low_rank.rows(rows)
+            residual *= limit / abs(residual).clip(min=limit)
+            residual = residual if seen is None else residual * seen
+            return *sketch.see(rows, residual), energy(residual)
+
+        for _ in range(3):
+            gram, product, total = sweep(problem.matrix, visit)
+            found, directions, _ = sketch.shrink((gram, product), 0.0)
+            sketch = Sketch(len(problem.matrix), directions[:, :SPARE])
+        size = max(math.sqrt(total / self._count), self.noise)
+        return float(found.values[0]) / size if found.rank else 0.0
 
     def release_outliers(self, significant: float) -> None:
         """Drop a component that only serves to fit the outliers of one row or one column.
