@@ -99,3 +99,26 @@ def test_integers_and_zeros_are_safe(shrink):
 def test_l1_l1_refuses_complex_values():
     with pytest.raises(ValueError, match="complex"):
         prox.l1_l1(np.array([1j]), np.array([1.0]), 1, 1)
+
+
+@pytest.mark.parametrize("library", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("one", [np.uint8(1), np.int64(1), np.float32(1), np.float64(1)])
+def test_a_numpy_scalar_is_a_number_like_any_other(library, one):
+    x = library(np.array([[0, -3, 4]], np.float32))
+    for found, expected in [
+        (prox.soft(x, one), [0, -2, 3]),
+        (prox.l1_l1(x, one, one, one), [0, -1, 2]),
+        (prox.singular_value_threshold(x, one), [0, -2.4, 3.2]),
+    ]:
+        assert found.dtype == x.dtype
+        np.testing.assert_allclose(np.asarray(found[0]), expected, atol=1e-6)
+
+
+def test_small_integers_do_not_wrap_around():
+    assert prox.soft(np.array([-3.0, 3.0]), np.ones(2, np.uint8)).tolist() == [-2, 2]
+    assert prox.garrote(np.array([-128], np.int8), 64).tolist() == [-96]
+
+
+def test_a_negative_threshold_is_refused():
+    with pytest.raises(ValueError, match="negative"):
+        prox.soft(np.ones(3), -1)

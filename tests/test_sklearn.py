@@ -41,3 +41,17 @@ def test_only_abnormal_rows_score_high():
     assert np.flatnonzero(scores > 2).tolist() == [7, 90]
     assert np.median(scores) == pytest.approx(1, abs=0.1)
     np.testing.assert_array_equal(model.score_samples(X), -scores)
+
+
+def test_masked_entries_are_gaps():
+    X, _, _ = plant((60, 30), noise=0.05, gaps=0.1)
+    masked = np.ma.array(np.nan_to_num(X), mask=np.isnan(X))
+    np.testing.assert_allclose(RobustPCA().fit_transform(masked), RobustPCA().fit_transform(X))
+
+
+def test_an_unobserved_row_is_not_a_sample():
+    X, low_rank, _ = plant((60, 30), noise=0.01)
+    with pytest.warns(UserWarning, match="nothing is observed"):
+        model = RobustPCA().fit(np.r_[X + 50, X[:1] * np.nan])
+    assert model.n_components_ == 3
+    np.testing.assert_allclose(model.mean_, low_rank.mean(axis=0) + 50, atol=0.02)

@@ -1,5 +1,7 @@
 """What the package raises and warns. Every message is one line that a user can act on."""
 
+from importlib.util import find_spec
+
 
 class UnmingleError(Exception):
     """A failure whose cause lies outside the package, and whose message names that cause."""
@@ -23,3 +25,14 @@ class UnmingleWarning(UserWarning):
 
 class ConvergenceWarning(UnmingleWarning):
     """A solver reached its iteration limit."""
+
+
+class MissingExtraError(UnmingleError, ImportError):
+    """An optional part of the package is used without its dependencies."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise MissingExtraError(
+            f'this needs the {extra} extra: in unmingle\'s folder, run pip install ".[{extra}]"'
+        )

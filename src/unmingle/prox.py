@@ -5,8 +5,10 @@ code, and tensors keep their device and their gradients. A threshold is a number
 broadcasts against `x`, and is never negative.
 """
 
+from numbers import Real
 from typing import Any, TypeAlias
 
+import numpy as np
 from array_api_compat import array_namespace, device
 
 from unmingle.errors import InputError
@@ -22,7 +24,7 @@ def soft(x: Array, threshold: Array | float) -> Array:
     xp = array_namespace(x)
     if xp.isdtype(x.dtype, "complex floating"):
         return x * _kept(xp.abs(x), threshold)
-    x = _floating(x)
+    x, threshold = _floating(x), _checked(threshold)
     return _ramp(x - threshold) - _ramp(-threshold - x)
 
 
@@ -41,7 +43,7 @@ def garrote(x: Array, threshold: Array | float) -> Array:
     It zeroes what `soft` zeroes, and leaves large values almost whole. Its penalty is not convex:
     ``t² (asinh(|u| / 2t) + |u| / (|u| + √(|u|² + 4t²)))``.
     """
-    kept = _kept(array_namespace(x).abs(x), threshold)
+    kept = _kept(array_namespace(x).abs(_floating(x)), threshold)
     return x * kept * (2 - kept)
 
 
@@ -56,6 +58,7 @@ def l1_l1(
     """
     xp, x = array_namespace(x), _floating(x)
     reference = _floating(_like(reference, x))
+    threshold, reference_threshold = _checked(threshold), _checked(reference_threshold)
     if xp.isdtype(xp.result_type(x, reference), "complex floating"):
         raise InputError("the ℓ1-ℓ1 operator orders its values, so they cannot be complex")
     # Mirrored so that the reference is positive, the map is three ramps: one up to the plateau at
@@ -73,14 +76,13 @@ def singular_value_threshold(x: Array, threshold: Array | float) -> Array:
     An array of thresholds has one for each matrix.
     """
     u, s, vh = array_namespace(x).linalg.svd(_floating(x), full_matrices=False)
-    return (u * _ramp(s - _like(threshold, s)[..., None])[..., None, :]) @ vh
+    return (u * _ramp(s - _like(_checked(threshold), s)[..., None])[..., None, :]) @ vh
 
 
 def _kept(magnitude: Array, threshold: Array | float) -> Array:
     """The share of each magnitude that soft thresholding leaves."""
     xp = array_namespace(magnitude)
-    magnitude = _floating(magnitude)
-    return _ramp(magnitude - threshold) / xp.where(magnitude > 0, magnitude, 1)
+    return _ramp(magnitude - _checked(threshold)) / xp.where(magnitude > 0, magnitude, 1)
 
 
 def _ramp(x: Array) -> Array:
@@ -88,10 +90,20 @@ def _ramp(x: Array) -> Array:
     return x.relu() if hasattr(x, "relu") else x.clip(min=0)
 
 
+def _checked(threshold: Array | float) -> Array | float:
+    """A threshold that can be negated, and that as a number leaves the precision to the values."""
+    if isinstance(threshold, Real):
+        if threshold < 0:
+            raise InputError(f"a threshold must not be negative, but it is {threshold}")
+        return float(threshold)
+    unsigned = isinstance(threshold, np.ndarray) and threshold.dtype.kind in "bu"
+    return _floating(threshold) if unsigned else threshold
+
+
 def _like(value: Array | float, x: Array) -> Array:
     """A plain number as an array that suits `x`; an array as it is."""
-    if isinstance(value, int | float):
-        return array_namespace(x).asarray(value, dtype=x.dtype, device=device(x))
+    if isinstance(value, Real):
+        return array_namespace(x).asarray(float(value), dtype=x.dtype, device=device(x))
     return value
 
 

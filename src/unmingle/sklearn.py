@@ -5,12 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-try:
-    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-    from sklearn.decomposition import PCA
-    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError("unmingle.sklearn needs: pip install 'scikit-learn>=1.6'") from error
+from unmingle.errors import require_extra
+
+require_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from unmingle.solvers import decompose
 from unmingle.solvers.problem import check_count
@@ -19,6 +20,11 @@ from unmingle.solvers.rows import PRIOR, fit_rows
 Floats = NDArray[np.floating[Any]]
 
 _ROWS = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+
+
+def _unmasked(X: Any) -> Any:
+    """scikit-learn's checks would drop a mask, and keep what lies under it."""
+    return np.where(X.mask, np.nan, X.data) if np.ma.is_masked(X) else X
 
 
 class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,18 +56,19 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: None = None) -> Self:
-        X = validate_data(self, X, ensure_min_samples=2, ensure_min_features=2, **_ROWS)
+        X = validate_data(self, _unmasked(X), ensure_min_samples=2, ensure_min_features=2, **_ROWS)
         if self.n_components is not None:
             check_count("n_components", self.n_components, min(X.shape))
         parts = decompose(X, tol=self.tol, max_iter=self.max_iter)
         self.low_rank_, self.sparse_, self.n_iter_ = parts.low_rank, parts.sparse, parts.iterations
 
+        present = ~np.isnan(X).all(axis=1)  # The zeros of an unobserved row are not a sample.
         # One of L's components may be no more than its mean.
-        scores = parts.left * parts.singular_values
+        scores = parts.left[present] * parts.singular_values
         spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
         rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
 
-        cleaned = parts.low_rank + parts.residual
+        cleaned = (parts.low_rank + parts.residual)[present]
         self.mean_ = cleaned.mean(axis=0)
         cleaned -= self.mean_
         with np.errstate(invalid="ignore"):  # Constant data has no variance to take shares of.
@@ -97,7 +104,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _centred(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_ROWS)
+        X = validate_data(self, _unmasked(X), reset=False, **_ROWS)
         centred: Floats = X - self.mean_.astype(X.dtype)
         return centred
 

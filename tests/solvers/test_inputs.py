@@ -5,6 +5,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -174,6 +175,9 @@ def test_bad_input_names_its_cause(name, bad, options, cause):
     [
         *((name, {"sparsity": -1}) for name in ("pcp", "stable_pcp", "group_rpca", "ref_rpca")),
         ("stable_pcp", {"rank_weight": np.nan}),
+        ("pcp", {"tol": None}),
+        ("group_rpca", {"low_rank_operator": 2.0}),
+        ("ref_rpca", {"transition": scipy.sparse.eye(36) * np.nan}),
         ("fixed_rank", {"rank": 37}),
         ("fixed_rank", {"rank": 1.5}),
         ("group_rpca", {"sparse_operator": np.eye(5)}),
@@ -186,3 +190,61 @@ def test_bad_input_names_its_cause(name, bad, options, cause):
 def test_a_bad_option_is_named(name, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SOLVERS[name](X, **options)
+
+
+@pytest.mark.parametrize(("value", "lines"), [(0, 20), (0, 140), (5, 80)])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose, torch.tensor])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_flat_lines_do_not_hide_the_noise_of_the_rest(value, lines, turn, gaps):
+    X, low_rank, _ = plant((100, 60), noise=0.1, gaps=gaps)
+    flat = np.full((100, lines), value)
+    parts = unmingle.decompose(turn(np.c_[X, flat]))
+    assert (parts.converged, parts.rank) == (True, 3 + (value != 0))
+    assert parts.noise == pytest.approx(0.1, rel=0.1)
+    found = np.asarray(parts.low_rank.T if turn is np.transpose else parts.low_rank)
+    assert error(found[:, :60], low_rank) < 0.05
+
+
+def test_a_moving_box_on_a_still_background_is_an_outlier():
+    background, box = np.linspace(1, 2, 200), np.zeros((60, 200))
+    for t in range(20, 40):
+        box[t, 2 * t : 2 * t + 12] = 3
+    np.testing.assert_allclose(unmingle.decompose(background + box).sparse, box, atol=1e-6)
+
+
+@pytest.mark.parametrize(("offset", "outlier"), [(30_000, 40), (0, -9999)])
+def test_neither_an_offset_nor_huge_outliers_raise_the_default_weights(offset, outlier):
+    X, low_rank, sparse = plant((100, 60), outliers=0.05, noise=0.1)
+    parts = unmingle.ref_rpca(offset + X - sparse + outlier * (sparse != 0))
+    assert parts.converged
+    assert error(parts.low_rank - offset, low_rank) < 0.1
+
+
+@every_solver
+def test_a_constant_is_zero_where_a_row_is_unobserved(name):
+    with pytest.warns(UnmingleWarning, match="zero there"):
+        parts = SOLVERS[name](np.r_[np.full((4, 5), 2.0), np.full((1, 5), np.nan)])
+    np.testing.assert_allclose(parts.low_rank, [[2] * 5] * 4 + [[0] * 5], atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_noise_of_single_precision_survives_any_scale(scale):
+    noise = unmingle.stable_pcp((X * scale).astype(np.float32)).noise
+    assert noise / scale == pytest.approx(usual("stable_pcp").noise, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["pcp", "stable_pcp", "group_rpca", "ref_rpca"])
+def test_numpy_scalars_serve_as_options(name):
+    parts = SOLVERS[name](X, sparsity=np.float16(0.25), tol=np.float32(1), max_iter=np.int16(32767))
+    assert parts.converged is True
+    assert error(parts.low_rank + 1, SOLVERS[name](X, sparsity=0.25, tol=1.0).low_rank + 1) < 1e-9
+
+
+def test_masks_are_not_lost_or_misplaced():
+    expected = unmingle.decompose(X, observed=~GAPS).low_rank
+    rows = list(np.ma.array(np.where(GAPS, np.inf, X), mask=GAPS))
+    np.testing.assert_array_equal(unmingle.decompose(rows).low_rank, expected)
+    backwards = (~GAPS)[::-1].copy()[::-1]
+    assert error(unmingle.decompose(torch.tensor(X), observed=backwards).low_rank, expected) < 1e-3
+    with pytest.raises(ValueError, match="labels"):
+        unmingle.decompose(pd.DataFrame(X), observed=pd.DataFrame(~GAPS).iloc[::-1])

@@ -88,6 +88,12 @@ def energy(x: Array) -> float:
     return inner(x, x)
 
 
+def median(x: Array) -> float:
+    """The upper median of all the entries, or 0 if there are none."""
+    ordered = array_namespace(x).sort(x.reshape(-1), stable=False)
+    return float(ordered[len(ordered) // 2]) if len(ordered) else 0.0
+
+
 def spectral_norm(x: Array) -> float:
     gram = adjoint(x) @ x if x.shape[0] > x.shape[1] else x @ adjoint(x)
     return math.sqrt(array_namespace(x).linalg.eigvalsh(gram).max())

@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-from array_api_compat import array_namespace
-
 from unmingle.decomposition import Decomposition
-from unmingle.solvers.algebra import Factors
+from unmingle.solvers.algebra import Factors, median
 from unmingle.solvers.factored import Factored
+from unmingle.solvers.flat import informative
 from unmingle.solvers.loop import Constant, Progress, Solution, Solver, Step, iterate, solve
 from unmingle.solvers.problem import Problem, check_count, check_weights
 from unmingle.solvers.pursuit import Pursuit, default_sparsity
@@ -102,6 +101,8 @@ class Automatic:
         self._problem, self._rank, self._tol, self._count = problem, rank, tol, problem.count
         self._stage: Pursuit | Factored = Pursuit(problem, default_sparsity(problem), 0, ROUGH_TOL)
         self._untried: list[Factors] = []
+        self._informative = entries = informative(problem)
+        self._flat = 0 if entries is None else self._count - int(entries.sum())
 
     @property
     def noise(self) -> float:
@@ -111,8 +112,8 @@ class Automatic:
         stage = self._stage
         if isinstance(stage, Pursuit):
             residual, _, _ = stage.advance(ROUGH_GROWTH)
-            dense = stage.clipped > DENSE * self._count and stage.low_rank.rank >= (self._rank or 1)
-            if dense or residual < ROUGH_TOL:
+            dense = stage.clipped > DENSE * (self._count - self._flat)
+            if (dense and stage.low_rank.rank >= (self._rank or 1)) or residual < ROUGH_TOL:
                 self._refinement()
             return Step(residual, False)
 
@@ -146,17 +147,14 @@ class Automatic:
 
     def _try_next(self) -> Factored:
         start = self._untried.pop(0)
-        self._stage = Factored(self._problem, start, self._spread(start), self._tol)
+        self._stage = Factored(self._problem, start, self._spread(start), self._tol, self._flat)
         return self._stage
 
     def _spread(self, low_rank: Factors) -> float:
         """The standard deviation of the residual, from the median of a sample of it."""
         rows = slice(None, None, 1 + self._count // 300_000)
-        block, seen = self._problem.block(rows)
-        xp = array_namespace(block)
-        sizes = xp.abs(block - low_rank.rows(rows))
-        sizes = xp.sort(sizes.reshape(-1) if seen is None else sizes[seen], stable=False)
-        return float(sizes[len(sizes) // 2]) / 0.6745 if len(sizes) else 0.0
+        sizes, counted = abs(self._problem.block(rows)[0] - low_rank.rows(rows)), self._informative
+        return median(sizes if counted is None else sizes[counted[rows]]) / 0.6745
 
     def _significant(self) -> float:
         """The singular value, for unit noise, above which a component does more good than harm.

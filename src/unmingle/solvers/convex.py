@@ -79,8 +79,8 @@ def stable_pcp(
         if value is not None and (not (rank_weight or sparsity or noise) or value == 0):
             return Constant(problem, value)
         tall = problem.tall()
-        weight = rank_weight or noise_edge(problem) * (noise or estimate_noise(tall))
-        ratio = sparsity / weight if sparsity else default_sparsity(problem)
+        weight = float(rank_weight or noise_edge(problem) * float(noise or estimate_noise(tall)))
+        ratio = float(sparsity) / weight if sparsity else default_sparsity(problem)
         return Pursuit(tall, ratio, weight, tol)
 
     return solve(problem, start, max_iter, progress)

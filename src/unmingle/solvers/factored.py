@@ -32,9 +32,12 @@ ROUNDING = 1e-12  # Share of the data's size below which differences mean nothin
 
 
 class Factored:
-    def __init__(self, problem: Problem, start: Factors, noise: float, tol: float) -> None:
-        """`problem` is tall; `start` and `noise` need only be rough."""
-        self._problem, self._tol, self._count = problem, tol, problem.count
+    def __init__(
+        self, problem: Problem, start: Factors, noise: float, tol: float, flat: int = 0
+    ) -> None:
+        """`problem` is tall; `start` and `noise` need only be rough. `flat` entries have none."""
+        self._problem, self._tol, self._count = problem, float(tol), problem.count
+        self._flat = flat
         self._floor = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
         self.low_rank, self.noise = start, max(noise, self._floor)
         self._steps, self.stalled = 0, False
@@ -70,7 +73,9 @@ class Factored:
         self.low_rank = new.above(self._floor * math.sqrt(self._count))
 
         freedom = old.rank * (height + width - old.rank)
-        noise = math.sqrt(squares / (CLIPPED_VARIANCE * max(inliers - freedom, inliers / 10, 1)))
+        inliers = max(inliers - self._flat, inliers * (1 - self._flat / self._count) / 2)
+        spent = freedom * math.sqrt(1 - self._flat / self._count)
+        noise = math.sqrt(squares / (CLIPPED_VARIANCE * max(inliers - spent, inliers / 10, 1)))
         change = abs(max(noise, self._floor) / self.noise - 1)
         self.noise, self._steps = max(noise, self._floor), self._steps + 1
         self.stalled = self._steps > 3 and change < 0.05

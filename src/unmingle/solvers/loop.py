@@ -12,7 +12,8 @@ from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
 from unmingle.errors import ConvergenceWarning
 from unmingle.prox import Array
-from unmingle.solvers.algebra import Factors, energy, zeros
+from unmingle.solvers.algebra import Factors, double, energy, zeros
+from unmingle.solvers.blocks import sweep
 from unmingle.solvers.problem import Problem, check_count
 
 Progress = Callable[[int, float], None]
@@ -56,7 +57,7 @@ def solve(
     check_count("max_iter", max_iter)
     with serial_blas:
         solver = start()
-        iterations, last = iterate(solver, max_iter, progress)
+        iterations, last = iterate(solver, int(max_iter), progress)
         solution = solver.solution().upright()
     del solver  # Its memory goes to the results.
     if not last.converged:
@@ -66,7 +67,7 @@ def solve(
             ConvergenceWarning,
             stacklevel=3,
         )
-    return _result(problem, solution, last.converged, iterations)
+    return _result(problem, solution, bool(last.converged), iterations)
 
 
 def iterate(solver: Solver, max_iter: int, progress: Progress | None = None) -> tuple[int, Step]:
@@ -93,6 +94,8 @@ class Constant:
         matrix = self.problem.matrix
         height, width = matrix.shape
         column, row = zeros((height, 1), matrix) + self.value, zeros((1, width), matrix) + 1
+        if (seen := self.problem.observed) is not None:  # As every solver leaves unobserved lines.
+            column, row = column * seen.any(1)[:, None], row * seen.any(0)
         sparse = array_namespace(matrix).zeros_like(matrix)
         return Solution(Factors.of_product(column, row).above(0), sparse)
 
@@ -109,7 +112,10 @@ def _result(problem: Problem, found: Solution, converged: bool, iterations: int)
         residual -= sparse
         if problem.observed is not None:
             residual *= problem.observed
-    noise = math.sqrt(energy(residual) / problem.count) if found.noise is None else found.noise
+    noise = found.noise
+    if noise is None:
+        (squares,) = sweep(residual, lambda rows: (energy(double(residual[rows])),))
+        noise = math.sqrt(squares / problem.count)
     return Decomposition(
         low_rank=problem.dress(low_rank),
         sparse=problem.dress(sparse),

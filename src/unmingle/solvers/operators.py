@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array, is_torch_array
 from scipy.sparse.linalg import aslinearoperator
 
@@ -32,10 +33,8 @@ class Operator:
         if has_phase and not is_complex(like):
             raise InputError(f"{name} is complex, so X must be complex too")
         self.inputs = operator.shape[1]
-        if (
-            not 0 < energy(self(gaussian((1, self.inputs), like))) < math.inf
-            and name != "transition"
-        ):
+        gain = energy(self(gaussian((1, self.inputs), like)))
+        if not gain < math.inf or not (gain or name == "transition"):
             raise InputError(f"{name} must be finite and not zero")
 
     def __call__(self, rows: Array) -> Array:
@@ -61,8 +60,9 @@ def as_like(name: str, values: Any, like: Array) -> Array:
     """An array of numbers, in the library and on the device of `like`."""
     xp = array_namespace(like)
     try:
-        values = values.detach() if is_torch_array(values) else values
-        array = xp.asarray(values, device=device(like)) * 1.0
+        values = values.detach() if is_torch_array(values) else np.array(values)
+        array = xp.asarray(values, device=device(like))
+        array = xp.asarray(array * 1.0)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array of numbers of the same kind as X") from error
     if not xp.isfinite(array).all():

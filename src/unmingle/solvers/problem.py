@@ -43,6 +43,8 @@ class Problem:
 
         seen = ~xp.isnan(array) if masked is None else ~(xp.isnan(array) | masked)
         if observed is not None:
+            if _is_frame(X) and _is_frame(observed) and not _same_labels(X, observed):
+                raise InputError("observed must have X's labels, in the same order")
             observed = xp.asarray(_plain(observed), device=device(array))
             if tuple(observed.shape) != shape or not ((observed == 0) | (observed == 1)).all():
                 raise InputError(f"observed must be true or false at each entry of X, {shape}")
@@ -106,9 +108,11 @@ class Problem:
 
 
 def check_weights(**weights: float | None) -> None:
-    """Each must be a finite number above zero, or None for automatic."""
+    """Each must be a finite number above zero, or, but for `tol`, None for automatic."""
     for name, value in weights.items():
-        if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+        if value is None and name != "tol":
+            continue
+        if not (isinstance(value, Real) and 0 < value < math.inf):
             raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
@@ -124,7 +128,15 @@ def _is_frame(x: Any) -> bool:
 
 
 def _plain(x: Any) -> Any:
-    return x.to_numpy(copy=True) if _is_frame(x) else x
+    """A tensor as it is, and anything else as an array whose strides PyTorch accepts."""
+    return x if is_torch_array(x) else np.array(x)
+
+
+def _same_labels(a: Any, b: Any) -> bool:
+    """A table that was given no labels matches any."""
+    unlabelled = sys.modules["pandas"].RangeIndex
+    pairs = zip(a.axes, b.axes, strict=True)
+    return all(other.equals(own) or other.equals(unlabelled(len(own))) for own, other in pairs)
 
 
 def _as_array(X: Any) -> tuple[Array, Array | None]:
@@ -141,6 +153,8 @@ def _as_array(X: Any) -> tuple[Array, Array | None]:
         dtype = np.result_type(np.float32, *(d if d.kind in "fc" else float for d in dtypes))
         return X.to_numpy(dtype, na_value=np.nan), None
     try:
+        if isinstance(X, list | tuple) and any(map(np.ma.is_masked, X)):
+            X = np.ma.stack(X)
         array = np.asarray(np.ma.getdata(X))
         if array.dtype.kind not in "biufcO":
             raise TypeError(f"its dtype is {array.dtype}")

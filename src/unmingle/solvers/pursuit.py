@@ -37,8 +37,8 @@ def default_sparsity(problem: Problem) -> float:
 class Pursuit:
     def __init__(self, problem: Problem, sparsity: float, rank_weight: float, tol: float) -> None:
         """`problem` is tall. `sparsity` is λ, and `rank_weight` is λ₁, or 0 for exact pursuit."""
-        self._problem, self._sparsity, self._rank_weight = problem, sparsity, rank_weight
-        self._tol, self._norm = tol, problem.norm()
+        self._sparsity, self._rank_weight, self._tol = map(float, (sparsity, rank_weight, tol))
+        self._problem, self._norm = problem, problem.norm()
         epsilon = array_namespace(problem.matrix).finfo(problem.matrix.dtype).eps
         self._floor = max(ROUNDING, 2 * float(epsilon)) * self._norm
         self._state = zeros(problem.matrix.shape, problem.matrix)

@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 from unmingle.decomposition import Decomposition
 from unmingle.errors import InputError
 from unmingle.prox import Array, group_soft, l1_l1, soft
-from unmingle.solvers.algebra import is_complex
+from unmingle.solvers.algebra import is_complex, median
 from unmingle.solvers.automatic import estimate_noise, noise_edge
 from unmingle.solvers.loop import Constant, Progress, Solver, solve
 from unmingle.solvers.operators import Operator, as_like, squared_norm
@@ -20,6 +20,9 @@ from unmingle.solvers.pursuit import default_sparsity
 # The least noise that default weights assume, as a share of the data's root mean square. The
 # weights set the length of a step, so none at all would mean no progress.
 LEAST_NOISE = 1e-3
+# An offset or huge outliers would raise that above L's detail, so the root mean square counts for
+# no more than this many times the median difference between rows.
+MOST_LEVEL = 10
 # The default λ₂ and λ₃, as shares of the λ₂ of `stable_pcp`.
 SHARES = (0.8, 0.4)
 
@@ -70,7 +73,7 @@ def group_rpca(
         column = (math.sqrt(height) + 2) / (math.sqrt(height) + math.sqrt(width))
         default = pull * max(min(0.7, 2 * math.sqrt(height / width)), min(column, 0.95))
         return Proximal(
-            problem, model.operators, weight, Groups(sparsity or default), accelerate, tol
+            problem, model.operators, weight, Groups(float(sparsity or default)), accelerate, tol
         )
 
     return solve(problem, start, max_iter, progress)
@@ -199,9 +202,19 @@ class _Model:
             math.sqrt(squared_norm([operator], problem.matrix.shape[1], problem.matrix))
             for operator in self.operators
         )
-        weight = self.rank_weight or first * noise_edge(problem) * (self.noise or self._noise())
+        weight = float(self.rank_weight or 0)
+        weight = weight or first * noise_edge(problem) * float(self.noise or self._noise())
         return weight, weight * second / first
 
     def _noise(self) -> float:
         level = self.problem.norm() / math.sqrt(self.problem.count)
+        level = min(level, MOST_LEVEL * self._variation() or level)
         return max(estimate_noise(self.problem.tall()), LEAST_NOISE * level) if level else 1.0
+
+    def _variation(self) -> float:
+        """The median difference between rows that lie far apart, from a sample of them."""
+        block, seen = self.problem.block(slice(None, None, 1 + self.problem.count // 300_000))
+        half = len(block) // 2
+        first, second = slice(half), slice(half, 2 * half)
+        sizes = abs(block[first] - block[second])
+        return median(sizes if seen is None else sizes[seen[first] & seen[second]])
