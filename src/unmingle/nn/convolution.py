@@ -1,0 +1,55 @@
+"""One kernel, applied to every frame of a clip."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Adam moves every weight at the same rate. A kernel has many taps and starts nearly right, so it
+# should move more slowly than a threshold.
+PACE = 0.3
+
+
+class FrameConv(nn.Module):
+    """A single-channel convolution with zero padding, for (batch, T, H, W) clips.
+
+    It starts as `gain` times the identity or, if that is None, as PyTorch's `Conv2d` does. The
+    kernel is ``pace * weight``, and the bias likewise. With `phase`, both are complex.
+    """
+
+    def __init__(
+        self, size: int, gain: float | None, *, bias: bool = True, phase: bool = False
+    ) -> None:
+        super().__init__()
+        self.pace = 1.0 if gain is None else PACE
+        weight, offset = torch.zeros(size, size), torch.zeros(())
+        if gain is None:
+            weight.uniform_(-1 / size, 1 / size)
+            offset.uniform_(-1 / size, 1 / size)
+        else:
+            weight[size // 2, size // 2] = gain / PACE
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(offset) if bias else None
+        # Two real kernels, since `Module.double` and its kin pass over complex parameters.
+        self.imaginary = FrameConv(size, gain and 0.0, bias=bias) if phase else None
+
+    def forward(self, clips: Tensor) -> Tensor:
+        kernel = self.pace * self.weight
+        result = convolve(clips.real, kernel, None if self.bias is None else self.pace * self.bias)
+        if clips.is_complex():
+            result = torch.complex(result, convolve(clips.imag, kernel))
+        return result if self.imaginary is None else result + 1j * self.imaginary(clips)
+
+
+def convolve(clips: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Frames are treated as the channels of a depthwise convolution, which is far the fastest."""
+    frames = clips.shape[1]
+    kernels = kernel.expand(frames, 1, *kernel.shape)
+    biases = None if bias is None else bias.expand(frames).contiguous()
+    return functional.conv2d(
+        time_last(clips), kernels, biases, padding=len(kernel) // 2, groups=frames
+    )
+
+
+def time_last(clips: Tensor) -> Tensor:
+    """The same clips, laid out in memory so that one instruction serves several frames."""
+    return clips.contiguous(memory_format=torch.channels_last)

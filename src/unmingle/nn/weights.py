@@ -1,0 +1,72 @@
+"""Networks on disk: safetensors, which cannot run code, with the settings in its metadata."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from unmingle.errors import InputError
+from unmingle.nn.networks import Corona, RefRPCANet
+from unmingle.nn.unfolded import Unfolded
+
+FORMAT = 1
+NETWORKS: dict[str, type[Corona | RefRPCANet]] = {"Corona": Corona, "RefRPCANet": RefRPCANet}
+DEEPEST = 1000  # Layers that a file may ask for.
+
+FilePath = str | os.PathLike[str]
+
+
+def save(network: Unfolded, path: FilePath) -> None:
+    """Write the weights with the settings that build their network."""
+    name = next(name for name, kind in NETWORKS.items() if isinstance(network, kind))
+    write_tensors(Path(path), network.state_dict(), {"network": name, "settings": network.settings})
+
+
+def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded:
+    """Build the network that `save` wrote."""
+    tensors, facts = read_tensors(Path(path))
+    try:
+        if facts["settings"]["depth"] > DEEPEST:
+            raise ValueError(f"it has more than {DEEPEST} layers")
+        with torch.device("meta"):  # Takes no memory until the file's own tensors are assigned.
+            network = NETWORKS[facts["network"]](**facts["settings"])
+        network.load_state_dict(tensors, assign=True)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: does not hold a network of unmingle's: {cause}") from error
+    return network.to(device)
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
+    """Replace `path` whole or not at all."""
+    metadata = {"unmingle": json.dumps({"format": FORMAT, **facts})}
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(safetensors.torch.save(tensors, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as file:
+            facts = json.loads((file.metadata() or {})["unmingle"])
+            names, version = file.keys(), facts["format"]
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error}") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is not a safetensors file that unmingle wrote") from error
+    if version != FORMAT:
+        raise InputError(f"{path}: has format {version!r}; upgrade unmingle to read it")
+    return tensors, facts
