@@ -11,6 +11,7 @@ import unmingle
 from unmingle.cli.demo import demo
 from unmingle.cli.score import score
 from unmingle.cli.terminal import complain
+from unmingle.cli.train import train
 from unmingle.cli.video import video
 from unmingle.errors import TruncatedInputError, UnmingleError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (video, score, demo):
+for command in (video, score, demo, train):
     app.command()(command)
 
 
@@ -45,6 +46,7 @@ def _unmingle(
       unmingle demo -o demo
       unmingle video clip.mp4 -o out
       unmingle score out truth.npz
+      unmingle train mnist/ -o run
     """
 
 

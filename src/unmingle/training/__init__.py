@@ -1,0 +1,1 @@
+"""Training data, and the loop that fits a network to it."""

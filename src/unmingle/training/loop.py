@@ -1,0 +1,154 @@
+"""Fit a network to clips with known parts, in steps that can be stopped and taken up again."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from unmingle.errors import InputError
+from unmingle.nn import Unfolded
+from unmingle.nn.weights import read_tensors, write_tensors
+
+Batch = tuple[Tensor, Tensor, Tensor]
+"""M, L and S, each (batch, T, H, W)."""
+
+VALIDATIONS = 20  # Points on a learning curve; a checkpoint follows each.
+SCORING_BATCH = 8
+
+
+class Clips(Protocol):
+    def __len__(self) -> int: ...
+
+    def batch(self, numbers: NDArray[np.integer[Any]] | range) -> Batch: ...
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 1500
+    batch: int = 4
+    learning_rate: float = 1e-2
+    annealed: bool = True
+    """Cosine decay, with gradients clipped at 1. The paper has neither."""
+    validation_clips: int = 32
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Mean squared errors for each entry."""
+
+    low_rank: float
+    sparse: float
+
+    @property
+    def mean(self) -> float:
+        return (self.low_rank + self.sparse) / 2
+
+
+def loss(found: tuple[Tensor, Tensor], low_rank: Tensor, sparse: Tensor) -> Tensor:
+    """Equation (12) of the paper, divided by the number of entries in a clip."""
+    return ((found[0] - low_rank).square().mean() + (found[1] - sparse).square().mean()) / 2
+
+
+@torch.no_grad()
+def evaluate(network: Unfolded, clips: Clips, count: int) -> Errors:
+    """The errors on the first `count` clips."""
+    device, count, totals = next(network.parameters()).device, min(count, len(clips)), np.zeros(2)
+    for first in range(0, count, SCORING_BATCH):
+        numbers = range(first, min(first + SCORING_BATCH, count))
+        mixed, *truth = (part.to(device) for part in clips.batch(numbers))
+        for index, (found, true) in enumerate(zip(network(mixed), truth, strict=True)):
+            totals[index] += float((found - true).square().mean()) * len(numbers)
+    return Errors(*(totals / count).tolist())
+
+
+class Trainer:
+    """Adam on `loss`. A step's clips and learning rate depend only on its number and the recipe."""
+
+    def __init__(
+        self, network: Unfolded, training: Clips, validation: Clips, recipe: Recipe
+    ) -> None:
+        self.network, self.recipe = network, recipe
+        self._training, self._validation = training, validation
+        self._optimiser = torch.optim.Adam(network.parameters(), foreach=True)
+        self.curve: list[dict[str, float]] = []
+        """The step, and the training and validation errors, at each validation so far."""
+
+    @property
+    def done(self) -> int:
+        return int(self.curve[-1]["step"]) if self.curve else 0
+
+    def run(
+        self, checkpoint: Path | None = None, progress: Callable[[int], None] | None = None
+    ) -> None:
+        """Take the remaining steps."""
+        steps = self.recipe.steps
+        while self.done < steps:
+            losses = []
+            for step in range(self.done, min(self.done + math.ceil(steps / VALIDATIONS), steps)):
+                losses.append(self.step(step))
+                if progress:
+                    progress(step + 1)
+            errors = evaluate(self.network, self._validation, self.recipe.validation_clips)
+            self.curve.append(
+                {"step": step + 1, "training": float(np.mean(losses)), **asdict(errors)}
+            )
+            if checkpoint:
+                self._save(checkpoint)
+
+    def step(self, number: int) -> float:
+        recipe, device = self.recipe, next(self.network.parameters()).device
+        decay = (1 + math.cos(math.pi * number / recipe.steps)) / 2 if recipe.annealed else 1
+        self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * decay
+
+        epoch, place = divmod(number, max(1, len(self._training) // recipe.batch))
+        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self._training))
+        numbers = order[place * recipe.batch : (place + 1) * recipe.batch]
+        mixed, low_rank, sparse = (part.to(device) for part in self._training.batch(numbers))
+
+        diverged = f"training diverged at step {number + 1}; lower the learning rate"
+        try:
+            error = loss(self.network(mixed), low_rank, sparse)
+        except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
+            raise InputError(diverged) from cause
+        if not error.isfinite():
+            raise InputError(diverged)
+        self._optimiser.zero_grad()
+        # Errors near 1e-5 have gradients near Adam's epsilon, and far below the clip.
+        torch.autograd.backward(1000 * error)
+        if recipe.annealed:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
+        self._optimiser.step()
+        return error.item()
+
+    def resume(self, checkpoint: Path) -> None:
+        """Go on from a checkpoint. One of another network, recipe or data raises `InputError`."""
+        tensors, facts = read_tensors(checkpoint)
+        if facts.get("identity") != self._identity():
+            raise InputError(f"{checkpoint}: is of a run with other settings or data")
+        state = self._optimiser.state_dict()
+        for name in [name for name in tensors if name.startswith("adam.")]:
+            _, index, moment = name.split(".")
+            state["state"].setdefault(int(index), {})[moment] = tensors.pop(name)
+        self._optimiser.load_state_dict(state)
+        self.network.load_state_dict(tensors)
+        self.curve = facts["curve"]
+
+    def _save(self, checkpoint: Path) -> None:
+        moments = {
+            f"adam.{index}.{moment}": value
+            for index, state in self._optimiser.state_dict()["state"].items()
+            for moment, value in state.items()
+        }
+        facts = {"identity": self._identity(), "curve": self.curve}
+        write_tensors(checkpoint, {**self.network.state_dict(), **moments}, facts)
+
+    def _identity(self) -> str:
+        sample = f"{self._training.batch(range(4))[2].double().sum():.6g}"
+        return repr((type(self.network).__name__, self.network.settings, self.recipe, sample))
