@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +30,10 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
+# Looking for them takes milliseconds. NumPy's BLAS, the one that matters, is loaded with Numba.
+_libraries = cache(ThreadpoolController)
+
+
 class _SerialBlas:
     """Holds BLAS to one thread while any thread is inside.
 
@@ -42,7 +47,7 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(threadpool_limits(1, "blas"))
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
             self._users += 1
 
     def __exit__(self, *_: object) -> None:

@@ -118,7 +118,9 @@ def close(mask: Mask, size: int) -> Mask:
 
 def regions(mask: Mask) -> tuple[int, NDArray[Any]]:
     """Number the connected regions of a mask from 1. The count includes 0, the rest."""
-    return cv2.connectedComponents(mask.view(np.uint8))
+    # With 16-bit labels OpenCV stays on this thread; its own would only compete with ours.
+    fits = (mask.shape[0] + 1) // 2 * ((mask.shape[1] + 1) // 2) < 2**16 - 1
+    return cv2.connectedComponents(mask.view(np.uint8), ltype=cv2.CV_16U if fits else cv2.CV_32S)
 
 
 def _morph(image: NDArray[Any], operation: int, shape: int, size: int) -> NDArray[Any]:

@@ -32,19 +32,20 @@ def weigh_residuals(
     is read from memory once and serves all the frames from the cache.
     """
     count, height, width = surprise.shape
-    length = frames.shape[2]
+    length, last = frames.shape[2], len(images) - 1
     row = np.empty(length, np.float32)
     third, cap = np.float32(1 / 3), np.float32(255)
     for y in range(height):
         of_luma, of_colour = precision[0, y], precision[1, y]
         for t in range(count):
-            values, offset = frames[t, y], offsets[t]
+            values, offset, plate, gain = frames[t, y], offsets[t], images[0, y], coefficients[t, 0]
             for i in range(length):
-                row[i] = np.float32(values[i]) * per_step - offset
-            for k in range(len(images)):
-                image, coefficient = images[k, y], coefficients[t, k]
+                row[i] = np.float32(values[i]) * per_step - offset - gain * plate[i]
+            for k in range(1, last + 1, 2):  # Two at a time, which halves the writes.
+                first, second = images[k, y], images[min(k + 1, last), y]
+                p, q = coefficients[t, k], coefficients[t, k + 1] if k < last else np.float32(0)
                 for i in range(length):
-                    row[i] -= coefficient * image[i]
+                    row[i] -= p * first[i] + q * second[i]
             surprises, contrasts = surprise[t, y], contrast[t, y]
             if length == width:
                 for x in range(width):
@@ -63,7 +64,7 @@ def weigh_residuals(
 
 @compiled
 def drop_weak_regions(
-    mask: Bytes, labels: NDArray[np.int32], count: int, surprise: Bytes, least: float, area: float
+    mask: Bytes, labels: NDArray[Any], count: int, surprise: Bytes, least: float, area: float
 ) -> None:
     """Clear the regions of a flat mask whose summed `surprise`, or whose area, is too small."""
     totals, areas = np.zeros(count, np.int64), np.zeros(count, np.int64)

@@ -50,6 +50,9 @@ class Masker:
     ) -> None:
         self._full, self._grid = Grid(*shape[:2]), Grid.working(shape)
         self._size = math.sqrt(self._grid.pixels / (320 * 240))
+        side = 2 * math.ceil(VOTERS * self._size / 2) + 1
+        self._bell = cv2.getGaussianKernel(side, side / 3)
+        self._certain = np.full((self._grid.height, self._grid.width), CERTAIN, np.uint8)
         self._sensitivity = sensitivity
         self._min_area = min_area * self._grid.pixels / self._full.pixels
         self._heeded = None if ignore is None else ~ignore
@@ -68,14 +71,19 @@ class Masker:
         scale = EVEN * self._sensitivity / HALO_SHARE
         surprise = np.minimum(surprise, cv2.divide(contrast, nearby | 1, scale=scale))
 
-        _, capped = cv2.threshold(surprise, CERTAIN, 0, cv2.THRESH_TRUNC)
-        side = 2 * math.ceil(VOTERS * self._size / 2) + 1
-        votes = cv2.GaussianBlur(capped, (side, side), side / 3)
+        # Not GaussianBlur, whose threads would compete with ours.
+        votes = cv2.sepFilter2D(np.minimum(surprise, self._certain), -1, self._bell, self._bell)
         mask = (votes > EVEN) | (surprise > CERTAIN)
-        self._drop(mask, surprise, LEAST_EVIDENCE, 0)
-        mask = close(mask, int(GAP * self._size) | 1)
+        # Most of a frame is usually empty, so only the box around what was found is cleaned.
+        gap = int(GAP * self._size) | 1
+        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+        box = np.s_[max(y - gap, 0) : y + height + gap, max(x - gap, 0) : x + width + gap]
+        found = mask[box].copy()
+        self._drop(found, surprise[box], LEAST_EVIDENCE, 0)
+        found = close(found, gap)
         if self._min_area:
-            self._drop(mask, surprise, 0, self._min_area)
+            self._drop(found, surprise[box], 0, self._min_area)
+        mask[box] = found
 
         mask = self._resample(mask, self._full)
         return mask if self._heeded is None else mask & self._heeded

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import serial_blas
 from unmingle.video.grid import Floats, brightness
 from unmingle.video.kernels import weigh_residuals
 from unmingle.video.levels import Levels
@@ -47,25 +48,24 @@ class Model:
         """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
         count, terms = len(frames), len(self._basis)
         values = self.levels.of(frames.reshape(count, -1, frames.shape[-1])[:, self._probes])
-        found = np.zeros((count, 1, terms))
-        found[:, 0, 0] = common_gain(brightness(values), self._plate)
-        targets, basis = (
-            (values / self._scale).reshape(count, 1, -1),
-            self._basis.reshape(terms, -1),
-        )
+        found = np.zeros((count, terms))
+        found[:, 0] = common_gain(brightness(values), self._plate)
+        targets = (values / self._scale).reshape(count, -1)
+        basis = self._basis.reshape(terms, -1)
         # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
         prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
-        for _ in range(REWEIGHTINGS):
-            residuals = (targets - found @ basis).reshape(values.shape)
-            errors = brightness(residuals * residuals)
-            quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
-            errors /= np.maximum(THRESHOLD**2, 4 * quartile)
-            weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure, cut.
-            normal = (weights[:, None] @ self._products).reshape(count, terms, terms)
-            slope = (weights[..., None] * residuals).reshape(targets.shape) @ basis.T
-            step = np.linalg.solve(normal + np.diag(prior), (slope - prior * found).swapaxes(1, 2))
-            found += step.swapaxes(1, 2)
-        return found[:, 0].astype(np.float32)
+        with serial_blas:
+            for _ in range(REWEIGHTINGS):
+                residuals = targets - found @ basis
+                errors = brightness(np.square(residuals, dtype=np.float32).reshape(values.shape))
+                quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
+                errors /= np.maximum(THRESHOLD**2, 4 * quartile)
+                weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure.
+                normal = (weights @ self._products).reshape(count, terms, terms) + np.diag(prior)
+                residuals *= weights.repeat(values.shape[2], axis=1)
+                slope = residuals @ basis.T - prior * found
+                found += np.linalg.solve(normal, slope[..., None])[..., 0]
+        return found.astype(np.float32)
 
     def evidence(self, frames: NDArray[Any], coefficients: Floats) -> list[Evidence]:
         """How far each pixel of each frame is from the background with these coefficients."""
