@@ -96,6 +96,7 @@ def speed(options: Namespace) -> list[Row]:
 
 def scaling(options: Namespace) -> list[Row]:
     """Time, and peak memory beyond the input, results included, for rank 5 and 5% outliers."""
+    unmingle.decompose(plant((300, 200), 2)[0])  # Compiles.
     rows = []
     for solver in unmingle.pcp, unmingle.decompose:
         for shape in (20_000, 50), (200_000, 50), (50, 200_000):
