@@ -59,7 +59,9 @@ class Cursor:
         self._files.close()
         self._container, self._stream = self._files.enter_context(open_video(self._path))
         self.decoder.options = dict(DECODER_LIMITS)
-        if self._threaded:
+        # In a transport stream, often only the decoder can tell that a frame is damaged, and with
+        # threads it sometimes hands the frame over before it has marked it.
+        if self._threaded and self._container.format.name != "mpegts":
             self.decoder.thread_type = ThreadType.AUTO
         else:
             self.decoder.thread_count = 1
