@@ -13,7 +13,9 @@ from unmingle.errors import (
 
 if TYPE_CHECKING:
     from unmingle import prox
+    from unmingle.audio import separate_audio
     from unmingle.decomposition import Decomposition
+    from unmingle.image import denoise_image
     from unmingle.solvers import decompose, fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
     from unmingle.video import separate_video
 
@@ -26,6 +28,8 @@ _LAZY = {
     "pcp": "unmingle.solvers",
     "ref_rpca": "unmingle.solvers",
     "stable_pcp": "unmingle.solvers",
+    "denoise_image": "unmingle.image",
+    "separate_audio": "unmingle.audio",
     "separate_video": "unmingle.video",
 }
 
@@ -37,11 +41,13 @@ __all__ = [
     "UnmingleError",
     "UnmingleWarning",
     "decompose",
+    "denoise_image",
     "fixed_rank",
     "group_rpca",
     "pcp",
     "prox",
     "ref_rpca",
+    "separate_audio",
     "separate_video",
     "stable_pcp",
 ]

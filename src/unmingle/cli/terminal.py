@@ -4,16 +4,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
 from unmingle.jobs.record import Record
 from unmingle.jobs.text import printable
-
-if TYPE_CHECKING:
-    from unmingle.video import Progress
+from unmingle.progress import Progress
 
 
 def say(line: str) -> None:
@@ -33,7 +31,7 @@ def summarise(record: Record, out: Path) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
+def progress_bars() -> Iterator[Progress]:
     """A bar for each stage, with the time remaining. Shown only on a terminal, and then erased."""
     console = Console(stderr=True)
     display = bars.Progress(

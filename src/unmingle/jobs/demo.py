@@ -13,8 +13,8 @@ from unmingle.jobs.text import printable
 from unmingle.jobs.truth import write_truth
 from unmingle.jobs.video import VideoJob
 from unmingle.media import Clip, Image, encode_jpeg, open_clip, open_video_writer, video_suffix
+from unmingle.progress import Progress
 from unmingle.synthetic import Street
-from unmingle.video import Progress
 
 TRUTH = "truth.npz"
 COMPARISON = "comparison.jpg"

@@ -15,10 +15,11 @@ from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 from unmingle.jobs.outputs import open_frame_writer, output_names
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.regions import ignored_region
-from unmingle.jobs.report import write_video_report
 from unmingle.jobs.text import printable
+from unmingle.jobs.video_report import write_video_report
 from unmingle.media import open_clip, write_image
-from unmingle.video import Frame, Progress, separate_video
+from unmingle.progress import Progress
+from unmingle.video import Frame, separate_video
 
 
 def run_video(

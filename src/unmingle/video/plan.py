@@ -6,7 +6,6 @@ the recording's length.
 """
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,6 +14,7 @@ import numpy as np
 
 from unmingle.cpu import serial_blas
 from unmingle.media import Clip
+from unmingle.progress import Progress
 from unmingle.video.fitting import fit_design
 from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
@@ -25,9 +25,6 @@ from unmingle.video.scenery import Scenery
 
 STRETCH = 2500  # Most frames that one background serves: 100 s at 25 frames a second.
 FADE = 100  # Frames on either side of a boundary in which two backgrounds are blended.
-
-Progress = Callable[[str, int, int], None]
-"""Called with the stage, the steps done in it and their total."""
 
 
 @dataclass(frozen=True)

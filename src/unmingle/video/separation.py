@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from unmingle.cpu import default_threads
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Clip, Image, Picture, open_clip
+from unmingle.progress import Progress
 from unmingle.video.frame import Frame
 from unmingle.video.grid import Grid
 from unmingle.video.lowrank import LowRank
 from unmingle.video.mask import Evidence, Masker
 from unmingle.video.method import Method
 from unmingle.video.pipeline import in_order, read_ahead, windows
-from unmingle.video.plan import Plan, Progress, Share
+from unmingle.video.plan import Plan, Share
 from unmingle.video.scenery import compose
 from unmingle.video.settings import Region, check_numbers, frames_between, ignored_pixels
 from unmingle.video.windowed import Windowed, pcp, ref_rpca

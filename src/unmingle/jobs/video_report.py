@@ -1,0 +1,47 @@
+"""What the report of a video run shows."""
+
+from pathlib import Path
+
+import numpy as np
+
+from unmingle.jobs.chart import TimeChart
+from unmingle.jobs.highlights import Highlights, Moment
+from unmingle.jobs.page import data_url, photograph, write_page
+from unmingle.jobs.pictures import Levels, fit
+from unmingle.jobs.record import Record
+from unmingle.media import encode_png
+from unmingle.video import Separation
+
+PLATE = 1280
+"""The longer side of the plate on the page, in pixels."""
+
+
+def write_video_report(
+    path: Path, record: Record, separation: Separation, highlights: Highlights
+) -> None:
+    plate = fit(separation.plate, PLATE, separation.clip.pixel_aspect)
+    moments, activity = highlights.moments(), highlights.activity
+    levels = Levels.spanning([plate, *(moment.image for moment in moments)])
+    times = separation.clip.times[separation.frames.start :][: len(activity)]
+    write_page(
+        path,
+        "video.html",
+        record,
+        plate=photograph(levels.show(plate)),
+        levels=None if levels == Levels() else levels,
+        moments=[(moment, _panels(moment, levels)) for moment in moments],
+        chart=TimeChart(times, activity),
+        active=np.count_nonzero(activity) / len(activity),
+    )
+
+
+def _panels(moment: Moment, levels: Levels) -> dict[str, str]:
+    image = levels.show(moment.image)
+    foreground = image.copy()
+    foreground[~moment.mask] = 0
+    return {
+        "Input": photograph(image),
+        "Background": photograph(levels.show(moment.background)),
+        "Foreground": photograph(foreground),
+        "Mask": data_url("image/png", encode_png(moment.mask)),
+    }
