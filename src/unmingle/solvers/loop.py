@@ -67,7 +67,7 @@ def solve(
             ConvergenceWarning,
             stacklevel=3,
         )
-    return _result(problem, solution, bool(last.converged), iterations)
+    return result(problem, solution, bool(last.converged), iterations)
 
 
 def iterate(solver: Solver, max_iter: int, progress: Progress | None = None) -> tuple[int, Step]:
@@ -100,7 +100,7 @@ class Constant:
         return Solution(Factors.of_product(column, row).above(0), sparse)
 
 
-def _result(problem: Problem, found: Solution, converged: bool, iterations: int) -> Decomposition:
+def result(problem: Problem, found: Solution, converged: bool, iterations: int) -> Decomposition:
     xp, dtype = array_namespace(problem.matrix), problem.matrix.dtype
     factors, sparse = found.low_rank, found.sparse
     left, right = (xp.astype(x, dtype, copy=False) for x in (factors.left, factors.right))

@@ -32,12 +32,13 @@ class Problem:
     turned: bool = False
 
     @classmethod
-    def check(cls, X: Any, observed: Any = None) -> Self:
+    def check(cls, X: Any, observed: Any = None, *, lines: bool = True) -> Self:
+        """Without `lines`, X is new rows for a fitted model: one is enough, whatever it lacks."""
         array, masked = _as_array(X)
         xp, shape = array_namespace(array), tuple(array.shape)
         if len(shape) < 2:
             raise InputError(f"X must have two or more dimensions, but its shape is {shape}")
-        if min(shape[0], math.prod(shape[1:])) < 2:
+        if min(shape[0], math.prod(shape[1:])) < (2 if lines else 1):
             cause = "is empty" if 0 in shape else "has a single row or column"
             raise InputError(f"X {cause}: its shape is {shape}, and it needs at least two of each")
 
@@ -60,7 +61,8 @@ class Problem:
             seen = None
         else:
             matrix = xp.where(seen, matrix, 0)
-            _warn_of_empty_lines(seen)
+            if lines:
+                _warn_of_empty_lines(seen)
         _check_range(matrix)
         return cls(matrix, seen, X, epsilon)
 

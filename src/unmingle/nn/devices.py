@@ -1,0 +1,28 @@
+"""Where networks run, and how they get a start that depends on a seed alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+import torch
+
+from unmingle.errors import InputError
+
+_SEEDING = Lock()  # PyTorch's layers draw from one generator, which all threads share.
+
+
+def usable(device: str | torch.device) -> torch.device:
+    try:
+        torch.zeros(1, dtype=torch.float64, device=device).item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"the device {device!r} cannot be used: {cause}") from error
+    return torch.device(device)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Build layers from this seed, and leave the caller's random numbers as they were."""
+    with _SEEDING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
