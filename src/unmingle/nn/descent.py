@@ -10,13 +10,13 @@ from unmingle.nn.coders import Pair
 from unmingle.solvers.loop import Progress
 
 # Adam moves every weight alike, so a layer's rate falls with its number of inputs.
-RATE, FASTEST = 0.3, 1e-2
+RATE, FASTEST = 1.0, 1e-2
 BATCH_ENTRIES, FEWEST_ROWS, MOST_ROWS = 2**16, 16, 256
 JUDGED_ENTRIES = 2**20  # Of the rows on which progress is judged.
 HELD_OUT = 0.03  # Share of those entries that are hidden from the fit.
 ROUND = 25  # Steps between judgements.
 GAIN = 0.005  # A round that lowers the held-out error by less than this share has stalled.
-PATIENCE = 3  # Stalled rounds after which the rate falls,
+PATIENCE = 5  # Stalled rounds after which the rate falls,
 SLOWDOWNS, SLOWING = 3, 0.3  # this many times and by this factor.
 MOST_STEPS = 20_000
 OUTLYING = 2.5  # The automatic λ, in standard deviations of the residual.
