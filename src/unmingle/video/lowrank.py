@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unmingle.video.method import Estimate
+from unmingle.video.method import Estimate, Explain, Sample
 from unmingle.video.model import Model
 
 
@@ -14,7 +14,10 @@ class LowRank:
         # Frames are independent. A window only spreads the cost of reading the model.
         return min(24, max(4, 2_000_000 // pixels))
 
-    def __call__(self, frames: NDArray[Any], model: Model) -> list[Estimate]:
+    def prepare(self, model: Model, sample: Sample) -> Explain:
+        return partial(self._explain, model)
+
+    def _explain(self, model: Model, frames: NDArray[Any]) -> list[Estimate]:
         coefficients = model.coefficients(frames)
         return [
             Estimate(evidence, partial(model.background, row), float(row[0]))

@@ -1,6 +1,6 @@
 """What a method of separating video has to provide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,9 +22,16 @@ class Estimate:
     """The frame's brightness against the plate."""
 
 
+Explain = Callable[[NDArray[Any]], Sequence[Estimate]]
+"""Accounts for a window of (T, H, W, channels) frames."""
+
+Sample = Callable[[int], Iterator[NDArray[Any]]]
+"""Gives up to this many frames, spread over a stretch."""
+
+
 class Method(Protocol):
     def window(self, pixels: int) -> int:
         """How many consecutive frames, of this many pixels, the method takes at a time."""
 
-    def __call__(self, frames: NDArray[Any], model: Model) -> Sequence[Estimate]:
-        """Explain (T, H, W, channels) frames, given their stretch's planned background."""
+    def prepare(self, model: Model, sample: Sample) -> Explain:
+        """Get ready for one stretch of video, given its planned background."""

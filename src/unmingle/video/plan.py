@@ -6,18 +6,22 @@ the recording's length.
 """
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import serial_blas
 from unmingle.media import Clip
 from unmingle.progress import Progress
 from unmingle.video.fitting import fit_design
-from unmingle.video.grid import Floats
+from unmingle.video.grid import Floats, Grid
 from unmingle.video.levels import Levels
+from unmingle.video.method import Explain, Method
 from unmingle.video.model import Model
 from unmingle.video.regression import regress
 from unmingle.video.samples import SAMPLES, take_samples
@@ -29,7 +33,7 @@ FADE = 100  # Frames on either side of a boundary in which two backgrounds are b
 
 @dataclass(frozen=True)
 class Stretch:
-    model: Model
+    explain: Explain
     scenery: Scenery
 
 
@@ -42,7 +46,10 @@ class Share:
 
 
 class Plan:
-    def __init__(self, clip: Clip, frames: range, sensitivity: float, progress: Progress) -> None:
+    def __init__(
+        self, clip: Clip, frames: range, method: Method, sensitivity: float, progress: Progress
+    ) -> None:
+        self.method = method
         self.clip, self.frames = clip, frames
         self._sensitivity, self._progress = sensitivity, progress
         count = math.ceil(len(frames) / STRETCH)
@@ -97,4 +104,9 @@ class Plan:
         report(2 * SAMPLES)
         plate = levels.values(fit.images[0])
         scenery = Scenery(self.clip, plate, taken.reread, design.gains, design.weights)
-        return Stretch(Model(fit, levels), scenery)
+        grid = Grid.working(self.clip.shape)
+
+        def sample(count: int) -> Iterator[NDArray[Any]]:
+            return (grid.resample(p.image) for p in self.clip.sample(self._spans[number], count))
+
+        return Stretch(self.method.prepare(Model(fit, levels), sample), scenery)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, cached_property, partial
@@ -22,14 +22,16 @@ from unmingle.video.mask import Evidence, Masker
 from unmingle.video.method import Method
 from unmingle.video.pipeline import in_order, read_ahead, windows
 from unmingle.video.plan import Plan, Share
+from unmingle.video.rae import Autoencoded
 from unmingle.video.scenery import compose
 from unmingle.video.settings import Region, check_numbers, frames_between, ignored_pixels
 from unmingle.video.windowed import Windowed, pcp, ref_rpca
 
-METHODS: dict[str, Method] = {
-    "lowrank": LowRank(),
-    "pcp": Windowed(pcp),
-    "refrpca": Windowed(ref_rpca),
+METHODS: dict[str, Callable[[str], Method]] = {
+    "lowrank": lambda device: LowRank(),
+    "pcp": lambda device: Windowed(pcp),
+    "refrpca": lambda device: Windowed(ref_rpca),
+    "rae": Autoencoded,
 }
 
 FLOODED = 0.6  # Share of a frame above which its mask is more likely a failure than an object.
@@ -46,6 +48,7 @@ def separate_video(
     end: float | None = None,
     rate: float | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     progress: Progress | None = None,
 ) -> "Separation":
     """Separate footage from a fixed camera into its background and what moves in front of it.
@@ -89,8 +92,9 @@ def separate_video(
     clip = open_clip(source, rate=rate)
     progress = progress or (lambda stage, done, total: None)
     return Separation(
-        Plan(clip, frames_between(clip, start, end), sensitivity, progress),
-        METHODS[method],
+        Plan(
+            clip, frames_between(clip, start, end), METHODS[method](device), sensitivity, progress
+        ),
         Masker(clip.shape, sensitivity, min_area, ignored_pixels(clip, ignore)),
         threads or default_threads(),
         progress,
@@ -100,11 +104,9 @@ def separate_video(
 class Separation:
     """The frames of a clip, separated as they are iterated over. Made by `separate_video`."""
 
-    def __init__(
-        self, plan: Plan, method: Method, masker: Masker, threads: int, progress: Progress
-    ) -> None:
+    def __init__(self, plan: Plan, masker: Masker, threads: int, progress: Progress) -> None:
         self.clip, self.frames = plan.clip, plan.frames
-        self._plan, self._method, self._masker = plan, method, masker
+        self._plan, self._method, self._masker = plan, plan.method, masker
         self._threads, self._progress = threads, progress
         self._grid = Grid.working(plan.clip.shape)
 
@@ -143,7 +145,7 @@ class Separation:
 
     def _separate(self, window: Sequence[Picture], shares: Sequence[Share]) -> list[Frame]:
         reduced = np.array([self._grid.resample(picture.image) for picture in window])
-        estimates = [self._method(reduced, share.stretch.model) for share in shares]
+        estimates = [share.stretch.explain(reduced) for share in shares]
         frames = []
         for t, picture in enumerate(window):
             weights = [float(share.weights[t]) for share in shares]

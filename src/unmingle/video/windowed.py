@@ -1,14 +1,8 @@
-"""Methods that solve a robust PCA of each window of frames.
-
-A window is too short to see behind a slow object, so L starts from the planned background and the
-solver splits what that leaves. Its L corrects the background, and its S says where to expect
-objects. It works on thumbnails, whose size bounds the time and the memory.
-"""
+"""Methods that solve a robust PCA of each window of frames."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,16 +15,13 @@ from unmingle.solvers.problem import Problem
 from unmingle.solvers.proximal import Proximal
 from unmingle.solvers.pursuit import Pursuit
 from unmingle.solvers.structured import SHARES, Reference
-from unmingle.video.grid import Floats, Grid, magnitude
-from unmingle.video.mask import Evidence
-from unmingle.video.method import Estimate
+from unmingle.video.grid import Floats
+from unmingle.video.leftover import OUTLYING, Leftover
+from unmingle.video.method import Estimate, Explain, Sample
 from unmingle.video.model import Model
 
-PIXELS = 6_000  # Of a thumbnail.
 # A change that lasts throughout a window is cheaper in L than in S if it covers this share of it.
 LARGEST_OBJECT = 1.0
-OUTLYING = 1.5  # Noise scales at which an entry counts as part of S.
-TRUST = 1.25  # Lowers the threshold by this factor where S has something, and raises it elsewhere.
 ITERATIONS = 20  # A mask needs no more.
 
 
@@ -56,31 +47,12 @@ class Windowed:
     def window(self, pixels: int) -> int:
         return min(32, max(4, 32_000_000 // pixels))
 
-    def __call__(self, frames: NDArray[Any], model: Model) -> list[Estimate]:
-        grid = Grid(*frames.shape[1:3])
-        small = grid.scaled(math.sqrt(PIXELS / grid.pixels))
-        coefficients = model.coefficients(frames)
-        # Scaling each pixel by its noise leaves the rank as it is, and makes one threshold serve.
-        noise = small.resample(model.noise * np.float32(model.levels.step))
-        residuals = [
-            small.resample(frame - model.background(row)) / noise
-            for frame, row in zip(frames, coefficients, strict=True)
-        ]
-        low_rank, sparse = self._split(np.array(residuals))
-        trust = np.where(magnitude(sparse) > OUTLYING / 2, np.float32(TRUST), 1 / np.float32(TRUST))
+    def prepare(self, model: Model, sample: Sample) -> Explain:
+        def explain(frames: NDArray[Any]) -> list[Estimate]:
+            leftover = Leftover(model, frames)
+            return leftover.estimates(*self._split(leftover.residuals))
 
-        def background(t: int) -> Floats:
-            correction: Floats = grid.resample(low_rank[t] * noise)
-            return model.background(coefficients[t]) + correction
-
-        estimates = []
-        for t, frame in enumerate(frames):
-            corrected = frame - grid.resample(low_rank[t] * noise)
-            (found,) = model.evidence(corrected[None], coefficients[t, None])
-            surprise = np.minimum(found.surprise * grid.resample(trust[t])[..., 0], 255)
-            evidence = Evidence(surprise.astype(np.uint8), found.contrast)
-            estimates.append(Estimate(evidence, partial(background, t), float(coefficients[t, 0])))
-        return estimates
+        return explain
 
     def _split(self, residuals: Floats) -> tuple[Floats, Floats]:
         if min(len(residuals), residuals[0].size) < 2 or not residuals.any():
