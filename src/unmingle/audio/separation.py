@@ -1,0 +1,173 @@
+"""`separate_audio`, and the stream of blocks behind it."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unmingle.audio.blocks import cut, join
+from unmingle.audio.melody import melody
+from unmingle.audio.method import Method
+from unmingle.audio.plain import Autoencoder, pcp
+from unmingle.audio.spectrogram import Spectrogram
+from unmingle.audio.stems import Samples, Stems
+from unmingle.cpu import default_threads, serial_blas
+from unmingle.errors import InputError, UnmingleWarning
+from unmingle.progress import Progress, silent
+
+METHODS: dict[str, Callable[[str], Method]] = {
+    "melody": lambda device: melody,
+    "pcp": lambda device: pcp,
+    "rae": Autoencoder,
+}
+
+BLOCK = 12.0  # Seconds: a few bars, so that the music repeats but has not changed much.
+FADE = 1.5  # Seconds that blocks share. It hides their edges, where the models see less.
+SHORTEST = 0.25  # Seconds. In less than a syllable, nothing repeats and nothing wavers.
+LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz.
+MOST_CHANNELS = 16
+AT_ONCE = 20_000_000  # Samples in all the blocks being worked on. It caps the threads' memory.
+
+
+def separate_audio(
+    samples: ArrayLike,
+    rate: float,
+    *,
+    method: str = "melody",
+    device: str = "cpu",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Stems:
+    """Split a song into the singing voice and the music.
+
+    Parameters
+    ----------
+    samples : (n,) or (n, channels)
+        Integers or floats, at any scale. The stems are floats in the same units.
+    rate : float
+        Samples a second.
+    method : {"melody", "pcp", "rae"}
+        The default follows the voice's pitch, and fits a low-rank model of the music around it.
+        The others are principal component pursuit and the robust autoencoder, for comparison.
+    device : str
+        Where PyTorch runs ``"rae"``.
+    threads : int
+        By default one a core, up to 8. The result does not depend on it.
+    progress : callable
+        Called with the name of the stage, the seconds of sound done, and the seconds in all.
+    """
+    mix = _columns(samples)
+    separator = Separator(rate, mix.shape[1], method=method, device=device, threads=threads)
+    chunks = (mix[start : start + separator.block] for start in range(0, len(mix), separator.block))
+    voice, done = np.empty(mix.shape, mix.dtype), 0
+    for piece in separator.stream(chunks, len(mix), progress):
+        voice[done : done + len(piece.voice)] = piece.voice
+        done += len(piece.voice)
+    shape = np.shape(samples)
+    return Stems(voice.reshape(shape), (mix - voice).reshape(shape), rate)
+
+
+class Separator:
+    """Separates a recording of any length as it arrives.
+
+    The options are those of `separate_audio`. Errors call the recording `name`.
+    """
+
+    def __init__(
+        self,
+        rate: float,
+        channels: int,
+        *,
+        method: str = "melody",
+        device: str = "cpu",
+        threads: int | None = None,
+        name: str = "samples",
+    ) -> None:
+        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+            raise InputError(
+                f"{name}: the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}"
+            )
+        if channels > MOST_CHANNELS:
+            raise InputError(
+                f"{name}: {channels} channels are more than the limit of {MOST_CHANNELS}"
+            )
+        if method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        if device != "cpu" and method != "rae":
+            raise InputError(f"method {method!r} runs on the CPU; only 'rae' can use {device!r}")
+        self._name, self.rate, self.block = name, rate, round(BLOCK * rate)
+        self._method = METHODS[method](device)
+        room = max(1, AT_ONCE // (self.block * channels))
+        self._threads = min(threads or default_threads(), room)
+
+    def stream(
+        self, chunks: Iterable[Samples], length: int = 0, progress: Progress | None = None
+    ) -> Generator[Stems]:
+        """Consecutive pieces of the stems, from float chunks `(n, channels)` of any lengths.
+
+        `length`, the number of samples to expect, serves only `progress`.
+        """
+        report, overlap, done = progress or silent, round(FADE * self.rate), 0
+
+        def seconds(count: int) -> int:
+            return int(np.ceil(count / self.rate))
+
+        report("Separating", 0, seconds(length))
+        blocks = cut(self._finite(chunks), self.block, overlap)
+        for mix, voice in join(self._in_parallel(blocks), overlap):
+            done += len(mix)
+            report("Separating", seconds(done), seconds(max(done, length)))
+            yield Stems(voice, mix - voice, self.rate)
+        if done < SHORTEST * self.rate:
+            message = f"{done / self.rate:.2g} s is too short to find a voice in; all is music"
+            warnings.warn(message, UnmingleWarning, stacklevel=3)
+
+    def _finite(self, chunks: Iterable[Samples]) -> Iterator[Samples]:
+        done = 0
+        for chunk in chunks:
+            if not (finite := np.isfinite(chunk)).all():
+                time = (done + finite.all(axis=1).argmin()) / self.rate
+                raise InputError(f"{self._name}: NaN or infinity at {time:.3f} s")
+            done += len(chunk)
+            yield chunk
+
+    def _in_parallel(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
+        """Each block with its voice, in order, reading no further ahead than the threads need."""
+        running: deque[Future[tuple[Samples, Samples]]] = deque()
+        with ThreadPoolExecutor(self._threads, "unmingle-audio") as pool:
+            for block in blocks:
+                running.append(pool.submit(lambda mix: (mix, self._voice(mix)), block))
+                if len(running) > self._threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+    def _voice(self, block: Samples) -> Samples:
+        if len(block) < SHORTEST * self.rate or (block == block[0]).all():
+            return np.zeros_like(block)
+        # Dividing by the peak first keeps squares within range at any scale.
+        peak = np.abs(block).max()
+        centred = block / peak
+        centred -= centred.mean(axis=0, dtype=np.float64)
+        spread = centred.std()
+        mix = Spectrogram((centred / spread).astype(np.float32), self.rate)
+        with serial_blas:
+            return np.asarray(mix.invert(self._method(mix)) * (spread * peak), block.dtype)
+
+
+def _columns(samples: ArrayLike) -> Samples:
+    """The samples as floats, with a column for each channel."""
+    array = np.asarray(samples)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"samples must be real numbers, not {array.dtype}")
+    if array.ndim not in (1, 2) or not array.size:
+        raise InputError(f"samples must be (n,) or (n, channels) and not empty, not {array.shape}")
+    array = array.reshape(len(array), -1)
+    if len(array) <= MOST_CHANNELS < array.shape[1]:
+        raise InputError(f"samples must be (n, channels), not {array.shape}: pass samples.T")
+    return array.astype(np.result_type(array.dtype, np.float32), copy=False)
