@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import imagecodecs
 import numpy as np
@@ -25,7 +25,7 @@ MAX_IMAGE_PIXELS = 16384 * 16384
 
 _PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 _PNG_DEPTH_BYTE = 24
-_PNG_DTYPES = (np.bool_, np.uint8, np.uint16)
+PNG_DTYPES = (np.bool_, np.uint8, np.uint16)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_header(path: Path) -> Header:
     """Describe an image without decoding it."""
     with open_input(path) as file:
         if not tiff.is_tiff(file):
-            with _open_with_pillow(path, file) as image:
+            with open_with_pillow(path, file) as image:
                 # The further pictures in a JPEG are previews and depth maps.
                 animated = image.format != "MPO" and getattr(image, "is_animated", False)
                 return Header((image.height, image.width), _is_colour(image), animated)
@@ -61,11 +61,9 @@ def read_image(path: FilePath) -> Image:
     path = Path(path)
     with open_input(path) as file:
         if not tiff.is_tiff(file):
-            deep = first_bytes(file)[_PNG_DEPTH_BYTE:].startswith(b"\x10")
-            with _open_with_pillow(path, file) as image:
+            with open_with_pillow(path, file) as image:
                 check_size(str(path), image.height, image.width, MAX_IMAGE_PIXELS)
-                pixels = _deep_png(file) if deep and image.format == "PNG" else _pixels(image)
-                return Orientation.from_exif(image.getexif().get(Exif.Orientation)).upright(pixels)
+                return _without_alpha(decode(image, file))
     with tiff.open_tiff(path) as stack:
         page = next(tiff.full_pages(stack))
         check_size(str(path), page.imagelength, page.imagewidth, MAX_IMAGE_PIXELS)
@@ -74,13 +72,13 @@ def read_image(path: FilePath) -> Image:
 
 def image_suffix(image: Image) -> str:
     """The suffix of the format that `write_image` uses for this image."""
-    return ".png" if image.dtype in _PNG_DTYPES else ".tif"
+    return ".png" if image.dtype in PNG_DTYPES else ".tif"
 
 
 def write_image(path: FilePath, image: Image) -> None:
     """Write an image losslessly: PNG for bool, uint8 and uint16, and otherwise TIFF."""
     with Path(path).open("wb") as file:
-        if image.dtype in _PNG_DTYPES:
+        if image.dtype in PNG_DTYPES:
             file.write(encode_png(image))
         else:
             tifffile.imwrite(file, image, photometric="rgb" if image.ndim == 3 else "minisblack")
@@ -101,7 +99,7 @@ def encode_jpeg(image: Image, *, quality: int = 85) -> bytes:
 
 
 @contextmanager
-def _open_with_pillow(path: Path, file: BinaryIO) -> Iterator[ImageFile]:
+def open_with_pillow(path: Path, file: BinaryIO) -> Iterator[ImageFile]:
     """Do as `PIL.Image.open`, whose size limit can be raised only for the whole process."""
     PIL.Image.init()
     start = first_bytes(file)
@@ -122,18 +120,39 @@ def _is_colour(image: PIL.Image.Image) -> bool:
     return PIL.Image.getmodebase(image.mode) != "L"
 
 
-def _pixels(image: PIL.Image.Image) -> Image:
+def decode(image: ImageFile, file: BinaryIO) -> Image:
+    """The upright pixels of an open image: grey or RGB, and then alpha if it has any."""
+    pixels = _deep_pixels(image, file)
+    if pixels is None:
+        pixels = _pillow_pixels(image)
+    return Orientation.from_exif(image.getexif().get(Exif.Orientation)).upright(pixels)
+
+
+def _pillow_pixels(image: PIL.Image.Image) -> Image:
     if image.mode.startswith("I"):
         return np.array(image, np.uint16)
     if image.mode == "F":
         return np.array(image)
-    image.info.pop("transparency", None)  # Pillow warns when a conversion would lose it.
-    mode = "RGB" if _is_colour(image) else "L"
+    mode = ("RGB" if _is_colour(image) else "L") + "A" * image.has_transparency_data
     return np.array(image if image.mode == mode else image.convert(mode))
 
 
-def _deep_png(file: BinaryIO) -> Image:
-    """Decode a 16-bit PNG, of which Pillow would keep 8 bits unless it is plain grey."""
-    file.seek(0)
-    pixels: Image = np.atleast_3d(imagecodecs.png_decode(file.read()))
-    return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+def _deep_pixels(image: ImageFile, file: BinaryIO) -> Image | None:
+    """Decode the kinds of 16-bit file of which Pillow would keep 8 bits. For others, None."""
+    start = first_bytes(file)
+    if image.format == "PNG" and start[_PNG_DEPTH_BYTE] == 16 and not image.tell():
+        return np.asarray(imagecodecs.png_decode(file.read()))
+    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA", "LA"):
+        return np.asarray(imagecodecs.jpeg2k_decode(file.read()))
+    if start.startswith(b"P6") and (tile := image.tile[0]).codec_name == "ppm":
+        file.seek(tile.offset)
+        if cast(tuple[str, int], tile.args)[1] > 255:
+            samples = np.frombuffer(file.read(), ">u2", 3 * image.height * image.width)
+            return samples.astype(np.uint16).reshape(image.height, image.width, 3)
+    return None
+
+
+def _without_alpha(pixels: Image) -> Image:
+    if pixels.ndim == 2:
+        return pixels
+    return np.ascontiguousarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])

@@ -50,12 +50,22 @@ def is_colour(page: TiffPage) -> bool:
     return painted or page.samplesperpixel >= 3
 
 
-def to_image(page: TiffPage, samples: Image) -> Image:
-    """Turn samples stored as `page` describes into upright grey or RGB, without alpha."""
+def colour_samples(page: TiffPage) -> int:
+    """How many of a pixel's samples make up its colour."""
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        return 4
+    return 3 if page.samplesperpixel >= 3 else 1
+
+
+def to_image(page: TiffPage, samples: Image, *, alpha: bool = False) -> Image:
+    """Turn samples stored as `page` describes into upright grey or RGB, with `alpha` after it."""
     if samples.dtype == bool:
         samples = samples * np.uint8(255)
+    extra = None
     if "S" in page.axes:
         samples = np.moveaxis(samples, page.axes.index("S"), -1)
+        if alpha and page.samplesperpixel > colour_samples(page):
+            extra = samples[..., -1]
         if page.photometric == PHOTOMETRIC.SEPARATED:
             white = np.iinfo(samples.dtype).max
             paper = 1 - samples.astype(np.float32) / white
@@ -66,12 +76,14 @@ def to_image(page: TiffPage, samples: Image) -> Image:
         samples = (page.colormap.T >> shift).astype(np.uint8)[samples]
     if page.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
         samples = (255 if page.bitspersample == 1 else 2**page.bitspersample - 1) - samples
+    if extra is not None:
+        samples = np.dstack([samples, extra])
     return Orientation.from_exif(page.tags.valueof("Orientation")).upright(samples)
 
 
-def decode_page(page: TiffPage) -> Image:
+def decode_page(page: TiffPage, *, alpha: bool = False) -> Image:
     """Read one page. Missing data is an error, where tifffile might fill in zeros."""
     ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
     if max(ends) > page.parent.filehandle.size:
         raise EOFError("the page runs past the end of the file")
-    return to_image(page, page.asarray())
+    return to_image(page, page.asarray(), alpha=alpha)

@@ -1,0 +1,100 @@
+"""`denoise_image`, its result, and the table of methods."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from unmingle.cpu import default_threads
+from unmingle.errors import InputError
+from unmingle.image.lowrank import Autoencoder, Pursuit
+from unmingle.image.method import Method, Task
+from unmingle.image.patches import Patches
+from unmingle.image.samples import Mask, Samples, colour_channels
+from unmingle.image.survey import Survey
+from unmingle.image.tiles import Workers
+from unmingle.progress import Progress, silent
+
+METHODS: dict[str, Method] = {"patches": Patches(), "pcp": Pursuit(), "rae": Autoencoder()}
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """``image = clean + noise``. All three have the same shape."""
+
+    image: NDArray[Any] = field(repr=False)
+    clean: NDArray[Any] = field(repr=False)
+    """In the image's dtype, with its alpha unchanged."""
+    corrupted: Mask = field(repr=False)
+    """The samples that were taken for impulses."""
+    kind: str
+    """"salt and pepper", "random values", both joined by "and", "hot pixels", or "none"."""
+    share: float
+    """Of the grey or colour samples, how many were taken for impulses."""
+
+    @cached_property
+    def noise(self) -> NDArray[Any]:
+        """``image − clean``, in a type that has a sign and room for it."""
+        signed = np.promote_types(self.image.dtype, np.int16)
+        return np.asarray(np.subtract(self.image, self.clean, dtype=signed))
+
+    @cached_property
+    def mask(self) -> Mask:
+        """(H, W): the pixels of which any channel was taken for an impulse."""
+        return reduce(np.logical_or, np.moveaxis(colour_channels(self.corrupted), 2, 0))
+
+
+def denoise_image(
+    image: ArrayLike,
+    *,
+    method: str = "patches",
+    threads: int | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Denoised:
+    """Remove impulse noise from an image: salt and pepper, random values or hot pixels.
+
+    Parameters
+    ----------
+    image : array of shape (H, W) or (H, W, channels)
+        Grey or colour, integer or floating. The last of two or four channels is alpha.
+    method : "patches", "pcp" or "rae"
+        The default finds the corrupted samples, and fills only those from similar patches. The
+        others return the low-rank part of a robust PCA or a robust autoencoder, which differs from
+        the image everywhere.
+    threads : int
+        The result does not depend on them.
+    device : str
+        Where "rae" is fitted, such as "cuda".
+    progress : callable
+        Called with the stage, such as "Restoring", the steps done and their total.
+    """
+    image = np.asarray(image)
+    samples = Samples.of(image)
+    restore = choose_method(method, *image.shape[:2])
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+    workers = Workers(threads or default_threads(), progress or silent)
+    survey = Survey.of(samples, workers)
+    clean, corrupted = image.copy(), np.zeros(image.shape, bool)
+    restore(
+        Task(samples, survey, workers, device, colour_channels(clean), colour_channels(corrupted))
+    )
+    share = np.count_nonzero(corrupted) / samples.values.size
+    return Denoised(image, clean, corrupted, survey.kind if share else "none", float(share))
+
+
+def choose_method(name: str, height: int, width: int) -> Method:
+    """Look a method up, and check that it can take an image of this size."""
+    if name not in METHODS:
+        raise InputError(f"there is no method {name!r} for images; choose {', '.join(METHODS)}")
+    method = METHODS[name]
+    if height * width > method.most_pixels:
+        raise InputError(
+            f"{width} × {height} pixels is over the {method.most_pixels / 1e6:g} megapixels that "
+            f"method {name} takes; the default method, patches, takes any size"
+        )
+    return method

@@ -1,0 +1,116 @@
+"""Salt and pepper: which samples at an image's highest or lowest value are noise?
+
+Noise strikes whatever the surroundings, so among samples with alike surroundings it makes the same
+share extreme everywhere. Where many more are extreme, the picture is: blown highlights, black
+borders, the strokes of letters. This is the idea of the discrete universal denoiser.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betainc
+
+from unmingle.image.filters import correlate, neighbour_range
+from unmingle.image.samples import Mask, Samples, Window
+from unmingle.image.shares import share_of
+
+Contexts = NDArray[np.intp]
+Counts = NDArray[np.int64]
+
+TOUCHING, NEAR, CLEAR, STARK = GAPS = range(4)
+"""How far the extreme value is from a sample's grey neighbours. STARK is for having none."""
+
+CLEARANCES = 0.5, 2  # The gaps at which NEAR and CLEAR begin, in spreads of those neighbours,
+LEAST_GAP = 8  # plus this many counts, which rounding and banding do not reach.
+LEAST_CLEAR = 0.02  # Share of samples. With fewer so far from an extreme, it is clipped grain.
+HEAVY = 0.2  # Above this share, few samples have no extreme neighbour, and others are counted too.
+CHANCES = 1e-5, 0.2  # Bounds on how often noise alone may pass for part of the picture.
+
+
+def _shapes(members: Mask) -> tuple[NDArray[np.float32], Contexts]:
+    """A filter that gives each member a bit, and its sums' classes under turns and flips."""
+    places = np.zeros(members.shape, int)
+    places[members] = range(np.count_nonzero(members))
+    bits = np.arange(2 ** np.count_nonzero(members))[:, None] >> places[members] & 1
+    turns = [np.rot90(side, turn)[members] for side in (places, places.T) for turn in range(4)]
+    return (members * 2**places).astype(np.float32), np.min(
+        [bits @ 2**turn for turn in turns], axis=0
+    )
+
+
+_NEIGHBOURS = np.isin(np.square(np.mgrid[-2:3, -2:3]).sum(axis=0), (1, 2, 4))
+_BITS, _SHAPES = _shapes(_NEIGHBOURS)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where one of the two extreme values lies in a window, and the context of every sample."""
+
+    hits: Mask
+    shape: Contexts
+    """Which of the 12 nearest neighbours have that value too. Zero for none."""
+    gap: Contexts
+
+    def tally(self, where: Mask) -> Counts:
+        """For each shape and gap, how many of these samples do not have the value, and do."""
+        bins = (self.shape * len(GAPS) + self.gap) * 2 + self.hits
+        counts = np.bincount(bins[where], minlength=len(_SHAPES) * len(GAPS) * 2)
+        return counts.reshape(len(_SHAPES), len(GAPS), 2)
+
+
+def sight(samples: Samples, window: Window) -> list[Sighting]:
+    """Look for the lowest value, and for the highest."""
+    dark, bright = samples.extremes(window)
+    low, high = samples.extreme_levels
+    least, greatest = neighbour_range(samples.levels(window), absent=dark | bright)
+    spread = (greatest - least).clip(0)
+    near, clear = (times * spread + LEAST_GAP * samples.count for times in CLEARANCES)
+    stark = least > greatest
+    return [
+        Sighting(
+            hits, _shape(hits), np.select([stark, gap > clear, gap > near], [STARK, CLEAR, NEAR])
+        )
+        for hits, gap in ((dark, least - low), (bright, high - greatest))
+    ]
+
+
+def _shape(hits: Mask) -> Contexts:
+    return _SHAPES[correlate(hits.astype(np.float32), _BITS, cv2.BORDER_CONSTANT).astype(np.intp)]
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """What has been learned about one of the two extreme values."""
+
+    share: float
+    """Of all samples, how many noise sets to this value."""
+    is_noise: Mask
+    """For each shape and gap, whether the value is more likely noise there than not."""
+
+    @classmethod
+    def from_tallies(cls, everywhere: Counts, in_open: Counts, *, channels: int) -> Self:
+        hits, totals = everywhere[..., 1], everywhere.sum(axis=2)
+        alone, open_ = everywhere[0, CLEAR:].sum(axis=0), in_open[0, CLEAR:].sum(axis=0)
+        share = share_of(alone[1], alone.sum(), open_[1], open_.sum())
+        if not share or alone.sum() < LEAST_CLEAR * totals[0].sum():
+            return cls(0, np.zeros(hits.shape, bool))
+        if share > HEAVY:
+            sparse = np.bitwise_count(np.arange(len(hits))) <= _NEIGHBOURS.sum() // 3
+            share = hits[sparse].sum() / totals[sparse].sum()
+        # The more extremes of its own the picture has at a gap, the less proof a rare shape needs.
+        excess = 1 - 2 * share * totals.sum(axis=0) / hits.sum(axis=0).clip(1)
+        # The binomial tail. Noise may strike whole pixels, so channels are not separate witnesses.
+        by_chance = betainc(hits.clip(1) / channels, (totals - hits) / channels + 1, share)
+        pictured = (hits > 2 * share * totals) & (by_chance < excess.clip(*CHANCES))
+        return cls(float(share), ~pictured)
+
+    def noise_in(self, sighting: Sighting) -> Mask:
+        """A pixel that has the value in every channel is noise in all of them, or in none."""
+        noise: Mask = sighting.hits & self.is_noise[sighting.shape, sighting.gap]
+        whole = reduce(np.logical_and, np.moveaxis(sighting.hits, 2, 0))
+        noise[whole] = noise[whole].any(axis=1, keepdims=True)
+        return noise

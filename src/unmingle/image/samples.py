@@ -1,0 +1,87 @@
+"""An image as the methods see it: colour samples on one scale, whatever the dtype."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.errors import InputError
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Window = tuple[slice, slice]
+
+TOP = 255
+"""Methods work in levels from 0 to this. For an 8-bit image, a level is one count."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The grey or colour channels of an image, and the range that they take up."""
+
+    values: NDArray[Any]
+    """(H, W, 1) or (H, W, 3), in the image's own dtype."""
+    lowest: float
+    highest: float
+    black: float
+    """The value of level 0."""
+    step: float
+    """The difference in value of one level."""
+
+    @classmethod
+    def of(cls, image: NDArray[Any]) -> Self:
+        """Check an image, and leave out its alpha. Deep types are rarely filled: data decides."""
+        if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] > 4):
+            raise InputError(
+                f"an image has shape (H, W) or (H, W, 1 to 4 channels), not {image.shape}"
+            )
+        if not image.size:
+            raise InputError(f"the image is empty: its shape is {image.shape}")
+        if image.dtype.kind not in "uif":
+            raise InputError(f"an image holds integers or floats, not {image.dtype}")
+        values = colour_channels(image)
+        lowest, highest = float(values.min()), float(values.max())
+        if not np.isfinite(highest - lowest):
+            raise InputError("the image holds NaN or infinity; replace those values first")
+        if image.dtype == np.uint8:
+            return cls(values, lowest, highest, 0, 1)
+        step = (highest - lowest) / TOP
+        return cls(
+            values, lowest, highest, lowest, (step or 1) if _is_float(image) else max(step, 1)
+        )
+
+    @property
+    def count(self) -> float:
+        """The smallest difference that the dtype records, in levels. Floats count as 16 bits."""
+        return 1 / 257 if _is_float(self.values) else 1 / self.step
+
+    @property
+    def extreme_levels(self) -> tuple[float, float]:
+        return (self.lowest - self.black) / self.step, (self.highest - self.black) / self.step
+
+    def levels(self, window: Window | tuple[NDArray[Any], ...]) -> Floats:
+        return np.asarray(
+            (self.values[window] - np.float64(self.black)) / self.step, np.float32, order="C"
+        )
+
+    def extremes(self, window: Window) -> tuple[Mask, Mask]:
+        """Where samples have the image's lowest value, and its highest."""
+        return self.values[window] == self.lowest, self.values[window] == self.highest
+
+    def from_levels(self, levels: Floats) -> NDArray[Any]:
+        values = (levels.astype(np.float64) * self.step + self.black).clip(
+            self.lowest, self.highest
+        )
+        return (values if _is_float(self.values) else np.rint(values)).astype(self.values.dtype)
+
+
+def colour_channels(image: NDArray[Any]) -> NDArray[Any]:
+    """A view of shape (H, W, 1) or (H, W, 3). The last of two or four channels is alpha."""
+    if image.ndim == 2:
+        return image[..., None]
+    return image[..., : 3 if image.shape[2] >= 3 else 1]
+
+
+def _is_float(array: NDArray[Any]) -> bool:
+    return array.dtype.kind == "f"

@@ -1,0 +1,71 @@
+"""Overlapping tiles that depend only on an image's size, and the threads that work on them."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise, product
+from math import ceil
+from typing import TypeVar
+
+from unmingle.cpu import serial_blas
+from unmingle.image.samples import Window
+from unmingle.progress import Progress
+
+Result = TypeVar("Result")
+
+SIDE = 256  # Pixels at most: a tile's arrays stay near the cache, and small images still get four.
+MARGIN = 14  # Pixels. Similar patches reach 10; filters and earlier rounds add a little.
+
+
+@dataclass(frozen=True)
+class Tile:
+    core: Window
+    """The part of the image that this tile answers for."""
+    window: Window
+    """The part that it reads: the core and a margin."""
+
+    def inner(self, rim: int = 0) -> Window:
+        """Where the core, widened by `rim` pixels, lies within the window."""
+        rows, columns = (
+            slice(max(core.start - window.start - rim, 0), core.stop - window.start + rim)
+            for core, window in zip(self.core, self.window, strict=True)
+        )
+        return rows, columns
+
+
+@dataclass(frozen=True)
+class Workers:
+    threads: int
+    progress: Progress
+
+    def over_tiles(
+        self, stage: str, task: Callable[[Tile], Result], shape: tuple[int, ...]
+    ) -> Iterator[Result]:
+        """Run `task` on each tile of an image, and give the results in a fixed order."""
+        tiles = [
+            Tile((rows, columns), (_widen(rows), _widen(columns)))
+            for rows, columns in product(_cut(shape[0]), _cut(shape[1]))
+        ]
+        self.progress(stage, 0, len(tiles))
+        with serial_blas:
+            pool = ThreadPoolExecutor(self.threads, "unmingle-tile")
+            try:
+                for done, result in enumerate(pool.map(task, tiles), 1):
+                    self.progress(stage, done, len(tiles))
+                    yield result
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def finish(self, stage: str, task: Callable[[Tile], None], shape: tuple[int, ...]) -> None:
+        """Run a task that writes its own results."""
+        for _ in self.over_tiles(stage, task, shape):
+            pass
+
+
+def _cut(length: int) -> list[slice]:
+    parts = ceil(length / SIDE)
+    return [slice(*ends) for ends in pairwise(length * part // parts for part in range(parts + 1))]
+
+
+def _widen(core: slice) -> slice:
+    return slice(max(core.start - MARGIN, 0), core.stop + MARGIN)
