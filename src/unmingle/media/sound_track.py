@@ -105,6 +105,8 @@ class Track:
     def _is_cut(self, count: int) -> bool:
         if "ogg" in self._formats:
             return _lacks_last_page(self._path)
+        if "caf" in self._formats:
+            return count < self._stream.frames
         # An MP3's length is a guess unless it has the header that also gives the encoder's delay.
         if "flac" in self._formats or ("mp3" in self._formats and self._stream.start_time):
             return count < self.length - _SLACK * self.rate

@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from unmingle.errors import InputError, OutputError
+from unmingle.errors import InputError
 from unmingle.media.sound import CHUNK
 
 Samples = NDArray[np.floating[Any]]
@@ -64,7 +64,7 @@ def open_sound_writer(
 
     def write(samples: Samples) -> None:
         if container.startswith("WAV") and 4 * channels * (file.frames + len(samples)) > WAV_BYTES:
-            raise OutputError(f"{path.name}: outgrew a WAV, as the input's header is wrong")
+            raise OSError("a stem outgrew its WAV, as the input's header is wrong; use flac")
         for start in range(0, len(samples), CHUNK):  # Vorbis takes a whole write onto the stack.
             file.write(samples[start : start + CHUNK])
 

@@ -1,0 +1,211 @@
+"""Voice and music: the autoencoder paper's Table 1, stereo excerpts, speed and memory.
+
+Scores are BSS-Eval v3's, by mir_eval, in dB. NSDR is an estimate's SDR less the mixture's, and a
+G in front marks a mean weighted by length. What a method does not call voice is its music.
+"""
+
+import tempfile
+import time
+import warnings
+from argparse import Namespace
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import librosa
+import numpy as np
+import soundfile
+from harness import Benchmark, Row, race, run_python
+from mir_eval.separation import bss_eval_sources
+from scipy.ndimage import uniform_filter1d
+
+from unmingle import separate_audio
+from unmingle.audio.plain import Autoencoder
+from unmingle.audio.pursuit import pursue
+from unmingle.audio.spectrogram import Spectrogram, share_of
+
+TUNING = ("abjones", "amy")
+STEMS = ("Voice", "Music")
+PUBLISHED = {  # For all 1,000 clips: the voice's GNSDR, and the music's GNSDR, GSIR and GSAR.
+    "REPET-SIM": ("", 2.83, 4.55, 9.82),
+    "RPCA": (1.68, 3.32, 5.41, 9.20),
+    "RPCA with voice activity": ("", 4.52, 6.48, 10.4),
+    "robust autoencoder": (1.63, 5.99, 7.25, 6.48),
+}
+
+Entrant = Callable[[np.ndarray, int], np.ndarray]
+"""From a mix and its rate to the voice."""
+
+
+def ours(method: str) -> Entrant:
+    return lambda mix, rate: separate_audio(mix, rate, method=method).voice
+
+
+def masking(mask: Callable[[Spectrogram], np.ndarray]) -> Entrant:
+    def voice(mix: np.ndarray, rate: int) -> np.ndarray:
+        spectrogram = Spectrogram(mix[:, None], rate)
+        return spectrogram.invert(spectrogram.masked(mask(spectrogram)))[:, 0]
+
+    return voice
+
+
+def rpca_soft(mix: Spectrogram) -> np.ndarray:
+    sparse = pursue(mix.magnitude)
+    return share_of(abs(sparse), abs(mix.magnitude - sparse))
+
+
+def rpca_binary(mix: Spectrogram) -> np.ndarray:
+    return rpca_soft(mix) > 0.5
+
+
+def rpca_with_activity(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
+    """Frames in which the true voice is 15 dB or more below its mean go wholly to the music."""
+    power = uniform_filter1d((Spectrogram(true_voice, mix.rate).magnitude ** 2).sum(axis=1), 5)
+    return rpca_soft(mix) * (power > 10**-1.5 * power.mean())[:, None]
+
+
+def bare_autoencoder(mix: Spectrogram) -> np.ndarray:
+    music = Autoencoder().low_rank(mix.magnitude)
+    return share_of(np.maximum(mix.magnitude - music, 0), music)
+
+
+def split_at_150_hz(mix: Spectrogram) -> np.ndarray:
+    return np.broadcast_to(mix.frequencies > 150, mix.magnitude.shape)
+
+
+def repet_sim(mix: Spectrogram) -> np.ndarray:
+    """librosa's filter of nearest neighbours, with a plain soft mask."""
+    magnitude, apart = mix.magnitude.T, round(mix.rate / mix.hop)
+    similar = librosa.decompose.nn_filter(
+        magnitude, aggregate=np.median, metric="cosine", width=min(apart, magnitude.shape[1] // 4)
+    )
+    repeating = np.minimum(magnitude, similar)
+    return share_of(magnitude - repeating, repeating).T
+
+
+def ideal_mask(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
+    voice, music = (Spectrogram(x, mix.rate) for x in (true_voice, mix.samples - true_voice))
+    return share_of(voice.magnitude, music.magnitude)
+
+
+def entrants(true_voice: np.ndarray) -> dict[str, Entrant]:
+    truth = true_voice[:, None]
+    return {
+        "melody": ours("melody"),
+        "rae": ours("rae"),
+        "rae without the high-pass": masking(bare_autoencoder),
+        "pcp": ours("pcp"),
+        "RPCA, soft mask": masking(rpca_soft),
+        "RPCA, binary mask": masking(rpca_binary),
+        "RPCA, true voice activity": masking(partial(rpca_with_activity, truth)),
+        "REPET-SIM": masking(repet_sim),
+        "split at 150 Hz": masking(split_at_150_hz),
+        "ideal ratio mask": masking(partial(ideal_mask, truth)),
+    }
+
+
+def scorer(voice: np.ndarray, music: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """For one channel: from an estimate of the voice to (stem, NSDR or SIR or SAR)."""
+
+    def evaluate(*estimates: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            scores = bss_eval_sources(np.array([voice, music], float), np.array(estimates), False)
+        return np.transpose(scores[:3])
+
+    mix = voice + music
+    unseparated = evaluate(mix, mix) * [1, 0, 0]
+    return lambda estimate: evaluate(estimate, mix - estimate) - unseparated
+
+
+def mir1k(options: Namespace) -> list[Row]:
+    """MIR-1K mixed at 0 dB. "Untuned" leaves out abjones and amy, who set the constants."""
+    paths = sorted((options.data / "audio" / "mir1k").glob("*.flac"))
+    scores: dict[str, list[np.ndarray]] = {}
+    lengths = []
+    for path in paths:
+        stems, rate = soundfile.read(path, dtype="float32")
+        music, voice = stems.T
+        score = scorer(voice, music)
+        lengths.append(len(stems))
+        for name, entrant in entrants(voice).items():
+            if not options.only or name in options.only:
+                scores.setdefault(name, []).append(score(entrant(voice + music, rate)))
+    untuned = np.multiply(lengths, [not path.name.startswith(TUNING) for path in paths])
+    columns = [f"{stem} {measure}" for stem in STEMS for measure in ("GNSDR", "GSIR", "GSAR")]
+    columns += [f"{stem} GNSDR, untuned" for stem in STEMS]
+    rows = []
+    for name, table in scores.items():
+        means = [*np.average(table, 0, lengths).ravel(), *np.average(table, 0, untuned)[:, 0]]
+        rows.append({"Method": name} | {c: f"{m:.2f}" for c, m in zip(columns, means, strict=True)})
+    for name, figures in PUBLISHED.items():
+        published = zip([columns[0], *columns[3:6]], figures, strict=True)
+        rows.append({"Method": f"published: {name}", **dict(published)})
+    return rows
+
+
+@cache
+def excerpts(data: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The voice and the music of each, in stereo at 44.1 kHz."""
+    return {
+        folder.name: (
+            soundfile.read(folder / "vocals.flac", dtype="float32")[0],
+            soundfile.read(folder / "accompaniment.flac", dtype="float32")[0],
+        )
+        for folder in sorted((data / "audio" / "musdb").glob("*/"))
+    }
+
+
+def stereo(options: Namespace) -> list[Row]:
+    """Produced stereo songs: NSDR of voice / music, as the mean of the two channels."""
+    rows = []
+    for name, (voice, music) in excerpts(options.data).items():
+        scorers = list(map(scorer, voice.T, music.T))
+        row = {"Excerpt": name}
+        for method in options.only or ("melody", "pcp", "rae"):
+            found = ours(method)(voice + music, 44_100).T
+            nsdr = np.mean([score(x)[:, 0] for score, x in zip(scorers, found, strict=True)], 0)
+            row[method] = "{:.2f} / {:.2f}".format(*nsdr)
+        rows.append(row)
+    return rows
+
+
+def medley(data: Path) -> np.ndarray:
+    return np.concatenate([voice + music for voice, music in excerpts(data).values()])
+
+
+def speed(options: Namespace) -> list[Row]:
+    """`separate_audio` on the excerpts end to end, 44.1 kHz stereo, as multiples of real time."""
+    mix, rows = medley(options.data), []
+    for method in options.only or ("melody", "pcp", "rae"):
+        separate_audio(mix[:44_100], 44_100, method=method)
+        began = time.process_time()
+        best = race({method: partial(ours(method), mix, 44_100)}, options.repeats)[method]
+        busy, seconds = (time.process_time() - began) / options.repeats, len(mix) / 44_100
+        rows.append(
+            {"Method": method, "By the clock": seconds / best, "By CPU time": seconds / busy}
+        )
+    return rows
+
+
+def memory(options: Namespace) -> list[Row]:
+    """The whole command, with every output, on 44.1 kHz stereo."""
+    mix, rows = medley(options.data), []
+    separate_audio(mix[:44_100], 44_100)  # So that neither run has to compile.
+    for minutes in (3, 30):
+        with tempfile.TemporaryDirectory() as folder:
+            song, out, length = Path(folder, "song.wav"), Path(folder, "out"), minutes * 60 * 44_100
+            with soundfile.SoundFile(song, "w", 44_100, 2) as file:
+                while file.frames < length:
+                    file.write(mix[: length - file.frames])
+            seconds, peak = run_python("-m", "unmingle", "audio", song, "-o", out)
+            page = (out / "report.html").stat().st_size / 1e6
+        rows.append({"Minutes": minutes, "Seconds": seconds, "Peak MB": peak, "Report MB": page})
+    return rows
+
+
+if __name__ == "__main__":
+    parts = {"mir1k": mir1k, "stereo": stereo, "speed": speed, "memory": memory}
+    benchmark = Benchmark(__doc__, parts)
+    benchmark.parser.add_argument("--data", type=Path, required=True, help="holds audio/")
+    benchmark.parser.add_argument("--only", action="append", help="a method; may be repeated")
+    benchmark.run()

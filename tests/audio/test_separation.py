@@ -1,0 +1,164 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from audio.songs import snr, stems
+
+from unmingle import InputError, UnmingleWarning, separate_audio
+from unmingle.audio import Separator, separation
+
+RATE = 8000
+VOICE, MUSIC = stems()
+MIX = VOICE + MUSIC
+
+
+@pytest.fixture
+def short_blocks(monkeypatch):
+    monkeypatch.setattr(separation, "BLOCK", 2.0)
+    monkeypatch.setattr(separation, "FADE", 0.4)
+
+
+@pytest.mark.parametrize(("method", "least"), [("melody", 12), ("pcp", 5), ("rae", 5)])
+def test_every_method_recovers_the_stems(method, least):
+    result = separate_audio(MIX, RATE, method=method)
+    assert snr(VOICE, result.voice) > least
+    assert snr(MUSIC, result.music) > least
+
+
+@pytest.mark.parametrize("rate", [4000, 11_025, 44_100, 96_000, 192_000])
+def test_any_rate_gives_stems_of_the_same_length_that_sum_to_the_mix(rate):
+    voice, music = stems(2.501, rate)
+    result = separate_audio(voice + music, rate)
+    assert result.rate == rate
+    assert snr(voice, result.voice) > 10
+    np.testing.assert_allclose(result.voice + result.music, voice + music, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("voice_gains", "music_gains"),
+    [
+        pytest.param([1], [1], id="a column"),
+        pytest.param([1, 1], [1, 1], id="twice the same"),
+        pytest.param([1, -1], [1, -1], id="opposite phase"),
+        pytest.param([1, 0], [1, 0], id="a dead channel"),
+        pytest.param([0, 0, 1, 0, 0, 0], [0.6, 0.6, 0.2, 0.3, 0.2, 0.1], id="5.1"),
+    ],
+)
+def test_each_source_keeps_its_channels(voice_gains, music_gains):
+    voice = np.outer(VOICE, voice_gains)
+    result = separate_audio(voice + np.outer(MUSIC, music_gains), RATE)
+    assert result.voice.shape == result.music.shape == voice.shape
+    assert snr(voice, result.voice) > 12
+
+
+def test_a_position_of_its_own_makes_the_voice_cleaner():
+    def score(voice_gains, music_gains):
+        voice = np.outer(VOICE, voice_gains)
+        return snr(voice, separate_audio(voice + np.outer(MUSIC, music_gains), RATE).voice)
+
+    assert score([0.9, 0.3], [0.3, 0.9]) > score([0.9, 0.3], [0.9, 0.3]) + 1
+
+
+def test_music_alone_stays_music_and_a_voice_alone_stays_voice():
+    assert snr(MUSIC, separate_audio(MUSIC, RATE).music) > 20
+    assert snr(VOICE, separate_audio(VOICE, RATE).voice) > 10
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset", "result_dtype"),
+    [
+        ("int16", 30_000, 0, "float32"),
+        ("int32", 2e9, 0, "float64"),
+        ("uint8", 120, 128, "float32"),
+        ("float16", 1, 0, "float32"),
+        ("float32", 1e30, 0, "float32"),
+        ("float32", 1e-30, 0, "float32"),
+        ("float64", 1, 1000, "float64"),
+    ],
+)
+def test_stems_are_in_the_units_of_the_mix_and_an_offset_is_music(
+    dtype, scale, offset, result_dtype
+):
+    mix = (scale * MIX + offset).astype(dtype)
+    mix.flags.writeable = False
+    result = separate_audio(mix, RATE)
+    assert result.voice.dtype == result.music.dtype == result_dtype
+    assert snr(VOICE, result.voice / scale) > 12
+    np.testing.assert_allclose(result.voice + result.music, mix, atol=1e-6 * scale)
+
+
+@pytest.mark.parametrize("method", separation.METHODS)
+def test_silence_and_clicks_give_finite_stems(method):
+    mix = np.zeros((RATE // 4, 2))
+    assert not separate_audio(mix, RATE, method=method).voice.any()
+    assert not separate_audio(np.add(mix, [0.1, 0.7]), RATE, method=method).voice.any()
+    mix[900, 0] = 1
+    assert np.abs(separate_audio(mix, RATE, method=method).voice).max() <= 1
+
+
+@pytest.mark.parametrize("count", [1, 160])
+def test_a_very_short_clip_is_music_with_a_warning(count):
+    with pytest.warns(UnmingleWarning, match="too short"):
+        result = separate_audio(MIX[-count:], RATE)
+    assert np.array_equal(result.music, MIX[-count:])
+
+
+@pytest.mark.usefixtures("short_blocks")
+def test_neither_threads_nor_chunk_sizes_change_the_result():
+    mix, calls = np.outer(MIX, [1, 0.5]), []
+    whole = separate_audio(mix, RATE, threads=1, progress=lambda *call: calls.append(call))
+    pieces = Separator(RATE, 2, threads=3).stream(np.split(mix, [0, 1, 5000, 5001, 30_000]))
+    assert np.array_equal(np.concatenate([piece.voice for piece in pieces]), whole.voice)
+    assert calls == sorted(calls)
+    assert calls[-1] == ("Separating", 4, 4)
+
+
+@pytest.mark.usefixtures("short_blocks")
+def test_blocks_that_disagree_leave_no_seam(monkeypatch):
+    gains = iter([0.0, 1.0] * 3)
+    monkeypatch.setitem(separation.METHODS, "flip", lambda _: lambda mix: next(gains) * mix.values)
+    tone = np.cos(2 * np.pi * 50 * np.arange(7 * RATE) / RATE)
+    voice = separate_audio(tone, RATE, method="flip", threads=1).voice
+    assert np.ptp(voice) == pytest.approx(2, abs=0.01)
+    assert np.abs(np.diff(voice)).max() < 1.02 * np.abs(np.diff(tone)).max()
+
+
+@pytest.mark.usefixtures("short_blocks")
+def test_memory_does_not_grow_with_length(monkeypatch):
+    monkeypatch.setitem(separation.METHODS, "all", lambda _: lambda mix: mix.values)
+
+    def peak(repeats):
+        tracemalloc.start()
+        chunks = (MIX[:, None].copy() for _ in range(repeats))
+        for _ in Separator(RATE, 1, method="all", threads=1).stream(chunks):
+            pass
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(40) < 1.5 * peak(4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"samples": np.stack([MIX, MIX])}, r"pass samples\.T"),
+        ({"samples": np.r_[MIX, np.nan]}, "NaN or infinity at 4.000 s"),
+        ({"samples": np.r_[np.inf, MIX]}, "NaN or infinity at 0.000 s"),
+        ({"samples": []}, "not empty"),
+        ({"samples": np.zeros((9, 2, 2))}, r"not \(9, 2, 2\)"),
+        ({"samples": np.zeros((99, 17))}, "17 channels"),
+        ({"samples": MIX + 0j}, "real numbers"),
+        ({"samples": "song.wav"}, "real numbers"),
+        ({"rate": 44.1}, "4000 to 384000 Hz, not 44.1"),
+        ({"rate": np.nan}, "not nan"),
+        ({"method": "demucs"}, "melody, pcp, rae"),
+        ({"threads": 0}, "at least 1"),
+        ({"device": "cuda"}, "only 'rae'"),
+        ({"method": "rae", "device": "abacus"}, "'abacus' cannot be used"),
+    ],
+)
+def test_unusable_input_is_refused_with_its_cause(changes, message):
+    with pytest.raises(InputError, match=message):
+        separate_audio(**{"samples": MIX, "rate": RATE} | changes)

@@ -1,0 +1,61 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from unmingle.audio.accompaniment import accompaniment
+from unmingle.audio.pitch import best_path
+from unmingle.audio.pursuit import pursue
+from unmingle.audio.space import DIFFUSE, wiener
+from unmingle.audio.spectrogram import Spectrogram
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("rate", "count"), [(8000, 2001), (44_100, 12_345), (16_000, 1)])
+def test_the_transform_inverts(random, rate, count):
+    samples = random.normal(size=(count, 2)).astype(np.float32)
+    spectrogram = Spectrogram(samples, rate)
+    np.testing.assert_allclose(spectrogram.invert(spectrogram.values), samples, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_path_is_the_best_of_all_paths(seed):
+    salience = np.random.default_rng(seed).random((5, 5), np.float32)
+
+    def worth(path):
+        return salience[range(5), path].sum() - np.minimum(0.15 * abs(np.diff(path)), 0.4).sum()
+
+    assert tuple(best_path(salience, 0.15, 0.4)) == max(product(range(5), repeat=5), key=worth)
+
+
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_pursuit_finds_planted_outliers(random, nonnegative):
+    outliers = 3.0 * (random.random((200, 80)) < 0.04)
+    matrix = random.random((200, 2)) @ random.random((2, 80)) + outliers
+    found = pursue(matrix.astype(np.float32), nonnegative=nonnegative)
+    assert np.linalg.norm(found - outliers) < 0.02 * np.linalg.norm(outliers)
+
+
+def test_the_accompaniment_is_filled_in_under_the_voice(random):
+    music = (random.random((300, 3)) @ random.random((3, 100))).astype(np.float32)
+    sung = random.random(music.shape) < 0.2
+    found = accompaniment(music + 5 * sung.astype(np.float32), (~sung).astype(np.float32))
+    assert np.linalg.norm((found - music)[sung]) < 0.25 * np.linalg.norm(music[sung])
+
+
+def test_the_spatial_filter_is_the_multichannel_wiener_filter(random):
+    band = (random.normal(size=(3, 20, 1)) + 1j * random.normal(size=(3, 20, 1))).astype("c8")
+    voice, music = random.random((2, 20, 1), np.float32)
+    x, share = band[..., 0], (voice / (voice + music)).T
+
+    def covariance(part):
+        return part @ part.conj().T / np.linalg.norm(part) ** 2 + DIFFUSE * np.eye(3)
+
+    v = voice[..., None] * covariance(share * x)
+    m = music[..., None] * covariance((1 - share) * x)
+    expected = v @ np.linalg.solve(v + m, x.T[..., None])
+    np.testing.assert_allclose(wiener(band, voice, music), expected.swapaxes(0, 1), atol=1e-4)
