@@ -28,6 +28,7 @@ CLEARANCES = 0.5, 2  # The gaps at which NEAR and CLEAR begin, in spreads of tho
 LEAST_GAP = 8  # plus this many counts, which rounding and banding do not reach.
 LEAST_CLEAR = 0.02  # Share of samples. With fewer so far from an extreme, it is clipped grain.
 HEAVY = 0.2  # Above this share, few samples have no extreme neighbour, and others are counted too.
+LINE, INKED = 21, 0.7  # A line has this many pixels, this share of them extreme besides the noise.
 CHANCES = 1e-5, 0.2  # Bounds on how often noise alone may pass for part of the picture.
 
 
@@ -54,6 +55,11 @@ class Sighting:
     shape: Contexts
     """Which of the 12 nearest neighbours have that value too. Zero for none."""
     gap: Contexts
+
+    @property
+    def joined(self) -> Mask:
+        """The hits that have two or more others around them, as in a stroke."""
+        return self.hits & (np.bitwise_count(self.shape) >= 2)
 
     def tally(self, where: Mask) -> Counts:
         """For each shape and gap, how many of these samples do not have the value, and do."""
@@ -109,8 +115,13 @@ class Extreme:
         return cls(float(share), ~pictured)
 
     def noise_in(self, sighting: Sighting) -> Mask:
-        """A pixel that has the value in every channel is noise in all of them, or in none."""
+        if not self.share:
+            return np.zeros_like(sighting.hits)
         noise: Mask = sighting.hits & self.is_noise[sighting.shape, sighting.gap]
+        # Heavy noise gives a thin border too many shapes to learn, but cannot draw one.
+        for run in (np.ones((1, LINE), np.float32), np.ones((LINE, 1), np.float32)):
+            noise &= correlate(sighting.hits.astype(np.float32), run) < LINE * (INKED + self.share)
+        # A pixel that has the value in every channel is noise in all of them, or in none.
         whole = reduce(np.logical_and, np.moveaxis(sighting.hits, 2, 0))
         noise[whole] = noise[whole].any(axis=1, keepdims=True)
         return noise

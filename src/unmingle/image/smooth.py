@@ -1,7 +1,6 @@
 """The quick prediction: a pixel continues the surface through its neighbours."""
 
 from functools import partial
-from math import ceil
 
 import numpy as np
 
@@ -36,7 +35,7 @@ def first_belief(observed: Observed, strays: Strays) -> Belief:
     """Fill the lost samples of an (H, W, channels) tile, and find most of the strays."""
     estimate, doubt = _fill(observed.levels, observed.lost), observed.lost.astype(np.float32)
     # An impulse that has not yet been found drags the surface along, but not a median.
-    medians = [5] * ceil(strays.share / SHARE_A_ROUND) + [3] if strays.share else []
+    medians = [5] * round(strays.share / SHARE_A_ROUND) + [3] if strays.share else []
     predictors = [partial(median, side=side) for side in medians]
     predictors += [partial(correlate, kernel=SURFACE)] * (SURFACE_ROUNDS if strays.share else 1)
     for predict in predictors:

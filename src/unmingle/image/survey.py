@@ -55,8 +55,7 @@ class Survey:
     def observe(self, samples: Samples, window: Window) -> Observed:
         dark, bright = extremes.sight(samples, window)
         lost = self.pepper.noise_in(dark) | self.salt.noise_in(bright)
-        in_company = dark.hits & (dark.shape > 0) | bright.hits & (bright.shape > 0)
-        return Observed(samples.levels(window), lost, in_company & ~lost)
+        return Observed(samples.levels(window), lost, (dark.joined | bright.joined) & ~lost)
 
     @property
     def kind(self) -> str:
