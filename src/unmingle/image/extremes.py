@@ -15,17 +15,18 @@ from numpy.typing import NDArray
 from scipy.special import betainc
 
 from unmingle.image.filters import correlate, neighbour_range
-from unmingle.image.samples import Mask, Samples, Window
+from unmingle.image.samples import Floats, Mask, Samples, Window
 from unmingle.image.shares import share_of
 
 Contexts = NDArray[np.intp]
 Counts = NDArray[np.int64]
 
 TOUCHING, NEAR, CLEAR, STARK = GAPS = range(4)
-"""How far the extreme value is from a sample's grey neighbours. STARK is for having none."""
+"""How far the extreme value is from a sample's grey neighbours, or that it is amid the other."""
 
 CLEARANCES = 0.5, 2  # The gaps at which NEAR and CLEAR begin, in spreads of those neighbours,
 LEAST_GAP = 8  # plus this many counts, which rounding and banding do not reach.
+STARK_NEIGHBOURS = 4  # Of 8, at the other extreme: so many as a stroke of ink has paper.
 LEAST_CLEAR = 0.02  # Share of samples. With fewer so far from an extreme, it is clipped grain.
 HEAVY = 0.2  # Above this share, few samples have no extreme neighbour, and others are counted too.
 LINE, INKED = 21, 0.7  # A line has this many pixels, this share of them extreme besides the noise.
@@ -43,6 +44,7 @@ def _shapes(members: Mask) -> tuple[NDArray[np.float32], Contexts]:
     )
 
 
+_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)
 _NEIGHBOURS = np.isin(np.square(np.mgrid[-2:3, -2:3]).sum(axis=0), (1, 2, 4))
 _BITS, _SHAPES = _shapes(_NEIGHBOURS)
 
@@ -75,13 +77,13 @@ def sight(samples: Samples, window: Window) -> list[Sighting]:
     least, greatest = neighbour_range(samples.levels(window), absent=dark | bright)
     spread = (greatest - least).clip(0)
     near, clear = (times * spread + LEAST_GAP * samples.count for times in CLEARANCES)
-    stark = least > greatest
-    return [
-        Sighting(
-            hits, _shape(hits), np.select([stark, gap > clear, gap > near], [STARK, CLEAR, NEAR])
-        )
-        for hits, gap in ((dark, least - low), (bright, high - greatest))
-    ]
+
+    def sighting(hits: Mask, opposite: Mask, gap: Floats) -> Sighting:
+        stark = correlate(opposite.astype(np.float32), _RING) >= STARK_NEIGHBOURS
+        cases = [stark, least > greatest, gap > clear, gap > near]
+        return Sighting(hits, _shape(hits), np.select(cases, [STARK, TOUCHING, CLEAR, NEAR]))
+
+    return [sighting(dark, bright, least - low), sighting(bright, dark, high - greatest)]
 
 
 def _shape(hits: Mask) -> Contexts:
@@ -125,3 +127,7 @@ class Extreme:
         whole = reduce(np.logical_and, np.moveaxis(sighting.hits, 2, 0))
         noise[whole] = noise[whole].any(axis=1, keepdims=True)
         return noise
+
+    def suspicion(self, sighting: Sighting) -> Floats:
+        """The share, at the hits that a prediction may overrule. It would be wrong about ink."""
+        return np.where(sighting.hits & (sighting.gap != STARK), np.float32(self.share), 0)

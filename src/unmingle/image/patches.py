@@ -5,17 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from unmingle.image import similar
+from unmingle.image import disputes, similar
 from unmingle.image.method import Task
-from unmingle.image.samples import Mask
+from unmingle.image.samples import Floats, Mask
 from unmingle.image.smooth import first_belief
+from unmingle.image.strays import Strays
+from unmingle.image.survey import Observed
 from unmingle.image.tiles import Tile
 from unmingle.image.verdict import Belief, judge
 
 ROUNDS = 2  # Of careful prediction. The second sees better patches; a third learns its own errors.
 STRAY_ROUNDS = 3  # Here each round also frees fine detail that was taken for noise.
 CAREFUL_PIXELS = 2e6  # Careful predictions in an image, to bound the time that a large one takes.
-EFFORT = 0.1, 0.6  # The fewest and the most that are allowed for each pixel.
+EFFORT = 0.1, 0.5  # The fewest and the most that are allowed for each pixel.
+FOR_DISPUTES = 0.25  # The share of that again which may go to disputed extremes.
 LEAST_RISK = 0.5  # Levels². An estimate that is expected to be this close is left as it is.
 RIM = 3  # Pixels around a tile's core that are predicted too, because its patches hold them.
 
@@ -32,24 +35,40 @@ class Patches:
 def _restore(task: Task, tile: Tile) -> None:
     samples, strays, inner = task.samples, task.survey.strays, tile.inner()
     observed = task.survey.observe(samples, tile.window)
-    if not (strays.share or observed.lost.any()):
-        return
-    belief = first_belief(observed, strays)
     effort = np.clip(CAREFUL_PIXELS / samples.values[..., 0].size, *EFFORT)
     allowance = int(effort * observed.levels[inner][..., 0].size)
+
+    belief = first_belief(observed, strays)
+    observed = _settle_disputes(observed, belief, strays, tile, int(FOR_DISPUTES * allowance))
     for rounds_left in range(STRAY_ROUNDS if strays.share else ROUNDS, 0, -1):
-        chosen = _riskiest(belief, tile, allowance // rounds_left)
+        chosen = _worst(belief.risk, LEAST_RISK, tile, allowance // rounds_left)
+        if not chosen.any():
+            break
         allowance -= int(np.count_nonzero(chosen))
-        if chosen.any():
-            belief.revise(chosen, judge(observed[chosen], similar.predict(belief, chosen), strays))
-    restored = samples.from_levels(belief.estimate[inner])
-    corrupted = belief.doubt[inner] > 0.5
-    np.copyto(task.clean[tile.core], restored, where=corrupted)
-    task.corrupted[tile.core] = corrupted
+        belief.revise(chosen, judge(observed[chosen], similar.predict(belief, chosen), strays))
+
+    corrupted = task.corrupted[tile.core] = belief.doubt[inner] > 0.5
+    np.copyto(task.clean[tile.core], samples.from_levels(belief.estimate[inner]), where=corrupted)
 
 
-def _riskiest(belief: Belief, tile: Tile, most: int) -> Mask:
-    risk = np.zeros(belief.risk.shape[:2], np.float32)
-    risk[tile.inner(RIM)] = belief.risk[tile.inner(RIM)].sum(axis=2)
-    bar = np.partition(risk.ravel(), -most - 1)[-most - 1] if most < risk.size else 0
-    return risk > max(bar, LEAST_RISK)
+def _settle_disputes(
+    observed: Observed, belief: Belief, strays: Strays, tile: Tile, most: int
+) -> Observed:
+    """Add the overruled extremes to the lost samples, and revise `belief` about them."""
+    offsets = disputes.offsets(observed, belief)
+    chosen = _worst(offsets, 0, tile, most)
+    if not chosen.any():
+        return observed
+    prediction, overruled = similar.predict(belief, chosen), np.zeros_like(observed.lost)
+    overruled[chosen] = disputes.overruled(observed[chosen], offsets[chosen] > 0, prediction)
+    observed = observed.losing(overruled)
+    belief.revise(chosen, judge(observed[chosen], prediction, strays))
+    return observed
+
+
+def _worst(errors: Floats, least: float, tile: Tile, most: int) -> Mask:
+    """At most `most` pixels: those whose channels' errors add up to the most, and over `least`."""
+    total = np.zeros(errors.shape[:2], np.float32)
+    total[tile.inner(RIM)] = errors[tile.inner(RIM)].sum(axis=2)
+    bar = np.partition(total.ravel(), -most - 1)[-most - 1]
+    return total > max(bar, least)

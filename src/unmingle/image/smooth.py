@@ -22,13 +22,14 @@ SURFACE = np.float32(0.01) * np.array(
     np.float32,
 )
 RELAXATION = 0.7  # Of a full step towards the surface. Above 1, adjacent holes would oscillate.
-RELAXATIONS = 6
+RELAXATIONS = 6  # Enough for holes of a few pixels.
+FILL_SIGMAS = 0.8, 2, 6, 18  # Pixels. Each average reaches holes that the last one did not.
 SCALE_SIGMA = 1.5  # Pixels over which the size of the errors is taken to be steady.
 LEAST_VARIANCE = 1.0  # Levels². Rounding, and a margin for areas that happen to be flat.
 LEAST_TRUST = 0.01  # So that a pixel with no trusted neighbours still has a variance.
 UNRELATED = 0.03  # Share of a channel's variance that is never put down to the other channels.
 SHARE_A_ROUND = 0.12  # Each such share of strays takes a round with a wide median to peel away.
-SURFACE_ROUNDS = 2
+SURFACE_ROUNDS = 2  # More do not help: the careful prediction takes over.
 
 
 def first_belief(observed: Observed, strays: Strays) -> Belief:
@@ -51,7 +52,7 @@ def _fill(observed: Floats, lost: Mask) -> Floats:
         return observed
     known = (~lost).astype(np.float32)
     filled, holes = observed.copy(), lost
-    for sigma in (0.8, 2, 6, 18):
+    for sigma in FILL_SIGMAS:
         weight = blur(known, sigma)
         reached = holes & (weight > 1e-3)
         np.divide(blur(observed * known, sigma), weight, out=filled, where=reached)

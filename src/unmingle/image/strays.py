@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from unmingle.image.filters import neighbour_range
 from unmingle.image.samples import TOP, Floats, Mask
-from unmingle.image.shares import CALM_SPREAD, share_of
+from unmingle.image.shares import share_of
 
 Counts = NDArray[np.float64]
 
+CALM_SPREAD = 16  # Levels within which the neighbours of a calm sample lie.
 CALM_SHARE = 0.03  # Of a tile. Under heavy noise few samples are calm, and the calmest count.
 LEAST_JUMP = 32  # Levels beyond all its neighbours, which a lens does not give one pixel,
 GRAIN_JUMP = 4  # and standard deviations of the sensor's noise.

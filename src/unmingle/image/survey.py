@@ -12,7 +12,7 @@ from unmingle.image import extremes, strays
 from unmingle.image.extremes import Extreme
 from unmingle.image.filters import neighbour_range
 from unmingle.image.samples import TOP, Floats, Mask, Samples, Window
-from unmingle.image.shares import CALM_SPREAD, OPEN_SIDE
+from unmingle.image.shares import OPEN_SIDE, OPEN_SPREAD
 from unmingle.image.strays import MOST_HOT, Strays
 from unmingle.image.tiles import Tile, Workers
 
@@ -29,9 +29,14 @@ class Observed:
     """Salt and pepper."""
     sure: Mask
     """The picture's own black and white."""
+    suspicion: Floats
+    """For an extreme that is not lost but may be questioned, the share of such noise. Else 0."""
 
     def __getitem__(self, pixels: Mask) -> "Observed":
-        return Observed(self.levels[pixels], self.lost[pixels], self.sure[pixels])
+        return Observed(*(array[pixels] for array in vars(self).values()))
+
+    def losing(self, more: Mask) -> "Observed":
+        return Observed(self.levels, self.lost | more, self.sure & ~more, self.suspicion * ~more)
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,10 @@ class Survey:
 
     def observe(self, samples: Samples, window: Window) -> Observed:
         dark, bright = extremes.sight(samples, window)
-        lost = self.pepper.noise_in(dark) | self.salt.noise_in(bright)
-        return Observed(samples.levels(window), lost, (dark.joined | bright.joined) & ~lost)
+        suspicion = self.pepper.suspicion(dark) + self.salt.suspicion(bright)
+        sure = dark.joined | bright.joined
+        observed = Observed(samples.levels(window), np.zeros_like(sure), sure, suspicion)
+        return observed.losing(self.pepper.noise_in(dark) | self.salt.noise_in(bright))
 
     @property
     def kind(self) -> str:
@@ -97,4 +104,4 @@ def _core(tile: Tile, levels: Floats) -> Mask:
 
 def _is_open(levels: Floats) -> Mask:
     least, greatest = neighbour_range(levels, side=OPEN_SIDE)
-    return greatest - least <= CALM_SPREAD
+    return greatest - least <= OPEN_SPREAD
