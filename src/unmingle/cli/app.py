@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 import unmingle
+from unmingle.cli.audio import audio
 from unmingle.cli.demo import demo
+from unmingle.cli.image import image
 from unmingle.cli.score import score
 from unmingle.cli.terminal import complain
 from unmingle.cli.train import train
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (video, score, demo, train):
+for command in (video, audio, image, score, demo, train):
     app.command()(command)
 
 
@@ -39,12 +41,14 @@ def _unmingle(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Split video into what stays and what stands out, with no labels.
+    """Split video, songs and photographs into what stays and what stands out, with no labels.
 
     \b
     Examples:
       unmingle demo -o demo
       unmingle video clip.mp4 -o out
+      unmingle audio song.mp3 -o stems
+      unmingle image photo.png -o clean
       unmingle score out truth.npz
       unmingle train mnist/ -o run
     """
