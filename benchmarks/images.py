@@ -43,7 +43,7 @@ def pictures(options, folder: str) -> dict[str, np.ndarray]:
 
 def held_out() -> dict[str, np.ndarray]:
     """The pictures that come with scikit-image."""
-    paths = sorted(Path(skimage.data.data_dir).glob("*.[pj][np]g"))
+    paths = sorted(Path(skimage.data.__file__).parent.glob("*.[pj][np]g"))
     return {path.stem: read_image(path) for path in paths}
 
 

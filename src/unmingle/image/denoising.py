@@ -44,7 +44,7 @@ class Denoised:
     @cached_property
     def mask(self) -> Mask:
         """(H, W): the pixels of which any channel was taken for an impulse."""
-        return reduce(np.logical_or, np.moveaxis(colour_channels(self.corrupted), 2, 0))
+        return np.asarray(reduce(np.logical_or, np.moveaxis(colour_channels(self.corrupted), 2, 0)))
 
 
 def denoise_image(

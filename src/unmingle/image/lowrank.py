@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-import unmingle
 from unmingle.image.method import Task
 from unmingle.image.samples import Floats
 from unmingle.image.tiles import Tile
+from unmingle.solvers import pcp
 
 LowRankPart = Callable[[Floats], Floats]
 """Takes a matrix with a patch in each row."""
@@ -31,9 +31,7 @@ class Pursuit:
     TOLERANCE = 1e-3  # Well under a level.
 
     def __call__(self, task: Task) -> None:
-        _restore(
-            task, lambda patches: unmingle.pcp(patches, tol=self.TOLERANCE).low_rank, self.STRIDE
-        )
+        _restore(task, lambda patches: pcp(patches, tol=self.TOLERANCE).low_rank, self.STRIDE)
 
 
 class Autoencoder:
