@@ -33,15 +33,14 @@ LINE, INKED = 21, 0.7  # A line has this many pixels, this share of them extreme
 CHANCES = 1e-5, 0.2  # Bounds on how often noise alone may pass for part of the picture.
 
 
-def _shapes(members: Mask) -> tuple[NDArray[np.float32], Contexts]:
+def _shapes(members: Mask) -> tuple[Floats, Contexts]:
     """A filter that gives each member a bit, and its sums' classes under turns and flips."""
     places = np.zeros(members.shape, int)
     places[members] = range(np.count_nonzero(members))
     bits = np.arange(2 ** np.count_nonzero(members))[:, None] >> places[members] & 1
     turns = [np.rot90(side, turn)[members] for side in (places, places.T) for turn in range(4)]
-    return (members * 2**places).astype(np.float32), np.min(
-        [bits @ 2**turn for turn in turns], axis=0
-    )
+    classes = np.min([bits @ 2**turn for turn in turns], axis=0)
+    return (members * 2**places).astype(np.float32), classes
 
 
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)

@@ -74,7 +74,7 @@ def _restore(task: Task, low_rank_part: LowRankPart, stride: int) -> None:
 def _by_patches(levels: Floats, low_rank_part: LowRankPart, stride: int) -> Floats:
     """Replace each of the overlapping patches by its low-rank part, and average them."""
     height, width, _ = levels.shape
-    padded = np.pad(levels, ((SIDE, SIDE), (SIDE, SIDE), (0, 0)), "reflect")
+    padded = np.pad(levels, ((SIDE, SIDE), (SIDE, SIDE), (0, 0)), "symmetric")
     patches = sliding_window_view(padded, (SIDE, SIDE), axis=(0, 1))[::stride, ::stride]
     rows, columns = patches.shape[:2]
     brightness = _brightness(patches)

@@ -16,7 +16,7 @@ from unmingle.image.verdict import Belief, judge
 
 ROUNDS = 2  # Of careful prediction. The second sees better patches; a third learns its own errors.
 STRAY_ROUNDS = 3  # Here each round also frees fine detail that was taken for noise.
-CAREFUL_PIXELS = 2e6  # Careful predictions in an image, to bound the time that a large one takes.
+CAREFUL_PIXELS = 1.5e6  # Careful predictions in an image, which bound the time for a large one.
 EFFORT = 0.1, 0.5  # The fewest and the most that are allowed for each pixel.
 FOR_DISPUTES = 0.25  # The share of that again which may go to disputed extremes.
 LEAST_RISK = 0.5  # Levels². An estimate that is expected to be this close is left as it is.

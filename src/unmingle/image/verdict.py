@@ -60,6 +60,7 @@ def judge(observed: Observed, prediction: Prediction, strays: Strays) -> Belief:
     trusted = observed.sure if strays.share else ~observed.lost
     moments = np.zeros((3, observed.levels.size // channels, channels), np.float32)
     _weigh_subsets(
+        tuple(range(channels)),
         observed.levels.reshape(-1, channels),
         observed.lost.reshape(-1, channels),
         trusted.reshape(-1, channels),
@@ -83,6 +84,7 @@ def _priors(strays: Strays, channels: int) -> Doubles:
 
 @compiled
 def _weigh_subsets(
+    each_channel: tuple[int, ...],
     levels: Floats,
     lost: Mask,
     trusted: Mask,
@@ -93,7 +95,7 @@ def _weigh_subsets(
     moments: Floats,
 ) -> None:
     """Fill `moments` with each sample's doubt, and the mean and mean square of its correction."""
-    pixels, channels = levels.shape
+    pixels, channels = len(levels), len(each_channel)  # A tuple's length is known when compiling.
     mean, covariance = np.empty(channels), np.empty((channels, channels))
     sums = np.empty((3, channels))
     for pixel in range(pixels):
