@@ -84,7 +84,8 @@ class Descent:
         count, width = self._x.shape
         wanted = max(entries // width, fewest)
         if count > 16 * wanted:  # Repeats are rare, and shuffling all the rows would be slow.
-            return torch.randint(count, (wanted,), generator=self._generator).unique()
+            rows: Tensor = torch.unique(torch.randint(count, (wanted,), generator=self._generator))
+            return rows
         return torch.randperm(count, generator=self._generator)[:wanted]
 
     def _hold_out(self) -> Tensor:
