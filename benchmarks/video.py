@@ -15,7 +15,7 @@ from harness import Benchmark, Row, race, run_python
 
 import unmingle
 from unmingle.jobs.truth import open_truth
-from unmingle.media import open_clip
+from unmingle.media import Picture, open_clip
 from unmingle.metrics import Score, score_masks
 from unmingle.video.separation import METHODS
 
@@ -27,7 +27,11 @@ MOUSE = "unscored/tracktor_mouse/input.mp4"
 
 
 def ours(path: Path, method: str = "lowrank") -> Iterator[np.ndarray]:
-    return (frame.mask for frame in unmingle.separate_video(path, method=method))
+    """A method; or "best", the default at its best quality; or "live", its live form."""
+    if method == "live":
+        return map(unmingle.LiveSeparator(), (picture.image for picture in decoded(path)))
+    options = {"quality": method} if method == "best" else {"method": method}
+    return (frame.mask for frame in unmingle.separate_video(path, **options))
 
 
 def peer(name: str, path: Path) -> Iterator[np.ndarray]:
@@ -37,7 +41,7 @@ def peer(name: str, path: Path) -> Iterator[np.ndarray]:
         yield subtractor.apply(frame)
 
 
-def decoded(path: Path) -> Iterator[object]:
+def decoded(path: Path) -> Iterator[Picture]:
     clip = open_clip(path)
     return clip.read(range(len(clip.times)))
 
@@ -126,7 +130,7 @@ if __name__ == "__main__":
     benchmark = Benchmark(__doc__, {"quality": quality, "speed": speed, "command": command})
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
-    option("--methods", nargs="*", default=list(METHODS))
+    option("--methods", nargs="*", default=[*METHODS, "best", "live"])
     option("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     option("--clips", nargs="+", default=[HIGHWAY, SPIDER], help="to time, under DATA/video")
     benchmark.run()

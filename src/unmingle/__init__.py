@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from unmingle.decomposition import Decomposition
     from unmingle.image import denoise_image
     from unmingle.solvers import decompose, fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
-    from unmingle.video import separate_video
+    from unmingle.video import Background, LiveSeparator, fit_background, separate_video
 
 # Loaded on first use, so that ``import unmingle`` and ``unmingle --help`` stay instant.
 _LAZY = {
@@ -30,18 +30,24 @@ _LAZY = {
     "stable_pcp": "unmingle.solvers",
     "denoise_image": "unmingle.image",
     "separate_audio": "unmingle.audio",
+    "Background": "unmingle.video",
+    "LiveSeparator": "unmingle.video",
+    "fit_background": "unmingle.video",
     "separate_video": "unmingle.video",
 }
 
 __all__ = [
+    "Background",
     "ConvergenceWarning",
     "Decomposition",
     "InputError",
+    "LiveSeparator",
     "TruncatedInputError",
     "UnmingleError",
     "UnmingleWarning",
     "decompose",
     "denoise_image",
+    "fit_background",
     "fixed_rank",
     "group_rpca",
     "pcp",

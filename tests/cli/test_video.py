@@ -6,12 +6,13 @@ import warnings
 from base64 import b64decode
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
 import tifffile
 
-from unmingle import UnmingleWarning
+from unmingle import UnmingleWarning, separate_video
 from unmingle.cli import main
 from unmingle.jobs.highlights import Highlights
 from unmingle.media import open_clip, read_image, write_image
@@ -52,7 +53,7 @@ def test_a_run_writes_every_output_and_each_holds_its_part(capsys):
     assert separate() == 0
     assert not capsys.readouterr().err
     stems = [Path(name).stem for name in written()]
-    assert stems == ["background", "foreground", "mask", "plate", "report", "run"]
+    assert stems == ["background", "foreground", "mask", "objects", "plate", "report", "run"]
     assert sorted([*record()["outputs"], "run.json"]) == written()
     assert (record()["first_frame"], record()["frame_count"]) == (0, COUNT)
     assert np.mean((frames_of("mask") > 0) != TRUTH) < 0.01
@@ -168,3 +169,53 @@ def test_a_region_that_does_not_fit_is_named(other, cause, beside, capsys):
     write_image(Path("small.png"), SCENE[:, :4].copy())
     assert separate(f"--ignore={other}", *beside) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_objects_and_stretches_of_activity_are_listed():
+    frames = FRAMES.copy()
+    frames[10:25] = SCENE + NOISE[10:25]
+    tifffile.imwrite("clip.tif", frames)
+    assert separate("--rate=10", "--outputs=objects,report") == 0
+    table = np.genfromtxt("out/objects.csv", delimiter=",", names=True)
+    assert table.dtype.names == (
+        *("frame", "time", "x", "y", "width", "height", "centre_x", "centre_y", "area"),
+    )
+    assert table["frame"].tolist() == [*range(10), *range(25, COUNT)]
+    assert table[12].tolist() == (27, 2.7, 54, 16, 12, 16, 59.5, 23.5, 192)
+    assert [(one["start"], one["end"]) for one in record()["activity"]] == [(0, 0.9), (2.5, 3.9)]
+    assert "25 to 39" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_cut_is_noted():
+    frames = FRAMES.copy()
+    frames[22:] = np.where(TRUTH, 230, SCENE[::-1])[22:]
+    tifffile.imwrite("clip.tif", frames)
+    assert separate("--outputs=report") == 0
+    assert record()["cuts"] == [{"frame": 22, "time": 0.88}]
+    assert "New view</b> at 0:00.88" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (np.float32, 1)])
+def test_the_cutout_is_stored_whole_with_its_transparency(dtype, scale):
+    frames = (FRAMES[..., None] * np.array([1, 0.8, 0.5]) * scale).astype(dtype)
+    tifffile.imwrite("clip.tif", frames, photometric="rgb")
+    assert separate("--outputs=cutout") == 0
+    if dtype == np.float32:
+        stored = tifffile.imread("out/cutout.tif", key=slice(None))
+    else:
+        with av.open("out/cutout.mov") as file:
+            form = "rgba" if dtype == np.uint8 else "rgba64be"
+            stored = np.array([frame.to_ndarray(format=form) for frame in file.decode()])
+    np.testing.assert_array_equal(stored, [frame.cutout for frame in separate_video(frames)])
+    assert np.mean((stored[..., 3] > 0) != TRUTH) < 0.01
+
+
+def test_a_fitted_background_is_applied_to_another_recording(capsys):
+    tifffile.imwrite("parked.tif", FRAMES[[7] * 6], photometric="minisblack")
+    assert main(["fit", "clip.tif", "-o", "arena"]) == 0
+    assert separate("--background=arena/background.npz", source="parked.tif") == 0
+    assert np.mean((frames_of("mask") > 0) != TRUTH[7]) < 0.01
+    assert record()["settings"]["background"] == str(Path("arena/background.npz"))
+    forced = ["video", "parked.tif", "-o", "arena", "--force", "--background=arena/background.npz"]
+    assert main(forced) == 1
+    assert "is an input of this run" in capsys.readouterr().err

@@ -17,7 +17,9 @@ def watch(areas, planned, shape=(10, 10)):
     for index, area in enumerate(areas, 1000):
         mask = (np.arange(image.size) < area).reshape(shape)
         highlights.watch(
-            SimpleNamespace(index=index, time=index / 10, image=image, background=image, mask=mask)
+            SimpleNamespace(
+                cut=False, index=index, time=index / 10, image=image, background=image, mask=mask
+            )
         )
     return highlights
 

@@ -1,6 +1,8 @@
 """Small scenes whose foreground is known."""
 
+import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from unmingle import separate_video
 
@@ -43,3 +45,16 @@ def masks_of(frames, **options):
 
 def f_measure(found, truth):
     return 2 * (found & truth).sum() / (found.sum() + truth.sum())
+
+
+def landscape(seed=0, shape=(240, 400)):
+    """A wide scene that repeats nowhere, with sharp edges."""
+    blotches = gaussian_filter(np.random.default_rng(seed).normal(size=(*shape, 3)), (3, 3, 1))
+    return 110 + 45 * np.tanh(3 * blotches / blotches.std())
+
+
+def seen_from(scene, corners, shape=(120, 160)):
+    """What a camera sees from each (left, top)."""
+    return np.array(
+        [cv2.getRectSubPix(np.float32(scene), shape[::-1], (x + 80, y + 60)) for x, y in corners]
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from video.scenes import HEIGHT, WIDTH, boxes, crossing, f_measure, film, ground, masks_of
 
 from unmingle import UnmingleWarning, separate_video
@@ -131,3 +132,61 @@ def test_a_mask_that_floods_comes_with_a_warning():
     frames[50:, :, 10:] = (200, 30, 30)
     with pytest.warns(UnmingleWarning, match="foreground in 10 of 60 frames"):
         masks_of(frames)
+
+
+def test_an_object_seen_more_than_the_background_and_never_still_is_not_in_the_plate():
+    generator = np.random.default_rng(0)
+    truth = boxes([None if t % 5 == 0 else generator.integers(8, 22) for t in range(80)], 8, 44)
+    leaves = np.array([30, 60, 20]) * generator.uniform(0.7, 1.3, (80, 1, 1, 1))
+    separation = separate_video(film(truth, colour=leaves))
+    assert np.abs(separation.plate - ground()).max() < 6
+    assert f_measure(np.array([frame.mask for frame in separation]), truth) > 0.98
+
+
+@pytest.mark.parametrize("method", ["lowrank", "pcp"])
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_shadow_is_not_in_the_mask(method, grey):
+    truth, shadow = crossing(top=12), crossing(top=24)
+    frames = film(truth, ground() * np.where(shadow, 0.6, 1)[..., None], colour=(230, 210, 190))
+    found = masks_of(frames[..., 1] if grey else frames, method=method)
+    assert found[truth].mean() > 0.98
+    assert found[shadow].mean() < 0.05
+
+
+def test_shadows_can_be_kept():
+    truth, shadow = crossing(top=12), crossing(top=24)
+    frames = film(truth, ground() * np.where(shadow, 0.6, 1)[..., None])
+    assert masks_of(frames, keep_shadows=True)[shadow].mean() > 0.9
+
+
+def test_a_shadow_on_a_plain_vivid_ground_is_not_in_the_mask():
+    truth, shadow = crossing(top=12), crossing(top=24)
+    frames = film(truth, np.where(shadow, 0.6, 1)[..., None] * (60, 170, 50))
+    assert masks_of(frames)[shadow].mean() < 0.05
+
+
+def test_a_penumbra_on_a_plain_grey_ground_is_not_in_the_mask():
+    truth, shadow = crossing(top=4, side=16), crossing(top=26, side=24)
+    light = 1 - 0.3 * gaussian_filter(shadow * 1.0, (0, 5, 5))
+    found = masks_of(film(truth, 180 * light[..., None] * np.ones(3)))
+    assert found[truth].mean() > 0.98
+    assert found[shadow].mean() < 0.05
+
+
+@pytest.mark.parametrize("background", [ground(), np.full((HEIGHT, WIDTH, 3), 110)])
+@pytest.mark.parametrize("softness", [0, 1.5])
+def test_a_dark_animal_of_the_grounds_own_hue_is_no_shadow(background, softness):
+    truth = crossing()
+    cover = gaussian_filter(truth * 1.0, (0, softness, softness))[..., None]
+    animal = cover * 0.6 * background.mean(axis=(0, 1)) + (1 - cover) * background
+    assert masks_of(film(np.zeros_like(truth), animal))[truth].mean() > 0.9
+
+
+def test_an_object_that_rests_joins_the_background_if_asked_and_leaves_no_ghost():
+    truth = boxes([None] * 20 + list(range(0, 40, 4)) + [40] * 100 + [None] * 20)
+    frames = list(separate_video(film(truth), absorb_after=1.6))  # 40 frames.
+    found = np.array([frame.mask for frame in frames])
+    assert f_measure(found[:70], truth[:70]) > 0.98
+    assert not found[82:].any()
+    assert np.abs(frames[100].background[truth[100]] - (230, 210, 40)).max() < 12
+    assert np.abs(frames[140].background - ground()).max() < 5

@@ -10,6 +10,7 @@ import typer
 import unmingle
 from unmingle.cli.audio import audio
 from unmingle.cli.demo import demo
+from unmingle.cli.fit import fit
 from unmingle.cli.image import image
 from unmingle.cli.score import score
 from unmingle.cli.terminal import complain
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (video, audio, image, score, demo, train):
+for command in (video, audio, image, fit, score, demo, train):
     app.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""What a report needs from a stream of frames: its activity, and a few moments worth showing."""
+"""What is kept of a stream of frames: its activity, its cuts, and a few moments worth showing."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,9 @@ class Moment:
 class Highlights:
     """Watches the frames of a separation go by."""
 
-    def __init__(self, separation: Separation) -> None:
+    def __init__(self, separation: Separation, pictured: bool = True) -> None:
+        self._pictured = pictured
+        self.cuts: list[int] = []
         self._frames = separation.frames
         self._pixel_aspect = separation.clip.pixel_aspect
         self._activity = np.zeros(len(self._frames), np.float32)
@@ -43,6 +45,10 @@ class Highlights:
     def watch(self, frame: Frame) -> None:
         self._activity[self._seen] = np.count_nonzero(frame.mask) / frame.mask.size
         self._seen += 1
+        if frame.cut:
+            self.cuts.append(frame.index)
+        if not self._pictured:
+            return
         if self._busiest is None or self._activity_of(frame) > self._activity_of(self._busiest):
             self._busiest = frame
         if self._stretch(self._seen) != self._stretch(self._seen - 1):

@@ -13,11 +13,13 @@ class Output(StrEnum):
     MASK_PNG = "mask-png"
     BACKGROUND = "background"
     FOREGROUND = "foreground"
+    CUTOUT = "cutout"
+    OBJECTS = "objects"
     PLATE = "plate"
     REPORT = "report"
 
 
-USUAL_OUTPUTS = tuple(output for output in Output if output != Output.MASK_PNG)
+USUAL_OUTPUTS = tuple(output for output in Output if output not in (Output.MASK_PNG, Output.CUTOUT))
 
 
 @dataclass(frozen=True)
@@ -30,5 +32,22 @@ class VideoSettings:
     ignore: tuple[Box | Path, ...] = ()
     start: float | None = None
     end: float | None = None
+    rate: float | None = None
+    threads: int | None = None
+    quality: str = "normal"
+    keep_shadows: bool = False
+    absorb_after: float | None = None
+    background: Path | None = None
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """The options of `unmingle.fit_background`."""
+
+    start: float | None = None
+    end: float | None = None
+    quality: str = "normal"
+    sensitivity: float = 1.0
     rate: float | None = None
     threads: int | None = None

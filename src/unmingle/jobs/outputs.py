@@ -1,7 +1,9 @@
 """What each output of a video run is called, and how frames get into it."""
 
+import csv
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +13,22 @@ from unmingle.jobs.options import Output
 from unmingle.media import (
     MASK_SUFFIX,
     Clip,
+    cutout_suffix,
     image_suffix,
+    open_cutout_writer,
     open_mask_writer,
     open_video_writer,
     video_suffix,
     write_image,
 )
 from unmingle.video import Frame
+from unmingle.video.objects import Object
 
 MASK_VIDEO = f"mask{MASK_SUFFIX}"
 MASK_PICTURES = "mask/"
+
+_WRITERS = {Output.MASK: open_mask_writer, Output.CUTOUT: open_cutout_writer}
+_COLUMNS = [field.name for field in fields(Object)]
 
 
 def output_names(clip: Clip, outputs: Collection[Output]) -> dict[Output, str]:
@@ -29,6 +37,8 @@ def output_names(clip: Clip, outputs: Collection[Output]) -> dict[Output, str]:
         Output.MASK_PNG: MASK_PICTURES,
         Output.BACKGROUND: f"background{video_suffix(clip)}",
         Output.FOREGROUND: f"foreground{video_suffix(clip)}",
+        Output.CUTOUT: f"cutout{cutout_suffix(clip)}",
+        Output.OBJECTS: "objects.csv",
         Output.PLATE: f"plate{image_suffix(np.empty(0, clip.dtype))}",
         Output.REPORT: "report.html",
     }
@@ -43,7 +53,17 @@ def open_frame_writer(output: Output, path: Path, clip: Clip) -> Iterator[Callab
         yield lambda frame: write_image(
             path / numbered_picture(MASK_PICTURES, frame.index), frame.mask
         )
+    elif output == Output.OBJECTS:
+        with path.open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file, lineterminator="\n")
+            table.writerow(["frame", "time", *_COLUMNS])
+            yield lambda frame: table.writerows(_rows(frame))
     else:
-        open_writer = open_mask_writer if output == Output.MASK else open_video_writer
-        with open_writer(path, clip) as writer:
+        with _WRITERS.get(output, open_video_writer)(path, clip) as writer:
             yield lambda frame: writer.write(getattr(frame, output), frame.time)
+
+
+def _rows(frame: Frame) -> Iterator[list[float]]:
+    for found in frame.objects:
+        sizes = (round(getattr(found, column), 2) for column in _COLUMNS)
+        yield [frame.index, round(frame.time, 6), *sizes]

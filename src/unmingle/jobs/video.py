@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from unmingle.errors import TruncatedInputError
+from unmingle.jobs.activity import episodes
 from unmingle.jobs.folder import Draft, OutputFolder
 from unmingle.jobs.highlights import Highlights
 from unmingle.jobs.lanes import lane
@@ -33,7 +34,8 @@ def run_video(
 ) -> Record:
     """Write the result and return its record. A truncated input gives one marked incomplete."""
     job = VideoJob(source, settings, outputs, progress)
-    inputs = Path(source), *(region for region in settings.ignore if isinstance(region, Path))
+    files = (*settings.ignore, settings.background)
+    inputs = Path(source), *(file for file in files if isinstance(file, Path))
     with OutputFolder(out, tuple(job.names.values()), inputs, force).drafting() as draft:
         record = job.write(draft, printable(source))
         draft.publish(record)
@@ -64,7 +66,7 @@ class VideoJob:
         paths = {output: draft.path(name) for output, name in self.names.items()}
         plate_path, report_path = paths.pop(Output.PLATE, None), paths.pop(Output.REPORT, None)
         journal, separation = self._journal, self._separation
-        highlights = Highlights(separation)
+        highlights = Highlights(separation, pictured=report_path is not None)
         with journal.catching_warnings():
             with journal.timing("planning"):
                 plate = separation.plate
@@ -78,10 +80,9 @@ class VideoJob:
                     )
                     for output, path in paths.items()
                 }
-                if report_path:
-                    consumers["report"] = highlights.watch
+                consumers["report"] = highlights.watch
                 count, damage = self._stream(consumers)
-        facts = self._facts(input_path, count, damage)
+        facts = self._facts(input_path, count, damage, highlights)
         if report_path:
             with journal.timing("report"):
                 write_video_report(report_path, journal.record(facts), separation, highlights)
@@ -110,12 +111,17 @@ class VideoJob:
                 return count, printable(str(error))
         return count, None
 
-    def _facts(self, input_path: str, count: int, damage: str | None) -> Record:
+    def _facts(
+        self, input_path: str, count: int, damage: str | None, highlights: Highlights
+    ) -> Record:
         clip = self._separation.clip
         ignore = [
             printable(region) if isinstance(region, Path) else ",".join(map(str, region))
             for region in self._settings.ignore
         ]
+        background = self._settings.background and printable(self._settings.background)
+        first = self._separation.frames.start
+        activity = episodes(first, clip.times[first:], highlights.activity)
         return {
             "command": "video",
             "input": {
@@ -126,9 +132,11 @@ class VideoJob:
                 "dtype": clip.dtype.name,
                 "frame_count": len(clip.times),
             },
-            "settings": asdict(self._settings) | {"ignore": ignore},
-            "first_frame": self._separation.frames.start,
+            "settings": asdict(self._settings) | {"ignore": ignore, "background": background},
+            "first_frame": first,
             "frame_count": count,
+            "cuts": [{"frame": cut, "time": float(clip.times[cut])} for cut in highlights.cuts],
+            "activity": list(map(asdict, activity)),
             "complete": damage is None,
             "error": damage,
             "outputs": list(self.names.values()),

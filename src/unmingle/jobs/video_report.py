@@ -15,6 +15,9 @@ from unmingle.video import Separation
 PLATE = 1280
 """The longer side of the plate on the page, in pixels."""
 
+MOST_ROWS = 50
+"""Of the lists of cuts and of activity."""
+
 
 def write_video_report(
     path: Path, record: Record, separation: Separation, highlights: Highlights
@@ -31,6 +34,7 @@ def write_video_report(
         levels=None if levels == Levels() else levels,
         moments=[(moment, _panels(moment, levels)) for moment in moments],
         chart=TimeChart(times, activity),
+        most_rows=MOST_ROWS,
         active=np.count_nonzero(activity) / len(activity),
     )
 

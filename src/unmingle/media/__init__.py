@@ -6,6 +6,8 @@ from unmingle.media.sources import open_clip
 from unmingle.media.writer import Writer
 from unmingle.media.writers import (
     MASK_SUFFIX,
+    cutout_suffix,
+    open_cutout_writer,
     open_mask_writer,
     open_video_writer,
     video_suffix,
@@ -17,10 +19,12 @@ __all__ = [
     "Image",
     "Picture",
     "Writer",
+    "cutout_suffix",
     "encode_jpeg",
     "encode_png",
     "image_suffix",
     "open_clip",
+    "open_cutout_writer",
     "open_mask_writer",
     "open_video_writer",
     "read_image",

@@ -84,7 +84,7 @@ class VideoWriter(Writer):
         encoder = stream.codec_context
         encoder.sample_aspect_ratio = pixel_aspect
         encoder.thread_type = ThreadType.AUTO
-        if self._dtype == np.uint8:
+        if encoding.pixel_format.startswith("yuv"):
             encoder.color_range = ColorRange.MPEG
             encoder.colorspace = _BT601
             encoder.color_primaries = ColorPrimaries.BT709
@@ -105,6 +105,8 @@ class VideoWriter(Writer):
             rows = np.frombuffer(memoryview(frame.planes[0]), np.uint8).reshape(height, -1)
             rows[:, : (width + 7) // 8] = np.packbits(image, axis=1)
             return frame
+        if self._stream.format.name == "argb":
+            return VideoFrame.from_ndarray(np.roll(image, 1, axis=2), "argb")
         if image.dtype == np.uint16:
             return VideoFrame.from_ndarray(image, self._stream.format.name)
         if image.ndim == 3 and self._stream.format.name == "yuv420p":

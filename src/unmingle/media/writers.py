@@ -34,13 +34,26 @@ def open_video_writer(path: FilePath, clip: Clip) -> Writer:
         pixels = "gbrp16le" if len(clip.shape) == 3 else "gray16le"
         encoding = Encoding("mp4", "ffv1", pixels, {})
     else:
-        return _StackWriter(path, clip)
+        return _StackWriter(path, clip, clip.shape)
     return VideoWriter(path, clip, clip.shape, clip.dtype, encoding)
 
 
+def cutout_suffix(clip: Clip) -> str:
+    return ".mov" if clip.dtype in (np.uint8, np.uint16) else ".tif"
+
+
+def open_cutout_writer(path: FilePath, clip: Clip) -> Writer:
+    """Write RGBA images losslessly, in formats whose transparency video editors read."""
+    shape = (*clip.shape[:2], 4)
+    if cutout_suffix(clip) == ".tif":
+        return _StackWriter(path, clip, shape)
+    codec, pixels = ("qtrle", "argb") if clip.dtype == np.uint8 else ("png", "rgba64be")
+    return VideoWriter(path, clip, shape, clip.dtype, Encoding("mov", codec, pixels, {}))
+
+
 class _StackWriter(Writer):
-    def __init__(self, path: FilePath, clip: Clip) -> None:
-        super().__init__(path, clip.shape, clip.dtype)
+    def __init__(self, path: FilePath, clip: Clip, shape: tuple[int, ...]) -> None:
+        super().__init__(path, shape, clip.dtype)
         self._resolution = (clip.pixel_aspect.denominator, clip.pixel_aspect.numerator)
         file = self._open.enter_context(self._path.open("wb"))
         self._tiff = self._open.enter_context(tifffile.TiffWriter(file, bigtiff=True, ome=False))

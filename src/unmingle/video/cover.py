@@ -26,6 +26,9 @@ OUTLYING = 3.5  # Residual, in noise scales, above which a pixel may be covered.
 OUTLINE = 0.12  # Slope of new edge around an object, per level of its contrast.
 STRONG_EDGE = 6  # Levels per pixel.
 HIDDEN = 0.3  # Share of the strong edges behind it that a blurred object hides.
+DEEP_SHADE = 0.7  # Share of the light below which a patch may be a plain object,
+TINT = 0.07  # if its colour has turned by this many radians.
+BLACK = 10  # Levels added before colours are compared, so that noise in the dark has none.
 REACH = 9  # Side of the square in which an object is followed from where it was found.
 MARGIN = 5  # Thumbnail pixels by which objects are widened, to take in their soft edges.
 
@@ -45,11 +48,22 @@ def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
     return shows, ((mean_a[shows] + 2) / (mean_b[shows] + 2)).astype(np.float32)
 
 
-def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -> Mask:
-    """The pixels of `sample` that objects cover, with a margin."""
+def plain_objects(sample: Floats, plate: Floats) -> Mask:
+    """Wide patches that are both darker than the plate and of another colour, as shade is not.
+
+    They need no noise scale, which objects inflate where they are seen more than the background.
+    """
+    here, there = (np.abs(blur(x, PATCH)) + np.float32(BLACK) for x in (sample, plate))
+    lit, expected = (brightness(x)[..., None] for x in (here, there))
+    tint = magnitude(here / lit - there / expected)
+    return dilate(erode((tint > TINT) & (lit < DEEP_SHADE * expected)[..., 0], PATCH), PATCH)
+
+
+def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask, plain: Mask) -> Mask:
+    """The pixels of `sample` that objects cover, the `plain` ones among them, with a margin."""
     contrast = _distance_from_nearby(sample, background)
     score = np.minimum(contrast / noise, 2 * OUTLYING) * ~shows
-    outlying = close(blur(score, 3) > OUTLYING, 5)
+    outlying = close(blur(score, 3) > OUTLYING, 5) | plain
     if not outlying.any():
         return outlying
 
@@ -66,7 +80,7 @@ def find_cover(noise: Floats, sample: Floats, background: Floats, shows: Mask) -
     has_outline = mean(new_edges, rim) > OUTLINE * mean(contrast, outlying)
     lost_edges = expected > 2.5 * dilate(seen, 3)
     hides_edges = mean(lost_edges, outlying & (expected > STRONG_EDGE)) > HIDDEN
-    objects = (has_outline | hides_edges)[labels]
+    objects = (has_outline | hides_edges)[labels] | plain
     # Beside a known object, a difference needs no more proof: over bold texture, some of the
     # object always resembles a value that is near.
     objects |= dilate(objects, REACH) & (magnitude(sample - background) > OUTLYING * noise)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.cover import compare_texture, find_cover
+from unmingle.video.cover import compare_texture, find_cover, plain_objects
 from unmingle.video.grid import Floats, Grid, blur, brightness, magnitude
 from unmingle.video.levels import Levels, measure_change
 from unmingle.video.plate import common_gains, estimate_plate
@@ -38,8 +38,11 @@ def fit_design(
     plate = estimate_plate(thumbnails, local, pool)
     shows, ratios = zip(*pool.map(partial(compare_texture, plate), thumbnails), strict=True)
     gains = _gains(thumbnails, plate, ratios)
+    ordinary = np.median(gains[:local])
+    gains, plate = gains / ordinary, plate * ordinary
     trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
     backgrounds = gains[:, None, None, None] * plate  # One buffer, reused by every round.
+    plain = list(pool.map(plain_objects, thumbnails, backgrounds))
 
     def misfit(quantile: float) -> Floats:
         sizes = np.array(list(map(magnitude, map(np.subtract, thumbnails[:local], backgrounds))))
@@ -52,7 +55,7 @@ def fit_design(
     for rank in RANKS:
         scale = np.hypot(scale, NOISE_FLOOR)
         search = partial(find_cover, scale / max(sensitivity, 1))
-        covered = np.array(list(pool.map(search, thumbnails, backgrounds, shows)))
+        covered = np.array(list(pool.map(search, thumbnails, backgrounds, shows, plain)))
         np.copyto(backgrounds, thumbnails, where=~covered[..., None])
         weights = np.where(covered, np.float32(COVERED_WEIGHT), trust[:, None, None])
         design = Design(gains, _courses(backgrounds, gains, scale, local, rank), weights)

@@ -13,6 +13,7 @@ from unmingle.media import Image
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+Box = tuple[slice, slice]
 
 # Frames up to 960 × 540 are modelled whole. Larger ones are reduced by a whole factor, which
 # bounds time and memory, and averages away noise that is finer than the objects in them.
@@ -27,15 +28,20 @@ class Grid:
     width: int
 
     @classmethod
-    def working(cls, shape: tuple[int, ...]) -> Self:
+    def working(cls, shape: tuple[int, ...], fineness: int = 1) -> Self:
         """The grid on which frames of this shape are compared with their background."""
         height, width = shape[:2]
-        factor = math.ceil(math.sqrt(height * width / WORKING_PIXELS))
+        factor = math.ceil(math.sqrt(height * width / WORKING_PIXELS) / fineness)
         return cls(math.ceil(height / factor), math.ceil(width / factor))
 
     @property
     def pixels(self) -> int:
         return self.height * self.width
+
+    @property
+    def size(self) -> float:
+        """How many of its pixels make the side of one in a 320 × 240 frame."""
+        return math.sqrt(self.pixels / (320 * 240))
 
     def thumbnail(self) -> Self:
         """A coarser grid, for deciding which regions of a frame show the background."""
@@ -55,6 +61,11 @@ class Grid:
             method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
             image = cv2.resize(image, (self.width, self.height), interpolation=method)
         return image.reshape(self.height, self.width, -1)
+
+    def resample_mask(self, mask: Mask) -> Mask:
+        if mask.shape == (self.height, self.width):
+            return mask
+        return self.resample(mask.view(np.uint8) * np.uint8(255))[..., 0] > 127
 
     def cells(self, other: "Grid") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """For each row and each column of this grid, the one of `other` that its middle is in."""
@@ -114,6 +125,13 @@ def erode(image: NDArray[Any], size: int) -> NDArray[Any]:
 def close(mask: Mask, size: int) -> Mask:
     """Fill the gaps and holes that a disc of this diameter does not fit into."""
     return _morph(mask, cv2.MORPH_CLOSE, cv2.MORPH_ELLIPSE, size)
+
+
+def box_around(mask: Mask, margin: int) -> Box | None:
+    """The rows and columns that hold all of a mask and a margin; None if it is empty."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows = slice(max(y - margin, 0), y + height + margin)
+    return (rows, slice(max(x - margin, 0), x + width + margin)) if width else None
 
 
 def regions(mask: Mask) -> tuple[int, NDArray[Any]]:

@@ -75,3 +75,26 @@ def drop_weak_regions(
     for i in range(len(mask)):
         if mask[i] and (totals[labels[i]] < least or areas[labels[i]] < area):
             mask[i] = 0
+
+
+@compiled
+def vote_among_alike(
+    support: Floats, colours: Floats, where: NDArray[np.bool_], reach: int, stride: int
+) -> Floats:
+    """The mean support around each pixel in `where`, weighted by likeness of colour."""
+    height, width, channels = colours.shape
+    votes, span = np.zeros((height, width), np.float32), reach * stride
+    for y in range(height):
+        for x in range(width):
+            if not where[y, x]:
+                continue
+            total = weights = 0.0
+            for row in range(max(y - span, y % stride), min(y + span + 1, height), stride):
+                for column in range(max(x - span, x % stride), min(x + span + 1, width), stride):
+                    distance = 0.0
+                    for c in range(channels):
+                        distance += (colours[row, column, c] - colours[y, x, c]) ** 2
+                    weight = 1 / (1 + distance / channels) ** 2
+                    total, weights = total + weight * support[row, column], weights + weight
+            votes[y, x] = total / weights
+    return votes

@@ -6,6 +6,7 @@ thumbnails, whose size bounds the time and the memory.
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.grid import Floats, Grid, magnitude
-from unmingle.video.mask import Evidence
 from unmingle.video.method import Estimate
 from unmingle.video.model import Model
 
@@ -53,6 +53,6 @@ class Leftover:
             corrected = frame - grid.resample(corrections[t])
             (found,) = model.evidence(corrected[None], coefficients[t, None])
             surprise = np.minimum(found.surprise * grid.resample(trust[t])[..., 0], 255)
-            evidence = Evidence(surprise.astype(np.uint8), found.contrast)
+            evidence = replace(found, surprise=surprise.astype(np.uint8))
             estimates.append(Estimate(evidence, partial(background, t), float(coefficients[t, 0])))
         return estimates

@@ -10,6 +10,8 @@ from unmingle.video.model import Model
 
 
 class LowRank:
+    context = 0
+
     def window(self, pixels: int) -> int:
         # Frames are independent. A window only spreads the cost of reading the model.
         return min(24, max(4, 2_000_000 // pixels))

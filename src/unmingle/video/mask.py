@@ -1,15 +1,15 @@
 """From evidence at single pixels to a clean mask. Every method ends here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
 
-from unmingle.video.grid import Grid, Mask, blend, blur, close, dilate, regions
-from unmingle.video.kernels import Bytes, drop_weak_regions
+from unmingle.video.grid import Box, Floats, Grid, Mask, blur, box_around, close, dilate, regions
+from unmingle.video.kernels import Bytes, drop_weak_regions, vote_among_alike
+from unmingle.video.motion import Affine, warp
 
 EVEN = 32  # The surprise of a pixel that is as likely object as background.
 
@@ -17,12 +17,15 @@ EVEN = 32  # The surprise of a pixel that is as likely object as background.
 VOTERS = 4  # Width of the neighbourhood in which pixels vote.
 GAP = 9  # Widest gap that is closed.
 HALO = 21  # Side of the square in which a strong object outshines what is near it.
+REACH = 4  # How far a pixel looks for others of its colour.
 
 # A pixel more surprising than this needs no votes, so that tiny objects survive; and its own vote
 # counts for no more, so that strong objects do not swell.
 CERTAIN = 56
+LIKELY = 36  # Nor does a patch of 3 × 3 pixels that is this surprising.
 HALO_SHARE = 0.2  # Below this share of the contrast nearby, a change is glow, blur or shade.
 LEAST_EVIDENCE = 10 * EVEN  # Summed over a region: more than one pixel can have alone.
+ALIKE = 10.0  # Levels of difference in colour at which a neighbour's vote counts a quarter.
 
 
 @dataclass(frozen=True)
@@ -33,69 +36,89 @@ class Evidence:
     """The residual against the pixel's own noise, scaled so that the threshold is `EVEN`."""
     contrast: Bytes
     """The residual in levels."""
+    shade: Callable[[Mask, Box], Mask]
+    """Picks the shadows from among the pixels that were found in a box."""
 
-    @classmethod
-    def blend(cls, parts: Sequence[Self], weights: Sequence[float]) -> Self:
-        return cls(
-            blend([part.surprise for part in parts], weights),
-            blend([part.contrast for part in parts], weights),
-        )
+
+@dataclass(frozen=True)
+class Criteria:
+    """What the user counts as foreground."""
+
+    sensitivity: float = 1.0
+    min_area: float = 0
+    """In pixels of the full frame."""
+    ignore: Mask | None = None
+    keep_shadows: bool = False
 
 
 class Masker:
-    """Turns evidence into full-size masks, under the user's settings."""
+    """Turns evidence on the working `grid` into masks of the `full` size."""
 
-    def __init__(
-        self, shape: tuple[int, ...], sensitivity: float, min_area: float, ignore: Mask | None
-    ) -> None:
-        self._full, self._grid = Grid(*shape[:2]), Grid.working(shape)
-        self._size = math.sqrt(self._grid.pixels / (320 * 240))
-        side = 2 * math.ceil(VOTERS * self._size / 2) + 1
+    def __init__(self, full: Grid, grid: Grid, criteria: Criteria) -> None:
+        self._full, self._grid, self._criteria = full, grid, criteria
+        side = 2 * math.ceil(VOTERS * grid.size / 2) + 1
         self._bell = cv2.getGaussianKernel(side, side / 3)
-        self._certain = np.full((self._grid.height, self._grid.width), CERTAIN, np.uint8)
-        self._sensitivity = sensitivity
-        self._min_area = min_area * self._grid.pixels / self._full.pixels
-        self._heeded = None if ignore is None else ~ignore
-        self._heeded_cells = None if ignore is None else self._resample(~ignore, self._grid)
+        self._gap = int(GAP * grid.size) | 1
+        self._certain = np.full((grid.height, grid.width), CERTAIN, np.uint8)
+        self._min_area = criteria.min_area * grid.pixels / full.pixels
+        self._heeded = None if criteria.ignore is None else ~criteria.ignore
+        self._heeded_cells = None if self._heeded is None else grid.resample_mask(self._heeded)
 
-    def __call__(self, evidence: Evidence) -> Mask:
-        surprise, contrast = evidence.surprise, evidence.contrast
-        if self._heeded_cells is not None:
-            surprise, contrast = surprise * self._heeded_cells, contrast * self._heeded_cells
-        if self._sensitivity != 1:
-            surprise = np.asarray(cv2.convertScaleAbs(surprise, alpha=self._sensitivity), np.uint8)
-
-        stride = math.ceil(self._size)  # The halo is wide and smooth, so a few pixels find it.
-        peaks = dilate(blur(contrast, 5)[::stride, ::stride], int(HALO * self._size / stride) | 1)
-        nearby = self._grid.resample(peaks)[..., 0]
-        scale = EVEN * self._sensitivity / HALO_SHARE
-        surprise = np.minimum(surprise, cv2.divide(contrast, nearby | 1, scale=scale))
-
-        # Not GaussianBlur, whose threads would compete with ours.
-        votes = cv2.sepFilter2D(np.minimum(surprise, self._certain), -1, self._bell, self._bell)
-        mask = (votes > EVEN) | (surprise > CERTAIN)
+    def __call__(
+        self, evidence: Evidence, motion: Affine | None = None, guide: Floats | None = None
+    ) -> Mask:
+        """The mask of a frame that was steadied by `motion`. A `guide`, in levels, draws edges."""
+        surprise = self._weigh(evidence)
+        mask = self._vote(surprise, np.s_[:, :])
         # Most of a frame is usually empty, so only the box around what was found is cleaned.
-        gap = int(GAP * self._size) | 1
-        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-        box = np.s_[max(y - gap, 0) : y + height + gap, max(x - gap, 0) : x + width + gap]
-        found = mask[box].copy()
-        self._drop(found, surprise[box], LEAST_EVIDENCE, 0)
-        found = close(found, gap)
-        if self._min_area:
-            self._drop(found, surprise[box], 0, self._min_area)
-        mask[box] = found
-
-        mask = self._resample(mask, self._full)
+        if box := box_around(mask, self._gap):
+            found = self._tidy(mask[box].copy(), surprise[box])
+            if not self._criteria.keep_shadows and (shade := evidence.shade(found, box)).any():
+                np.minimum(surprise[box], EVEN // 2, out=surprise[box], where=shade)
+                found = self._tidy(self._vote(surprise, box), surprise[box])
+            if guide is not None:
+                found = self._tidy(self._snap(found, surprise[box], guide[box]), surprise[box])
+            if self._min_area:
+                _drop(found, surprise[box], 0, self._min_area)
+            mask[box] = found
+        if motion is not None:
+            mask = warp(mask.view(np.uint8), motion).view(bool)
+        mask = self._full.resample_mask(mask)
         return mask if self._heeded is None else mask & self._heeded
 
-    @staticmethod
-    def _drop(mask: Mask, surprise: Bytes, least: float, area: float) -> None:
-        count, labels = regions(mask)
-        flat = mask.view(np.uint8).ravel()
-        drop_weak_regions(flat, labels.ravel(), count, surprise.ravel(), float(least), float(area))
+    def _weigh(self, evidence: Evidence) -> Bytes:
+        """The surprise that counts: heeded, scaled by the sensitivity, and outside any halo."""
+        surprise, contrast = evidence.surprise, evidence.contrast
+        sensitivity, size = self._criteria.sensitivity, self._grid.size
+        if self._heeded_cells is not None:
+            surprise, contrast = surprise * self._heeded_cells, contrast * self._heeded_cells
+        if sensitivity != 1:
+            surprise = np.asarray(cv2.convertScaleAbs(surprise, alpha=sensitivity), np.uint8)
+        stride = math.ceil(size)  # The halo is wide and smooth, so a few pixels find it.
+        peaks = dilate(blur(contrast, 5)[::stride, ::stride], int(HALO * size / stride) | 1)
+        nearby = self._grid.resample(peaks)[..., 0]
+        outshone = cv2.divide(contrast, nearby | 1, scale=EVEN * sensitivity / HALO_SHARE)
+        return np.asarray(np.minimum(surprise, outshone), np.uint8)
 
-    @staticmethod
-    def _resample(mask: Mask, grid: Grid) -> Mask:
-        if mask.shape == (grid.height, grid.width):
-            return mask
-        return grid.resample(mask.view(np.uint8) * np.uint8(255))[..., 0] > 127
+    def _vote(self, surprise: Bytes, box: Box) -> Mask:
+        # Not GaussianBlur, whose threads would compete with ours.
+        capped = np.minimum(surprise[box], self._certain[box])
+        votes = cv2.sepFilter2D(capped, -1, self._bell, self._bell)
+        return np.asarray((votes > EVEN) | (blur(capped, 3) > LIKELY) | (surprise[box] > CERTAIN))
+
+    def _tidy(self, found: Mask, surprise: Bytes) -> Mask:
+        _drop(found, surprise, LEAST_EVIDENCE, 0)
+        return close(found, self._gap)
+
+    def _snap(self, found: Mask, surprise: Bytes, guide: Floats) -> Mask:
+        """Vote again, among the neighbours that have a pixel's own colour."""
+        support = (0.8 * np.minimum(surprise, 2 * EVEN) + EVEN / 2 * found).astype(np.float32)
+        stride = max(1, round(self._grid.size))
+        votes = vote_among_alike(support, guide / ALIKE, dilate(found, self._gap), REACH, stride)
+        return np.asarray(votes > EVEN)
+
+
+def _drop(mask: Mask, surprise: Bytes, least: float, area: float) -> None:
+    count, labels = regions(mask)
+    flat = mask.view(np.uint8).ravel()
+    drop_weak_regions(flat, labels.ravel(), count, surprise.ravel(), float(least), float(area))

@@ -26,10 +26,14 @@ Explain = Callable[[NDArray[Any]], Sequence[Estimate]]
 """Accounts for a window of (T, H, W, channels) frames."""
 
 Sample = Callable[[int], Iterator[NDArray[Any]]]
-"""Gives up to this many frames, spread over a stretch."""
+"""Gives up to this many steadied frames, spread over a stretch."""
 
 
 class Method(Protocol):
+    @property
+    def context(self) -> int:
+        """Frames on either side of a window that the method needs to see as well."""
+
     def window(self, pixels: int) -> int:
         """How many consecutive frames, of this many pixels, the method takes at a time."""
 

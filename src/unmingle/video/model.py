@@ -1,5 +1,6 @@
 """The low-rank background of one stretch of video, and how a frame is explained by it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from unmingle.video.levels import Levels
 from unmingle.video.mask import EVEN, Evidence
 from unmingle.video.plate import common_gain
 from unmingle.video.regression import Fit
+from unmingle.video.shadows import Shadows
 
 THRESHOLD = 3.0  # Residual, in noise scales, at which a pixel is as likely object as not.
 # Levels of brightness and of colour added to the measured noise. They stand for what samples
@@ -32,6 +34,7 @@ class Model:
         self._precision = (EVEN / THRESHOLD) ** 2 / variance
         self.noise: Floats = np.sqrt(variance.sum(axis=0))
         """(H, W): the scale of each pixel's residual, in levels."""
+        self._shadows = Shadows(fit)
 
         terms, height, width, channels = self.images.shape
         generator = np.random.default_rng(0)
@@ -43,6 +46,11 @@ class Model:
         self._products = np.einsum("jpc,kpc->pjk", self._basis, self._basis).reshape(
             len(self._probes), -1
         )
+
+    @property
+    def plate(self) -> Floats:
+        """The empty scene on the working grid, in pixel values."""
+        return self.levels.values(self.images[0])
 
     def coefficients(self, frames: NDArray[Any]) -> Floats:
         """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
@@ -71,17 +79,24 @@ class Model:
         """How far each pixel of each frame is from the background with these coefficients."""
         count, height, width, _ = frames.shape
         surprise, contrast = np.empty((2, count, height, width), np.uint8)
+        weights, scale = coefficients.copy(), 1 / self.levels.step
+        weights[:, -1] += self.levels.black * scale
         weigh_residuals(
             frames.reshape(count, height, -1),
             self.images.reshape(len(self.images), height, -1),
             np.ascontiguousarray(coefficients[:, :-1]),
-            coefficients[:, -1] + np.float32(self.levels.black / self.levels.step),
-            np.float32(1 / self.levels.step),
+            weights[:, -1].copy(),
+            np.float32(scale),
             self._precision,
             surprise,
             contrast,
         )
-        return list(map(Evidence, surprise, contrast))
+        return [
+            Evidence(
+                surprise[t], contrast[t], partial(self._shadows.find, frame, scale, weights[t])
+            )
+            for t, frame in enumerate(frames)
+        ]
 
     def background(self, coefficients: Floats) -> Floats:
         """One frame's background on the working grid, in pixel values."""

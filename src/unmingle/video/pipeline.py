@@ -11,21 +11,30 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def windows(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Group items. Those that came before damaged input are delivered before its error."""
-    window: list[Item] = []
+def with_context(
+    items: Iterable[Item], lead: int, size: int, context: int
+) -> Iterator[tuple[list[Item], slice]]:
+    """Group the items after the first `lead`, each group with its neighbours on either side.
+
+    Gives each group with the slice that is its own. Those that came before damaged input are
+    delivered before its error.
+    """
+    held: list[Item] = []
+    damage = None
     try:
         for item in items:
-            window.append(item)
-            if len(window) == size:
-                yield window
-                window = []
-    except InputError:
-        if window:
-            yield window
-        raise
-    if window:
-        yield window
+            held.append(item)
+            if len(held) == lead + size + context:
+                yield held, slice(lead, lead + size)
+                passed = max(lead + size - context, 0)
+                held, lead = held[passed:], lead + size - passed
+    except InputError as error:
+        damage = error
+    for start in range(lead, len(held), size):
+        first = max(start - context, 0)
+        yield held[first : start + size + context], slice(start - first, start - first + size)
+    if damage:
+        raise damage
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item]:

@@ -1,40 +1,37 @@
-"""Divide a recording into stretches, and fit each a background from sampled frames.
+"""Divide a recording into stretches, and give each a background.
 
-A stretch's background depends only on the recording, never on the frames separated before it.
+The recording is divided evenly into spans that overlap, and each span again at its cuts. A
+stretch's background depends only on the recording, never on the frames separated before it.
 Backgrounds are fitted when first needed and forgotten when passed, so memory does not grow with
 the recording's length.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import pairwise
+from threading import RLock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.cpu import serial_blas
-from unmingle.media import Clip
+from unmingle.errors import UnmingleWarning
 from unmingle.progress import Progress
-from unmingle.video.fitting import fit_design
-from unmingle.video.grid import Floats, Grid
-from unmingle.video.levels import Levels
-from unmingle.video.method import Explain, Method
-from unmingle.video.model import Model
-from unmingle.video.regression import regress
-from unmingle.video.samples import SAMPLES, take_samples
-from unmingle.video.scenery import Scenery
+from unmingle.video.background import Background
+from unmingle.video.grid import Floats
+from unmingle.video.method import Method
+from unmingle.video.motion import warp
+from unmingle.video.samples import SAMPLES, Footage, Samples
+from unmingle.video.shake import PROBES, Sentry, Steadier, strays
+from unmingle.video.sketch import View, sketch
+from unmingle.video.stretch import Stretch
+from unmingle.video.views import camera_moves, find_cuts
 
 STRETCH = 2500  # Most frames that one background serves: 100 s at 25 frames a second.
 FADE = 100  # Frames on either side of a boundary in which two backgrounds are blended.
-
-
-@dataclass(frozen=True)
-class Stretch:
-    explain: Explain
-    scenery: Scenery
 
 
 @dataclass(frozen=True)
@@ -43,70 +40,123 @@ class Share:
 
     stretch: Stretch
     weights: Floats
+    cut: int | None
+    """The stretch's first frame, if a cut begins it."""
 
 
 class Plan:
     def __init__(
-        self, clip: Clip, frames: range, method: Method, sensitivity: float, progress: Progress
+        self,
+        footage: Footage,
+        method: Method,
+        sensitivity: float,
+        progress: Progress,
+        given: Background | None = None,
     ) -> None:
-        self.method = method
-        self.clip, self.frames = clip, frames
-        self._sensitivity, self._progress = sensitivity, progress
-        count = math.ceil(len(frames) / STRETCH)
+        self.footage, self.method = footage, method
+        self._sensitivity, self._progress, self._given = sensitivity, progress, given
+        frames = footage.frames
+        count = 1 if given else math.ceil(len(frames) / STRETCH)
         bounds = [frames.start + len(frames) * part // count for part in range(count + 1)]
         self._spans = [
             range(max(start - FADE, frames.start), min(stop + FADE, frames.stop))
             for start, stop in pairwise(bounds)
         ]
-        self._fitted: dict[int, Stretch] = {}
-        self._opening: Scenery | None = None
+        self._views: dict[range, list[range]] = {frames: [frames]} if given else {}
+        self._fitted: dict[range, Stretch] = {}
+        self._opening: Background | None = None
+        self._announcing, self._lock = True, RLock()
 
-    def opening(self, pool: Executor) -> Scenery:
-        """The scenery of the first stretch."""
+    def opening(self, pool: Executor) -> Background:
+        """The background of the first frame."""
         if self._opening is None:
-            stretch = self._fit(0, pool)
-            self._fitted, self._opening = {0: stretch}, stretch.scenery
+            self.shares(self.footage.frames[:1], pool)
+        assert self._opening
         return self._opening
 
     def shares(self, indices: range, pool: Executor) -> list[Share]:
-        """The stretches that explain these frames: one, or two around a boundary."""
-        self.opening(pool)
-        weights = {}
-        at = np.clip(indices, self.frames.start, self.frames.stop - 1)
-        for number, span in enumerate(self._spans):
-            if span.start <= at[-1] and at[0] < span.stop:
-                inside = np.minimum(at - span.start, span.stop - 1 - at) + 0.5
-                weights[number] = np.maximum(inside, 0)
-        # Another iteration, on another thread, may replace `_fitted` while this one is fitting.
-        self._fitted = fitted = {n: s for n, s in self._fitted.copy().items() if n in weights}
-        for number in weights.keys() - fitted.keys():
-            fitted[number] = self._fit(number, pool)
-        total = sum(weights.values())
-        return [
-            Share(fitted[number], (weight / total).astype(np.float32))
-            for number, weight in weights.items()
-        ]
+        """The stretches that explain these frames: one, or two at a boundary or a cut."""
+        at = np.clip(indices, self.footage.frames.start, self.footage.frames.stop - 1)
+        with self._lock:  # Several iterations may be going on, on different threads.
+            self._fitted = {
+                v: s for v, s in self._fitted.items() if v.start <= at[-1] and at[0] < v.stop
+            }
+            parts = []
+            for span in self._spans:
+                if span.start <= at[-1] and at[0] < span.stop:
+                    inside = np.minimum(at - span.start, span.stop - 1 - at) + 0.5
+                    for view in self._divide(span, pool):
+                        weight = inside * ((view.start <= at) & (at < view.stop))
+                        if weight.any():
+                            cut = view.start if view.start != span.start else None
+                            parts.append((self._stretch(view, pool), weight, cut))
+            self._announcing = False  # Later fits happen in the course of separating.
+        total = sum(weight for _, weight, _ in parts)
+        return [Share(s, (weight / total).astype(np.float32), cut) for s, weight, cut in parts]
 
-    def _fit(self, number: int, pool: Executor) -> Stretch:
-        def report(done: int) -> None:
-            if self._opening is None:  # Later fits happen in the course of separating.
-                self._progress("Planning", done, 2 * SAMPLES)
+    def _divide(self, span: range, pool: Executor) -> list[range]:
+        if span not in self._views:
+            samples = self.footage.take_samples(span, self._report)
+            own = samples.images[: len(samples.indices)]
+            cuts = [
+                cut for cut in find_cuts(samples.indices, own, self.footage.read) if cut in span
+            ]
+            self._views[span] = [range(*ends) for ends in pairwise([span.start, *cuts, span.stop])]
+            if not cuts:
+                self._stretch(span, pool, samples)
+        return self._views[span]
 
-        taken = take_samples(self.clip, self._spans[number], self.frames, report)
-        samples, local = taken.images, taken.local
+    def _stretch(self, view: range, pool: Executor, samples: Samples | None = None) -> Stretch:
+        if view not in self._fitted:
+            if background := self._given:
+                steadier = self._adapt(background)
+            else:
+                samples = samples or self.footage.take_samples(view, self._report)
+                background = fit_view(self.footage, view, samples, self._sensitivity, pool)
+                steadier = background.steadier
 
-        # The pool supplies the parallelism, and sums then come out the same on any machine.
-        with serial_blas:
-            levels = Levels.measure(samples[:local])
-            design = fit_design(samples, local, levels, self._sensitivity, pool)
-            report(SAMPLES * 3 // 2)
-            fit = regress(samples, levels, design, pool)
-        report(2 * SAMPLES)
-        plate = levels.values(fit.images[0])
-        scenery = Scenery(self.clip, plate, taken.reread, design.gains, design.weights)
-        grid = Grid.working(self.clip.shape)
+            def sample(count: int) -> Iterator[NDArray[Any]]:
+                images = self.footage.sample(view, count)
+                return (warp(image, steadier.locate(image), back=True) for image in images)
 
-        def sample(count: int) -> Iterator[NDArray[Any]]:
-            return (grid.resample(p.image) for p in self.clip.sample(self._spans[number], count))
+            explain = self.method.prepare(background.model, sample)
+            self._fitted[view] = Stretch(background, steadier, explain)
+            self._report(2 * SAMPLES)
+            if view.start == self.footage.frames.start:
+                self._opening = self._opening or background
+        return self._fitted[view]
 
-        return Stretch(self.method.prepare(Model(fit, levels), sample), scenery)
+    def _adapt(self, background: Background) -> Steadier | Sentry:
+        """What a background from elsewhere needs: the camera may have been nudged since."""
+        probes = list(self.footage.sample(self.footage.frames, PROBES))
+        steadier = Steadier.on(background.model.plate)
+        motions = list(map(steadier.locate, probes))
+        view = View([sketch(background.model.plate)])
+        if all(motion is None for motion in motions) and view.gives_way_to(
+            list(map(sketch, probes))
+        ):
+            _warn(f"{self.footage.clip.name}: does not seem to show the view of the background")
+        return steadier if strays(motions, probes[0].shape) else background.steadier
+
+    def _report(self, done: int) -> None:
+        if self._announcing:
+            self._progress("Planning", done, 2 * SAMPLES)
+
+
+def fit_view(
+    footage: Footage, view: range, samples: Samples, sensitivity: float, pool: Executor
+) -> Background:
+    """The background of frames without a cut, with a warning if the camera does not keep to it."""
+    clip = footage.clip
+    background = Background.of_samples(samples, clip.shape, clip.dtype, sensitivity, pool)
+    own = samples.images[: len(samples.indices)]
+    if camera_moves(samples.indices, own, background.model.plate, footage.read):
+        _warn(
+            f"{clip.name}: the camera pans or zooms between {clip.times[view.start]:.1f} s and"
+            f" {clip.times[view.stop - 1]:.1f} s, so the masks there cannot be trusted"
+        )
+    return background
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, UnmingleWarning, stacklevel=2)

@@ -24,7 +24,11 @@ from unmingle.video.grid import (
 )
 
 BLOCK = 8  # Side, in thumbnail pixels, of the blocks that choose their samples together.
-REPEATS = 9  # Samples in which a view must recur. Fewer would be met by any slow object.
+REPEATS = 4  # Samples in which a view must recur,
+APART = 3  # not counting this many on either side, in which any slow object does.
+MID_GREY = 128  # Levels. Differences are scaled to what they would be at this brightness.
+SHADE = 0.3  # How much a change in a block's overall light counts against one in its pattern.
+GHOST_OUTLINE = 0.08  # Slope of the edge around a ghost, per level of its contrast.
 DIFFERENT = 12  # Levels by which a region must differ from the plate to be a candidate ghost.
 GHOST_EDGES = 1.5  # How much more outline a ghost has in the plate than in the sample.
 WITNESSES = 3  # Samples that must agree before a ghost is replaced.
@@ -75,7 +79,9 @@ def common_gains(thumbnails: Floats, plate: Floats) -> Floats:
 def _steadiest(thumbnails: Floats, gains: Floats) -> Floats:
     """In each block, the median of the samples that resemble one another most closely."""
     count, height, width, _ = thumbnails.shape
-    repeats, tops = min(REPEATS, count // 2), range(0, height, BLOCK)
+    repeats, tops = min(REPEATS, count // 4), range(0, height, BLOCK)
+    order = np.arange(count)
+    adjacent = np.abs(order - order[:, None]) <= min(APART, (count - 1) // 4)
 
     def band(top: int) -> Floats:
         return thumbnails[:, top : top + BLOCK] / gains
@@ -84,7 +90,7 @@ def _steadiest(thumbnails: Floats, gains: Floats) -> Floats:
     bands = []
     for row, top in enumerate(tops):
         distance = _with_neighbours(distances, row)
-        spread = np.partition(distance, repeats, axis=-1)[..., repeats]
+        spread = np.partition(np.where(adjacent, np.inf, distance), repeats)[..., repeats]
         from_centre = distance[np.arange(len(distance)), spread.argmin(axis=-1)]
         # Distances are squared: admit twice the cluster's radius, and two levels besides.
         chosen = from_centre <= 4 * np.abs(spread.min(axis=-1, keepdims=True)) + 4
@@ -95,11 +101,14 @@ def _steadiest(thumbnails: Floats, gains: Floats) -> Floats:
 def _block_distances(band: Floats) -> Floats:
     """(blocks, N, N): the mean squared difference of each two samples, in a row of blocks."""
     count, height, width, _ = band.shape
+    # On a linear scale, whatever is dark would seem to repeat.
+    logs = np.float32(MID_GREY) * np.log(np.abs(band) + MID_GREY / 4)
     centred = np.pad(
-        band - band.mean(axis=0), ((0, 0), (0, 0), (0, -width % BLOCK), (0, 0)), "edge"
+        logs - logs.mean(axis=0), ((0, 0), (0, 0), (0, -width % BLOCK), (0, 0)), "edge"
     )
     tiles = centred.reshape(count, height, centred.shape[2] // BLOCK, -1).transpose(2, 0, 1, 3)
     blocks = tiles.reshape(len(tiles), count, -1)
+    blocks = blocks - np.float32(1 - SHADE) * blocks.mean(axis=2, keepdims=True)
     gram = blocks @ blocks.swapaxes(1, 2) / np.float32(blocks.shape[-1])
     energy = np.einsum("bii->bi", gram)
     distances: Floats = energy[:, :, None] + energy[:, None, :] - 2 * gram
@@ -117,15 +126,18 @@ def _with_neighbours(rows: list[Floats], row: int) -> Floats:
 def _ghosts(plate: Floats, plate_edges: Floats, sample: Floats, gain: float) -> Mask:
     """Where the two differ, and the outline of the difference is in the plate, not the sample."""
     sample = sample / gain
-    differs = close(blur(magnitude(sample - plate), 3) > DIFFERENT, 5)
+    contrast = blur(magnitude(sample - plate), 3)
+    differs = close(contrast > DIFFERENT, 5)
     count, labels = regions(differs)
     rim = differs & ~erode(differs, 5)
     owner, excess = labels[rim], (plate_edges - edges(sample))[rim]
     length = np.bincount(owner, minlength=count)
     in_plate = np.bincount(owner, np.maximum(excess, 0), count)
     in_sample = np.bincount(owner, np.maximum(-excess, 0), count)
-    # A level for each pixel of the rim keeps noise from deciding; specks have too little rim.
-    is_ghost = (in_plate > GHOST_EDGES * in_sample + length) & (length > 12)
+    areas = np.maximum(np.bincount(labels[differs], minlength=count), 1)
+    slope = GHOST_OUTLINE * np.bincount(labels[differs], contrast[differs], count) / areas
+    # A blurred object has no outline in either picture, and a speck has too little rim.
+    is_ghost = (in_plate > GHOST_EDGES * in_sample + slope * length) & (length > 12)
     return dilate(is_ghost[labels], 3)
 
 

@@ -11,7 +11,7 @@ from unmingle.video.grid import Floats, dilate, magnitude
 from unmingle.video.leftover import OUTLYING, Leftover
 from unmingle.video.method import Estimate, Explain, Sample
 from unmingle.video.model import THRESHOLD, Model
-from unmingle.video.pipeline import windows
+from unmingle.video.pipeline import with_context
 
 SAMPLES = 256  # Frames that it is fitted to.
 RANK, HIDDEN = 4, (16,)
@@ -21,6 +21,7 @@ PASSES = 1  # Objects are hidden from the encoder beforehand.
 @dataclass(frozen=True)
 class Autoencoded:
     device: str
+    context: int = 0
 
     def window(self, pixels: int) -> int:
         return min(32, max(4, 16_000_000 // pixels))
@@ -28,7 +29,7 @@ class Autoencoded:
     def prepare(self, model: Model, sample: Sample) -> Explain:
         from unmingle.nn import RobustAutoencoder
 
-        chunks = (np.array(window) for window in windows(sample(SAMPLES), 8))
+        chunks = (np.array(window) for window, _ in with_context(sample(SAMPLES), 0, 8, 0))
         X = np.concatenate([_without_objects(Leftover(model, chunk)) for chunk in chunks])
         rank = min(RANK, len(X) - 1, X[0].size - 1)
         autoencoder = RobustAutoencoder(

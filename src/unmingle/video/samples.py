@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media import Clip, Picture
 from unmingle.video.grid import Grid, brightness
+from unmingle.video.sketch import View, sketch
 
 SAMPLES = 80  # Frames that a background is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
@@ -25,57 +26,68 @@ SCENIC = 0.5  # provided that the other frames are below this: a drawn scene may
 class Samples:
     images: list[NDArray[Any]]
     """On the working grid."""
-    local: int
-    """How many are of the stretch itself. They come first."""
+    indices: list[int]
+    """Of those that are of the stretch itself. They come first."""
     reread: Callable[[], Iterator[Picture]]
     """Gives the same frames at their full size."""
 
 
-def take_samples(clip: Clip, span: range, whole: range, report: Callable[[int], None]) -> Samples:
-    """Sample the stretch `span` of the frames `whole`, reporting how many have been read."""
-    grid = Grid.working(clip.shape)
-    remote = REMOTE_SAMPLES if span != whole else 0
-    count = SAMPLES - remote
+@dataclass(frozen=True)
+class Footage:
+    """Some frames of a clip, seen on the working grid."""
 
-    def own() -> Iterator[Picture]:
-        return clip.sample(span, count)
+    clip: Clip
+    frames: range
+    grid: Grid
 
-    def others() -> Iterator[Picture]:
-        return clip.sample(whole, remote) if remote else iter(())
+    def read(self, frames: range) -> Iterator[NDArray[Any]]:
+        """Those of these frames that can be read."""
+        with suppress(TruncatedInputError):
+            for picture in self.clip.read(frames) if frames else ():
+                yield self.grid.resample(picture.image)
 
-    def reduce(pictures: Iterator[Picture]) -> Iterator[NDArray[Any]]:
-        for done, picture in enumerate(pictures, 1):
-            yield grid.resample(picture.image)
-            report(done)
+    def sample(self, span: range, count: int) -> Iterator[NDArray[Any]]:
+        return (self.grid.resample(picture.image) for picture in self.clip.sample(span, count))
 
-    images = list(reduce(own()))
-    if 2 * len(images) < min(count, len(span)):
-        # Only damage leaves so few. Move the stretch back, to end where the good frames do.
-        stop = _end_of_good(clip, span)
-        span = range(max(whole.start, stop - len(span)), stop)
-        images = list(reduce(own()))
-    local = len(images)
-    if local < 2:
-        raise InputError(f"{clip.name}: too few readable frames to find a background")
-    images += [grid.resample(picture.image) for picture in others()]
+    def take_samples(self, span: range, report: Callable[[int], None]) -> Samples:
+        """Sample a stretch, reporting how many have been read. The rest may add a few more."""
+        remote = REMOTE_SAMPLES if span != self.frames else 0
+        count = SAMPLES - remote
 
-    kept = _showing_scene(images, local)
-    return Samples(
-        list(compress(images, kept)),
-        int(kept[:local].sum()),
-        lambda: compress(chain(own(), others()), kept),
-    )
+        def own() -> Iterator[Picture]:
+            return self.clip.sample(span, count)
+
+        def others() -> Iterator[Picture]:
+            return self.clip.sample(self.frames, remote) if remote else iter(())
+
+        def reduce(pictures: Iterator[Picture]) -> Iterator[Picture]:
+            for done, picture in enumerate(pictures, 1):
+                yield replace(picture, image=self.grid.resample(picture.image))
+                report(done)
+
+        pictures = list(reduce(own()))
+        if 2 * len(pictures) < min(count, len(span)) or len(pictures) < 2:
+            # Only damage leaves so few. Move the stretch back, to end where the good frames do.
+            stop = span.start + sum(1 for _ in self.read(span))
+            span = range(max(self.frames.start, stop - max(len(span), 2)), stop)
+            pictures = list(reduce(own()))
+        if len(pictures) < 2:
+            raise InputError(f"{self.clip.name}: too few readable frames to find a background")
+        local, images = len(pictures), [picture.image for picture in pictures]
+        images += [self.grid.resample(picture.image) for picture in others()]
+
+        kept = showing_scene(images, local)
+        if remote:
+            view = View([sketch(image) for image in compress(images[:local], kept)])
+            kept[local:] &= np.array([not view.excludes(sketch(x)) for x in images[local:]], bool)
+        return Samples(
+            list(compress(images, kept)),
+            [picture.index for picture in compress(pictures, kept)],
+            lambda: compress(chain(own(), others()), kept),
+        )
 
 
-def _end_of_good(clip: Clip, span: range) -> int:
-    stop = span.start
-    with suppress(TruncatedInputError):
-        for picture in clip.read(span):
-            stop = picture.index + 1
-    return stop
-
-
-def _showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:
+def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:
     """False for blank frames, which repeat more exactly than any background and would become it."""
     flatness = np.array([_flatness(image) for image in images])
     shows = flatness < BLANK

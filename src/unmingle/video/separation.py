@@ -1,31 +1,39 @@
-"""`separate_video`: plan, then stream frames through a method and the mask stage."""
+"""`separate_video` and `fit_background`: check what is asked for, and put the stages together."""
 
-import os
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from functools import cache, cached_property, partial
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import default_threads
-from unmingle.errors import InputError, UnmingleWarning
-from unmingle.media import Clip, Image, Picture, open_clip
-from unmingle.progress import Progress
-from unmingle.video.frame import Frame
+from unmingle.errors import InputError
+from unmingle.media import Clip, open_clip
+from unmingle.media.files import FilePath
+from unmingle.progress import Progress, silent
+from unmingle.video.background import Background
 from unmingle.video.grid import Grid
 from unmingle.video.lowrank import LowRank
-from unmingle.video.mask import Evidence, Masker
+from unmingle.video.mask import Criteria, Masker
 from unmingle.video.method import Method
-from unmingle.video.pipeline import in_order, read_ahead, windows
-from unmingle.video.plan import Plan, Share
+from unmingle.video.plan import Plan, fit_view
 from unmingle.video.rae import Autoencoded
-from unmingle.video.scenery import compose
-from unmingle.video.settings import Region, check_numbers, frames_between, ignored_pixels
+from unmingle.video.rest import Rest
+from unmingle.video.samples import SAMPLES, Footage
+from unmingle.video.settings import (
+    Region,
+    check_numbers,
+    frames_between,
+    ignored_pixels,
+    open_background,
+)
+from unmingle.video.stream import Separation
+from unmingle.video.views import find_cuts
 from unmingle.video.windowed import Windowed, pcp, ref_rpca
+
+Source = FilePath | NDArray[Any] | Clip
 
 METHODS: dict[str, Callable[[str], Method]] = {
     "lowrank": lambda device: LowRank(),
@@ -34,44 +42,58 @@ METHODS: dict[str, Callable[[str], Method]] = {
     "rae": Autoencoded,
 }
 
-FLOODED = 0.6  # Share of a frame above which its mask is more likely a failure than an object.
+FINENESS = {"normal": 1, "best": 2}  # Times the sides of the usual working grid.
 
 
 def separate_video(
-    source: str | os.PathLike[str] | NDArray[Any] | Clip,
+    source: Source,
     *,
     method: str = "lowrank",
+    quality: str = "normal",
     sensitivity: float = 1.0,
     min_area: float = 0,
     ignore: Region | None = None,
+    keep_shadows: bool = False,
+    absorb_after: float | None = None,
+    background: Background | FilePath | None = None,
     start: float | None = None,
     end: float | None = None,
     rate: float | None = None,
     threads: int | None = None,
     device: str = "cpu",
     progress: Progress | None = None,
-) -> "Separation":
+) -> Separation:
     """Separate footage from a fixed camera into its background and what moves in front of it.
 
     Parameters
     ----------
     source : path, or array of shape (T, H, W) or (T, H, W, 3)
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
-    method : "lowrank", "pcp" or "refrpca"
+    method : "lowrank", "pcp", "refrpca" or "rae"
         The default projects each frame onto a planned low-rank background. The others go on to
-        solve a robust PCA of what that leaves in each window of frames.
+        split what that leaves.
+    quality : "normal" or "best"
+        The best draws a mask's edges along the picture's, and works at up to 1920 × 1080.
     sensitivity : float, from 0.25 to 4
         Divides the thresholds: 2 finds objects of half the contrast, and more false ones.
     min_area : float
         Drop objects of fewer pixels. By default, only those with too little evidence go.
     ignore : bool array of shape (H, W), or boxes (x, y, width, height)
         Where nothing is to be reported.
+    keep_shadows : bool
+        Count shadows as foreground, and so also objects that only darken the background.
+    absorb_after : float
+        Seconds after which an object that rests joins the background. By default it never does.
+    background : Background or path
+        Apply this one unchanged, instead of fitting any.
     start, end : float
         Use only the frames from `start` up to `end`, in seconds from the first.
     rate : float
         Frames a second, for a source that has no times of its own.
     threads : int
         Threads that separate. The result does not depend on them.
+    device : str
+        Where a method that uses PyTorch runs, such as "cuda".
     progress : callable
         Called with the stage, "Planning" or "Separating", the steps done and their total.
 
@@ -88,73 +110,57 @@ def separate_video(
     """
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if absorb_after is not None and not 0 < absorb_after < math.inf:
+        raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
     check_numbers(sensitivity, min_area, threads)
-    clip = open_clip(source, rate=rate)
-    progress = progress or (lambda stage, done, total: None)
+    footage, given = _open(source, start, end, rate, quality), open_background(background)
+    clip, progress = footage.clip, progress or silent
+    if given:
+        given.check_suits(clip.name, clip.shape, clip.dtype)
+        footage = replace(footage, grid=given.grid)
+    criteria = Criteria(sensitivity, min_area, ignored_pixels(clip, ignore), keep_shadows)
     return Separation(
-        Plan(
-            clip, frames_between(clip, start, end), METHODS[method](device), sensitivity, progress
-        ),
-        Masker(clip.shape, sensitivity, min_area, ignored_pixels(clip, ignore)),
+        Plan(footage, METHODS[method](device), sensitivity, progress, given),
+        Masker(Grid(*clip.shape[:2]), footage.grid, criteria),
+        Rest(footage, absorb_after) if absorb_after else None,
+        quality == "best",
         threads or default_threads(),
         progress,
     )
 
 
-class Separation:
-    """The frames of a clip, separated as they are iterated over. Made by `separate_video`."""
+def fit_background(
+    source: Source,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    quality: str = "normal",
+    sensitivity: float = 1.0,
+    rate: float | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Background:
+    """Fit one background to a recording of one view, to save it or to apply it to others.
 
-    def __init__(self, plan: Plan, masker: Masker, threads: int, progress: Progress) -> None:
-        self.clip, self.frames = plan.clip, plan.frames
-        self._plan, self._method, self._masker = plan, plan.method, masker
-        self._threads, self._progress = threads, progress
-        self._grid = Grid.working(plan.clip.shape)
+    The parameters are those of `separate_video`. The scene need not be empty.
+    """
+    check_numbers(sensitivity, 0, threads)
+    footage, report = _open(source, start, end, rate, quality), progress or silent
+    samples = footage.take_samples(footage.frames, lambda done: report("Planning", done, SAMPLES))
+    if cuts := find_cuts(samples.indices, samples.images, footage.read):
+        raise InputError(
+            f"{footage.clip.name}: the view changes at {footage.clip.times[cuts[0]]:.2f} s;"
+            " choose one view with start and end"
+        )
+    with ThreadPoolExecutor(threads or default_threads()) as pool:
+        return fit_view(footage, footage.frames, samples, sensitivity, pool)
 
-    def __len__(self) -> int:
-        return len(self.frames)
 
-    @cached_property
-    def plate(self) -> Image:
-        """The empty scene at the start of the recording, in the shape and dtype of a frame."""
-        with ThreadPoolExecutor(self._threads) as pool:
-            return compose(self.clip, [self._plan.opening(pool).plate], [1.0])
-
-    def __iter__(self) -> Iterator[Frame]:
-        height, width = self.clip.shape[:2]
-        pictures = windows(self.clip.read(self.frames), self._method.window(height * width))
-        done = flooded = 0
-        with ThreadPoolExecutor(self._threads) as pool, closing(read_ahead(pictures)) as reader:
-
-            def start(window: list[Picture]) -> Future[list[Frame]]:
-                shares = self._plan.shares(range(window[0].index, window[-1].index + 1), pool)
-                return pool.submit(self._separate, window, shares)
-
-            for frames in in_order(start, reader, self._threads):
-                for frame in frames:
-                    done += 1
-                    flooded += int(np.count_nonzero(frame.mask)) > FLOODED * frame.mask.size
-                    self._progress("Separating", done, max(done, len(self)))
-                    yield frame
-        if flooded > done / 10:
-            warnings.warn(
-                f"{self.clip.name}: most of the picture is foreground in {flooded} of {done}"
-                " frames; if the camera moves or the video cuts, separate each view by itself",
-                UnmingleWarning,
-                stacklevel=2,
-            )
-
-    def _separate(self, window: Sequence[Picture], shares: Sequence[Share]) -> list[Frame]:
-        reduced = np.array([self._grid.resample(picture.image) for picture in window])
-        estimates = [share.stretch.explain(reduced) for share in shares]
-        frames = []
-        for t, picture in enumerate(window):
-            weights = [float(share.weights[t]) for share in shares]
-            evidence = Evidence.blend([each[t].evidence for each in estimates], weights)
-            layers = [
-                partial(share.stretch.scenery.enlarge, each[t].background, each[t].gain)
-                for share, each in zip(shares, estimates, strict=True)
-            ]
-            background = cache(partial(compose, self.clip, layers, weights))
-            mask = self._masker(evidence)
-            frames.append(Frame(picture.index, picture.time, picture.image, mask, background))
-        return frames
+def _open(
+    source: Source, start: float | None, end: float | None, rate: float | None, quality: str
+) -> Footage:
+    if quality not in FINENESS:
+        raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
+    clip = open_clip(source, rate=rate)
+    grid = Grid.working(clip.shape, FINENESS[quality])
+    return Footage(clip, frames_between(clip, start, end), grid)

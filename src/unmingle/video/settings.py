@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from unmingle.errors import InputError
 from unmingle.media import Clip
+from unmingle.media.files import FilePath
+from unmingle.video.background import Background
 from unmingle.video.grid import Mask
 
 Region = NDArray[Any] | Sequence[Sequence[int]]
@@ -25,6 +27,12 @@ def check_numbers(sensitivity: float, min_area: float, threads: int | None) -> N
         raise InputError(f"the smallest area must be 0 or more pixels, not {min_area}")
     if threads is not None and threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}")
+
+
+def open_background(background: Background | FilePath | None) -> Background | None:
+    if background is None or isinstance(background, Background):
+        return background
+    return Background.load(background)
 
 
 def frames_between(clip: Clip, start: float | None, end: float | None) -> range:

@@ -43,6 +43,7 @@ def _sparsity(problem: Problem) -> float:
 @dataclass(frozen=True)
 class Windowed:
     start: Callable[[Problem], Solver]
+    context: int = 0
 
     def window(self, pixels: int) -> int:
         return min(32, max(4, 32_000_000 // pixels))

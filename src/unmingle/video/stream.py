@@ -1,0 +1,126 @@
+"""Stream the frames of a planned recording through a method and the mask stage."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from unmingle.errors import UnmingleWarning
+from unmingle.media import Image, Picture
+from unmingle.progress import Progress
+from unmingle.video.frame import Frame
+from unmingle.video.grid import Floats, Grid, Mask, dilate
+from unmingle.video.mask import EVEN, Masker
+from unmingle.video.motion import Affine, warp
+from unmingle.video.pipeline import in_order, read_ahead, with_context
+from unmingle.video.plan import Plan, Share
+from unmingle.video.rest import Rest
+from unmingle.video.scenery import compose
+from unmingle.video.stretch import Account
+
+FLOODED = 0.75  # Share of a frame above which its mask is more likely a failure than an object.
+
+
+class Separation:
+    """The frames of a clip, separated as they are iterated over. Made by `separate_video`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        masker: Masker,
+        rest: Rest | None,
+        snapping: bool,
+        threads: int,
+        progress: Progress,
+    ) -> None:
+        self.clip, self.frames = plan.footage.clip, plan.footage.frames
+        self._plan, self._masker, self._rest, self._snapping = plan, masker, rest, snapping
+        self._threads, self._progress = threads, progress
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @cached_property
+    def plate(self) -> Image:
+        """The empty scene at the start of the recording, in the shape and dtype of a frame."""
+        with ThreadPoolExecutor(self._threads) as pool:
+            return self._plan.opening(pool).plate
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.part(self.frames)
+
+    def part(self, frames: range) -> Iterator[Frame]:
+        """Some consecutive frames, exactly as iterating over all of them would give them."""
+        method, whole = self._plan.method, self.frames
+        size = method.window(self.clip.shape[0] * self.clip.shape[1])
+        # Windows are counted from the very first frame, whichever part is asked for.
+        first = frames.start - (frames.start - whole.start) % size
+        stop = min(frames.stop + (whole.start - frames.stop) % size, whole.stop)
+        read = range(
+            max(first - method.context, whole.start), min(stop + method.context, whole.stop)
+        )
+        windows = with_context(self.clip.read(read), first - read.start, size, method.context)
+        done = flooded = 0
+        with ThreadPoolExecutor(self._threads) as pool, closing(read_ahead(windows)) as reader:
+
+            def start(window: tuple[list[Picture], slice]) -> Future[list[Frame]]:
+                pictures, own = window
+                shares = self._plan.shares(range(pictures[0].index, pictures[-1].index + 1), pool)
+                wanted = [t for t in range(len(pictures))[own] if pictures[t].index in frames]
+                return pool.submit(self._separate, pictures, shares, wanted)
+
+            for separated in in_order(start, reader, self._threads):
+                for frame in separated:
+                    done += 1
+                    flooded += int(np.count_nonzero(frame.mask)) > FLOODED * frame.mask.size
+                    self._progress("Separating", done, len(frames))
+                    yield frame
+        if flooded > done / 10:
+            warnings.warn(
+                f"{self.clip.name}: most of the picture is foreground in {flooded} of {done}"
+                " frames; something may be in front of the lens, or the camera may be moving",
+                UnmingleWarning,
+                stacklevel=2,
+            )
+
+    def _separate(
+        self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
+    ) -> list[Frame]:
+        reduced = [self._plan.footage.grid.resample(picture.image) for picture in pictures]
+        parts: list[list[tuple[float, Share, Account]]] = [[] for _ in pictures]
+        for share in shares:
+            served = np.flatnonzero(share.weights)
+            for t, account in zip(served, share.stretch([reduced[t] for t in served]), strict=True):
+                parts[t].append((float(share.weights[t]), share, account))
+        return [self._frame(pictures[t], parts[t]) for t in wanted]
+
+    def _frame(self, picture: Picture, parts: Sequence[tuple[float, Share, Account]]) -> Frame:
+        """Backgrounds are blended; the mask is that of the stretch with the most say."""
+        _, share, account = max(parts, key=lambda part: part[0])
+        evidence = account.estimate.evidence
+        layers = [each.background for _, _, each in parts]
+        if self._rest:
+            rested = self._rest(share.stretch, account, picture.time)
+            joined = rested & dilate(evidence.surprise > EVEN, 9)
+            evidence = replace(evidence, surprise=evidence.surprise * ~rested)
+            layers = [
+                partial(_joined, layer, picture.image, joined, account.motion) for layer in layers
+            ]
+        guide = account.scene.model.levels.of(account.steadied) if self._snapping else None
+        mask = self._masker(evidence, account.motion, guide)
+        weights = [weight for weight, _, _ in parts]
+        background = cache(partial(compose, self.clip.shape, self.clip.dtype, layers, weights))
+        cut = share.cut == picture.index
+        return Frame(picture.index, picture.time, picture.image, mask, cut, background)
+
+
+def _joined(
+    layer: Callable[[], Floats], image: Image, joined: Mask, motion: Affine | None
+) -> Floats:
+    """A background in which the frame itself shows where objects have joined it."""
+    where = Grid(*image.shape[:2]).resample_mask(warp(joined.view(np.uint8), motion).view(bool))
+    return np.where(where[..., None], np.atleast_3d(image), layer()).astype(np.float32)

@@ -1,0 +1,74 @@
+"""Where a recording cuts to another view, and whether its camera keeps moving."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Floats, Grid
+from unmingle.video.motion import Landmarks, travel, warp
+from unmingle.video.shake import PROBES, Steadier
+from unmingle.video.sketch import CHANGED, TEXTURED, WITNESSES, View, differ, sketch
+
+DRIFT = 2.0  # Pixels of a 320 × 240 frame by which the view must move between two probes.
+LAG = 8  # The fewest frames between them: over fewer, ripples drift as one, like a panned view.
+
+Images = Sequence[NDArray[Any]]
+
+
+def find_cuts(
+    indices: Sequence[int], images: Images, read: Callable[[range], Iterable[NDArray[Any]]]
+) -> list[int]:
+    """The first frame of each new view, from samples with these indices."""
+    sketches = list(map(sketch, images))
+    likeness = np.array([size @ size.T for size in map(np.array, zip(*sketches, strict=True))])
+
+    def within(part: slice) -> Floats:
+        block = likeness[:, part, part]
+        return np.asarray(np.median(block[:, *np.triu_indices(block.shape[1], 1)], axis=1))
+
+    cuts, first = [], 0
+    for split in range(2, len(images) - 1):
+        before = slice(max(split - WITNESSES, first), split)
+        after = slice(split, split + WITNESSES)
+        across = likeness[:, before, after].max(axis=(1, 2), initial=-1)
+        if split - first < 2 or (across > CHANGED).all():  # No likeness is above 1.
+            continue
+        if differ(np.minimum(within(before), within(after)), across):
+            view, between = View(sketches[before]), range(indices[split - 1] + 1, indices[split])
+            frames = zip(between, read(between), strict=False)
+            changed = (index for index, image in frames if view.excludes(sketch(image)))
+            cuts.append(next(changed, indices[split]))
+            first = split
+    return cuts
+
+
+def camera_moves(
+    indices: Sequence[int],
+    images: Images,
+    plate: NDArray[Any],
+    read: Callable[[range], Iterable[NDArray[Any]]],
+) -> bool:
+    """Whether the camera pans or zooms, further than it can be followed from the plate."""
+    steadier = Steadier.on(plate)
+    size, moves, reads = Grid(*images[0].shape[:2]).size, 0, 0
+    step = max(len(images) // PROBES, math.ceil(LAG * len(images) / (indices[-1] - indices[0] + 1)))
+    for first, last in pairwise(range(0, len(images), step)):
+        one, other = images[first], images[last]
+        if not (view := View([sketch(one)])).excludes(sketch(other)):
+            continue
+        if steadier.locate(one) is not None and steadier.locate(other) is not None:
+            continue
+        landmarks = Landmarks.of(one)
+        motion = landmarks.locate(other)
+        if motion is None and reads < 3:  # It may be too fast to follow from probe to probe.
+            reads, soon = reads + 1, indices[first] + LAG
+            other = next(iter(read(range(soon, soon + 1))), one)
+            motion = landmarks.locate(other)
+        if motion is not None and travel(motion, one.shape) > DRIFT * size:
+            # On a plain ground an object has all the corners, but little of the picture.
+            moves += view.likeness_to(sketch(warp(other, motion, back=True)))[0] > 2 * TEXTURED
+    return bool(moves >= 2)

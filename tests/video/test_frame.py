@@ -1,0 +1,68 @@
+"""What a frame offers beside its mask."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
+
+from unmingle import separate_video
+from unmingle.video import plan
+from unmingle.video.pipeline import with_context
+
+COLOUR = np.array([230, 210, 40])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (float, 1 / 255)])
+def test_alpha_is_the_share_that_the_object_covers(dtype, scale):
+    cover = gaussian_filter(crossing(side=14) * 1.0, (0, 0.6, 0.6))
+    frames = film(cover > 2, cover[..., None] * COLOUR + (1 - cover[..., None]) * ground())
+    frame = list(separate_video(frames.astype(dtype) * scale))[20]
+    edge = (cover[20] > 0.1) & (cover[20] < 0.9)
+    assert (
+        np.abs(frame.alpha - cover[20])[edge].mean()
+        < np.abs(frame.mask - cover[20])[edge].mean() / 2
+    )
+    assert not frame.alpha[cover[20] == 0].any()
+    assert frame.cutout.dtype == dtype
+    np.testing.assert_allclose(frame.cutout[..., 3] / scale, 255 * frame.alpha, atol=0.51)
+    assert np.abs(frame.cutout[frame.alpha > 0.5][:, :3] / scale - COLOUR).mean() < 10
+
+
+def test_objects_are_measured_in_the_frames_own_pixels():
+    truth = crossing(top=4, side=8) | boxes(np.arange(48), top=35, side=14)
+    frame = next(iter(separate_video(film(truth))))
+    assert list(map(astuple, frame.objects))[1:] == [(2, 4, 8, 8, 5.5, 7.5, 64)]
+    assert astuple(frame.objects[0]) == (0, 35, 14, 14, 6.5, 41.5, 196)
+
+
+def test_the_best_quality_draws_edges_more_closely_in_noise():
+    truth = crossing(side=14)
+    frames = film(truth, np.full((60, 80, 3), 100), colour=(135, 100, 100), noise=7)
+    assert f_measure(masks_of(frames, quality="best"), truth) > f_measure(masks_of(frames), truth)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "pcp"}, {"absorb_after": 0.5}])
+def test_a_part_is_the_same_as_in_the_whole(options, monkeypatch):
+    monkeypatch.setattr(plan, "STRETCH", 50)
+    monkeypatch.setattr(plan, "FADE", 6)
+    frames = film(boxes([None] * 9 + list(range(40)) + [40] * 41), noise=12)
+    whole = list(separate_video(frames, start=0.2, **options))
+    part = list(separate_video(frames, start=0.2, threads=1, **options).part(range(47, 80)))
+    assert [frame.index for frame in part] == list(range(47, 80))
+    for one, other in zip(part, whole[42:], strict=False):
+        np.testing.assert_array_equal(one.mask, other.mask)
+        np.testing.assert_array_equal(one.background, other.background)
+
+
+@given(st.integers(0, 30), st.integers(1, 6), st.integers(0, 4), st.integers(0, 4))
+def test_each_item_is_owned_once_and_has_its_context(count, size, context, lead):
+    lead, items = min(lead, context), list(range(count))
+    expected = [
+        (items[max(start - context, 0) : start + size + context], items[start : start + size])
+        for start in range(lead, count, size)
+    ]
+    assert [(held, held[own]) for held, own in with_context(items, lead, size, context)] == expected
