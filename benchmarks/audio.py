@@ -9,7 +9,7 @@ import time
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import librosa
@@ -20,6 +20,7 @@ from mir_eval.separation import bss_eval_sources
 from scipy.ndimage import uniform_filter1d
 
 from unmingle import separate_audio
+from unmingle.audio.method import BASS
 from unmingle.audio.plain import Autoencoder
 from unmingle.audio.pursuit import pursue
 from unmingle.audio.spectrogram import Spectrogram, share_of
@@ -33,22 +34,10 @@ PUBLISHED = {  # For all 1,000 clips: the voice's GNSDR, and the music's GNSDR, 
     "robust autoencoder": (1.63, 5.99, 7.25, 6.48),
 }
 
-Entrant = Callable[[np.ndarray, int], np.ndarray]
-"""From a mix and its rate to the voice."""
+METHODS = ("melody", "rae", "pcp")
 
 
-def ours(method: str) -> Entrant:
-    return lambda mix, rate: separate_audio(mix, rate, method=method).voice
-
-
-def masking(mask: Callable[[Spectrogram], np.ndarray]) -> Entrant:
-    def voice(mix: np.ndarray, rate: int) -> np.ndarray:
-        spectrogram = Spectrogram(mix[:, None], rate)
-        return spectrogram.invert(spectrogram.masked(mask(spectrogram)))[:, 0]
-
-    return voice
-
-
+@lru_cache(1)
 def rpca_soft(mix: Spectrogram) -> np.ndarray:
     sparse = pursue(mix.magnitude)
     return share_of(abs(sparse), abs(mix.magnitude - sparse))
@@ -64,7 +53,8 @@ def rpca_with_activity(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
     return rpca_soft(mix) * (power > 10**-1.5 * power.mean())[:, None]
 
 
-def bare_autoencoder(mix: Spectrogram) -> np.ndarray:
+@lru_cache(1)
+def autoencoder(mix: Spectrogram) -> np.ndarray:
     music = Autoencoder().low_rank(mix.magnitude)
     return share_of(np.maximum(mix.magnitude - music, 0), music)
 
@@ -88,19 +78,17 @@ def ideal_mask(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
     return share_of(voice.magnitude, music.magnitude)
 
 
-def entrants(true_voice: np.ndarray) -> dict[str, Entrant]:
-    truth = true_voice[:, None]
+def baselines(true_voice: np.ndarray) -> dict[str, Callable[[Spectrogram], np.ndarray]]:
+    """Each gives the voice's share of every bin."""
     return {
-        "melody": ours("melody"),
-        "rae": ours("rae"),
-        "rae without the high-pass": masking(bare_autoencoder),
-        "pcp": ours("pcp"),
-        "RPCA, soft mask": masking(rpca_soft),
-        "RPCA, binary mask": masking(rpca_binary),
-        "RPCA, true voice activity": masking(partial(rpca_with_activity, truth)),
-        "REPET-SIM": masking(repet_sim),
-        "split at 150 Hz": masking(split_at_150_hz),
-        "ideal ratio mask": masking(partial(ideal_mask, truth)),
+        "autoencoder alone": autoencoder,
+        "autoencoder with high-pass": lambda mix: autoencoder(mix) * (mix.frequencies > BASS),
+        "RPCA, soft mask": rpca_soft,
+        "RPCA, binary mask": rpca_binary,
+        "RPCA, true voice activity": partial(rpca_with_activity, true_voice),
+        "REPET-SIM": repet_sim,
+        "split at 150 Hz": split_at_150_hz,
+        "ideal ratio mask": partial(ideal_mask, true_voice),
     }
 
 
@@ -127,9 +115,13 @@ def mir1k(options: Namespace) -> list[Row]:
         music, voice = stems.T
         score = scorer(voice, music)
         lengths.append(len(stems))
-        for name, entrant in entrants(voice).items():
-            if not options.only or name in options.only:
-                scores.setdefault(name, []).append(score(entrant(voice + music, rate)))
+        mix, masks = Spectrogram((voice + music)[:, None], rate), baselines(voice[:, None])
+        for name in options.only or (*METHODS, *masks):
+            if name in masks:
+                found = mix.invert(mix.masked(masks[name](mix)))
+            else:
+                found = separate_audio(mix.samples, rate, method=name).voice
+            scores.setdefault(name, []).append(score(found[:, 0]))
     untuned = np.multiply(lengths, [not path.name.startswith(TUNING) for path in paths])
     columns = [f"{stem} {measure}" for stem in STEMS for measure in ("GNSDR", "GSIR", "GSAR")]
     columns += [f"{stem} GNSDR, untuned" for stem in STEMS]
@@ -161,8 +153,8 @@ def stereo(options: Namespace) -> list[Row]:
     for name, (voice, music) in excerpts(options.data).items():
         scorers = list(map(scorer, voice.T, music.T))
         row = {"Excerpt": name}
-        for method in options.only or ("melody", "pcp", "rae"):
-            found = ours(method)(voice + music, 44_100).T
+        for method in options.only or METHODS:
+            found = separate_audio(voice + music, 44_100, method=method).voice.T
             nsdr = np.mean([score(x)[:, 0] for score, x in zip(scorers, found, strict=True)], 0)
             row[method] = "{:.2f} / {:.2f}".format(*nsdr)
         rows.append(row)
@@ -176,10 +168,11 @@ def medley(data: Path) -> np.ndarray:
 def speed(options: Namespace) -> list[Row]:
     """`separate_audio` on the excerpts end to end, 44.1 kHz stereo, as multiples of real time."""
     mix, rows = medley(options.data), []
-    for method in options.only or ("melody", "pcp", "rae"):
+    for method in options.only or METHODS:
         separate_audio(mix[:44_100], 44_100, method=method)
         began = time.process_time()
-        best = race({method: partial(ours(method), mix, 44_100)}, options.repeats)[method]
+        run = partial(separate_audio, mix, 44_100, method=method)
+        best = race({method: run}, options.repeats)[method]
         busy, seconds = (time.process_time() - began) / options.repeats, len(mix) / 44_100
         rows.append(
             {"Method": method, "By the clock": seconds / best, "By CPU time": seconds / busy}

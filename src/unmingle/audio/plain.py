@@ -5,21 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from unmingle.audio.method import BASS
+from unmingle.audio.pitch import harmonics
 from unmingle.audio.pursuit import pursue
 from unmingle.audio.spectrogram import TINY, Complex, Real, Spectrogram, rms, share_of
 
 RANK = 4  # With a wider code, L learns the voice too.
 SPARSITY = 0.3  # λ, as a share of a bin's typical value.
 STEPS = 100  # Of Adam. Three times as many separate no better.
+MARGIN = 3.0  # Gain on the harmonics of S, since L holds much of them in spite of its small code.
 COMPRESSION = 0.5  # Power of the magnitudes, so that the loudest notes do not take the whole code.
 
 
 def pcp(mix: Spectrogram) -> Complex:
     sparse = pursue(mix.magnitude)
-    return _soft_mask(mix, mix.magnitude - sparse, sparse)
+    share = share_of(np.abs(sparse), np.abs(mix.magnitude - sparse))
+    return mix.masked(share * (mix.frequencies > BASS))
 
 
 class Autoencoder:
+    """L is a robust autoencoder's. Of S, only the harmonics of one pitch go to the voice."""
+
     def __init__(self, device: str = "cpu") -> None:
         from unmingle.nn import RobustAutoencoder  # PyTorch is optional, and slow to import.
 
@@ -29,7 +34,9 @@ class Autoencoder:
 
     def __call__(self, mix: Spectrogram) -> Complex:
         music = self.low_rank(mix.magnitude)
-        return _soft_mask(mix, music, np.maximum(mix.magnitude - music, 0))
+        sparse = np.maximum(mix.magnitude - music, 0)
+        voice = MARGIN * sparse * harmonics(sparse, mix.magnitude, mix.frequencies)
+        return mix.masked(share_of(voice, music))
 
     def low_rank(self, magnitude: Real) -> Real:
         """L, fitted with every bin at one level, so that a single λ suits them all."""
@@ -38,7 +45,3 @@ class Autoencoder:
         X = compressed / levels
         fitted = replace(self._untrained).fit(X).decompose(X).low_rank
         return np.asarray((fitted.clip(0) * levels) ** (1 / COMPRESSION) * rms(magnitude))
-
-
-def _soft_mask(mix: Spectrogram, low_rank: Real, sparse: Real) -> Complex:
-    return mix.masked(share_of(np.abs(sparse), np.abs(low_rank)) * (mix.frequencies > BASS))

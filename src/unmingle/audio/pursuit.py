@@ -1,15 +1,15 @@
 """Principal component pursuit on a spectrogram, stopped as soon as the split has settled.
 
-A spectrogram is far from exact recovery. `unmingle.pcp` takes hundreds of iterations to prove its
-minimum there, and the mask is no better for it.
+A spectrogram is far from exact recovery. `unmingle.pcp` goes on until it has proved its minimum,
+which takes far longer there than a mask needs.
 """
 
 import numpy as np
 
 from unmingle.audio.spectrogram import TINY, Real
 
-GROWTH = 1.8  # The factor by which μ grows in a step.
-STEPS = 10  # After these, the residual is about a thousandth of M.
+GROWTH = 350.0  # Of μ, over all the steps. It closes the residual to well below what is heard.
+STEPS = 24  # The slower μ grows, the nearer the result is to the minimum.
 
 
 def pursue(magnitude: Real, *, nonnegative: bool = False, steps: int = STEPS) -> Real:
@@ -17,14 +17,14 @@ def pursue(magnitude: Real, *, nonnegative: bool = False, steps: int = STEPS) ->
 
     This is the inexact augmented Lagrangian method. `threshold` is 1/μ, and `dual` is Y/μ.
     """
-    sparsity = max(magnitude.shape) ** -0.5
+    sparsity, growth = max(magnitude.shape) ** -0.5, GROWTH ** (1 / steps)
     threshold = float(np.linalg.eigvalsh(magnitude.T @ magnitude)[-1]) ** 0.5 / 1.25
     sparse, dual = np.zeros_like(magnitude), np.zeros_like(magnitude)
     for _ in range(steps):
         rest = magnitude + dual - _shrink_rank(magnitude + dual - sparse, threshold)
         kept = rest.clip(None if nonnegative else -sparsity * threshold, sparsity * threshold)
-        sparse, dual = rest - kept, kept / GROWTH
-        threshold /= GROWTH
+        sparse, dual = rest - kept, kept / growth
+        threshold /= growth
     return sparse
 
 
