@@ -45,7 +45,7 @@ def video(
     source: Recording,
     out: Out,
     method: Annotated[
-        str, Option(metavar="NAME", help="lowrank, or the slower pcp, refrpca or rae.")
+        str, Option(metavar="NAME", help="lowrank, refrpca-net, corona, pcp, refrpca or rae.")
     ] = "lowrank",
     quality: Quality = "normal",
     sensitivity: Sensitivity = 1.0,
@@ -76,6 +76,9 @@ def video(
     ] = ",".join(USUAL_OUTPUTS),
     rate: Rate = None,
     threads: Threads = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="A network that unmingle train wrote.")
+    ] = None,
     device: Annotated[str, Option(metavar="NAME", help="For a network: cpu, cuda, ...")] = "cpu",
     force: Force = False,
 ) -> None:
@@ -103,6 +106,7 @@ def video(
         end=end,
         rate=rate,
         threads=threads,
+        weights=weights,
         device=device,
     )
 

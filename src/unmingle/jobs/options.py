@@ -38,6 +38,7 @@ class VideoSettings:
     keep_shadows: bool = False
     absorb_after: float | None = None
     background: Path | None = None
+    weights: Path | None = None
     device: str = "cpu"
 
 

@@ -34,7 +34,7 @@ def run_video(
 ) -> Record:
     """Write the result and return its record. A truncated input gives one marked incomplete."""
     job = VideoJob(source, settings, outputs, progress)
-    files = (*settings.ignore, settings.background)
+    files = (*settings.ignore, settings.background, settings.weights)
     inputs = Path(source), *(file for file in files if isinstance(file, Path))
     with OutputFolder(out, tuple(job.names.values()), inputs, force).drafting() as draft:
         record = job.write(draft, printable(source))
@@ -119,7 +119,8 @@ class VideoJob:
             printable(region) if isinstance(region, Path) else ",".join(map(str, region))
             for region in self._settings.ignore
         ]
-        background = self._settings.background and printable(self._settings.background)
+        settings = asdict(self._settings)
+        paths = {name: printable(x) for name, x in settings.items() if isinstance(x, Path)}
         first = self._separation.frames.start
         activity = episodes(first, clip.times[first:], highlights.activity)
         return {
@@ -132,7 +133,7 @@ class VideoJob:
                 "dtype": clip.dtype.name,
                 "frame_count": len(clip.times),
             },
-            "settings": asdict(self._settings) | {"ignore": ignore, "background": background},
+            "settings": settings | paths | {"ignore": ignore},
             "first_frame": first,
             "frame_count": count,
             "cuts": [{"frame": cut, "time": float(clip.times[cut])} for cut in highlights.cuts],

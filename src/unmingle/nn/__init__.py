@@ -5,6 +5,7 @@ from unmingle.errors import require_extra
 require_extra("nn", "torch", "safetensors")
 
 from unmingle.nn.autoencoder import RobustAutoencoder
+from unmingle.nn.footage import FootageNet
 from unmingle.nn.networks import Corona, RefRPCANet
 from unmingle.nn.spectral import singular_value_threshold
 from unmingle.nn.unfolded import Unfolded
@@ -12,6 +13,7 @@ from unmingle.nn.weights import load, save
 
 __all__ = [
     "Corona",
+    "FootageNet",
     "RefRPCANet",
     "RobustAutoencoder",
     "Unfolded",

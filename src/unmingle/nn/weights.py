@@ -11,27 +11,31 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from unmingle.errors import InputError
+from unmingle.nn.devices import usable
+from unmingle.nn.footage import FootageNet
 from unmingle.nn.networks import Corona, RefRPCANet
 from unmingle.nn.unfolded import Unfolded
 
 FORMAT = 1
-NETWORKS: dict[str, type[Corona | RefRPCANet]] = {"Corona": Corona, "RefRPCANet": RefRPCANet}
+NETWORKS: dict[str, type[Corona | RefRPCANet | FootageNet]] = {
+    kind.__name__: kind for kind in (Corona, RefRPCANet, FootageNet)
+}
 DEEPEST = 1000  # Layers that a file may ask for.
 
 FilePath = str | os.PathLike[str]
 
 
-def save(network: Unfolded, path: FilePath) -> None:
+def save(network: Unfolded | FootageNet, path: FilePath) -> None:
     """Write the weights with the settings that build their network."""
     name = next(name for name, kind in NETWORKS.items() if isinstance(network, kind))
     write_tensors(Path(path), network.state_dict(), {"network": name, "settings": network.settings})
 
 
-def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded:
+def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded | FootageNet:
     """Build the network that `save` wrote."""
     tensors, facts = read_tensors(Path(path))
     try:
-        if facts["settings"]["depth"] > DEEPEST:
+        if dict(facts["settings"]).get("depth", 1) > DEEPEST:
             raise ValueError(f"it has more than {DEEPEST} layers")
         with torch.device("meta"):  # Takes no memory until the file's own tensors are assigned.
             network = NETWORKS[facts["network"]](**facts["settings"])
@@ -39,7 +43,7 @@ def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path}: does not hold a network of unmingle's: {cause}") from error
-    return network.to(device)
+    return network.to(usable(device))
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:

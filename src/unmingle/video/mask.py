@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ CERTAIN = 56
 LIKELY = 36  # Nor does a patch of 3 × 3 pixels that is this surprising.
 HALO_SHARE = 0.2  # Below this share of the contrast nearby, a change is glow, blur or shade.
 LEAST_EVIDENCE = 10 * EVEN  # Summed over a region: more than one pixel can have alone.
+ODDS = 2.0  # The logit that counts as twice the surprise, or twice the sensitivity.
 ALIKE = 10.0  # Levels of difference in colour at which a neighbour's vote counts a quarter.
 
 
@@ -38,6 +40,23 @@ class Evidence:
     """The residual in levels."""
     shade: Callable[[Mask, Box], Mask]
     """Picks the shadows from among the pixels that were found in a box."""
+
+    def without(self, where: Mask) -> Self:
+        return replace(self, surprise=self.surprise * ~where)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a network has to say of one frame. It has judged halos, shadows and gaps itself."""
+
+    logits: Floats
+
+    @property
+    def surprise(self) -> Bytes:
+        return np.asarray((EVEN + 1 + EVEN / ODDS * self.logits).clip(0, 255), np.uint8)
+
+    def without(self, where: Mask) -> Self:
+        return replace(self, logits=np.where(where, np.float32(-np.inf), self.logits))
 
 
 @dataclass(frozen=True)
@@ -65,9 +84,25 @@ class Masker:
         self._heeded_cells = None if self._heeded is None else grid.resample_mask(self._heeded)
 
     def __call__(
-        self, evidence: Evidence, motion: Affine | None = None, guide: Floats | None = None
+        self,
+        evidence: Evidence | Verdict,
+        motion: Affine | None = None,
+        guide: Floats | None = None,
     ) -> Mask:
         """The mask of a frame that was steadied by `motion`. A `guide`, in levels, draws edges."""
+        if isinstance(evidence, Verdict):
+            mask = evidence.logits > -ODDS * math.log2(self._criteria.sensitivity)
+            mask = mask if self._heeded_cells is None else mask & self._heeded_cells
+        else:
+            mask = self._find(evidence, guide)
+        if self._min_area:
+            _drop(mask, evidence.surprise, 0, self._min_area)
+        if motion is not None:
+            mask = warp(mask.view(np.uint8), motion).view(bool)
+        mask = self._full.resample_mask(mask)
+        return mask if self._heeded is None else mask & self._heeded
+
+    def _find(self, evidence: Evidence, guide: Floats | None) -> Mask:
         surprise = self._weigh(evidence)
         mask = self._vote(surprise, np.s_[:, :])
         # Most of a frame is usually empty, so only the box around what was found is cleaned.
@@ -78,13 +113,8 @@ class Masker:
                 found = self._tidy(self._vote(surprise, box), surprise[box])
             if guide is not None:
                 found = self._tidy(self._snap(found, surprise[box], guide[box]), surprise[box])
-            if self._min_area:
-                _drop(found, surprise[box], 0, self._min_area)
             mask[box] = found
-        if motion is not None:
-            mask = warp(mask.view(np.uint8), motion).view(bool)
-        mask = self._full.resample_mask(mask)
-        return mask if self._heeded is None else mask & self._heeded
+        return mask
 
     def _weigh(self, evidence: Evidence) -> Bytes:
         """The surprise that counts: heeded, scaled by the sensitivity, and outside any halo."""

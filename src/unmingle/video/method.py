@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from unmingle.video.grid import Floats
-from unmingle.video.mask import Evidence
+from unmingle.video.mask import Evidence, Verdict
 from unmingle.video.model import Model
 
 
@@ -15,7 +15,7 @@ from unmingle.video.model import Model
 class Estimate:
     """A method's account of one frame, on the working grid."""
 
-    evidence: Evidence
+    evidence: Evidence | Verdict
     background: Callable[[], Floats]
     """Computes the background, in pixel values."""
     gain: float

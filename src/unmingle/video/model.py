@@ -30,7 +30,9 @@ class Model:
     def __init__(self, fit: Fit, levels: Levels) -> None:
         self.levels = levels
         self.images = fit.images
-        variance = fit.variance + np.square(NOISE_FLOORS, dtype=np.float32)[:, None, None]
+        self.variance = variance = (
+            fit.variance + np.square(NOISE_FLOORS, dtype=np.float32)[:, None, None]
+        )
         self._precision = (EVEN / THRESHOLD) ** 2 / variance
         self.noise: Floats = np.sqrt(variance.sum(axis=0))
         """(H, W): the scale of each pixel's residual, in levels."""

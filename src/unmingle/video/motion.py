@@ -88,11 +88,14 @@ def travel(motion: Affine, shape: tuple[int, ...]) -> float:
     return float(np.linalg.norm(points @ motion.T - points[:, :2], axis=1).mean())
 
 
-def warp(image: NDArray[Any], motion: Affine | None, *, back: bool = False) -> NDArray[Any]:
+def warp(
+    image: NDArray[Any], motion: Affine | None, *, back: bool = False, nearest: bool = False
+) -> NDArray[Any]:
     """Move an image as `motion` says, or `back`. What comes in from outside repeats the edge."""
     if motion is None:
         return image
-    flags = cv2.INTER_LINEAR | (cv2.WARP_INVERSE_MAP if back else 0)
+    flags = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    flags |= cv2.WARP_INVERSE_MAP if back else 0
     size = image.shape[1], image.shape[0]
     moved = cv2.warpAffine(image, motion, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return moved.reshape(image.shape)

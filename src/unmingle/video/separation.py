@@ -15,6 +15,7 @@ from unmingle.media.files import FilePath
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
 from unmingle.video.grid import Grid
+from unmingle.video.learned import NETWORKS, Learned, load_network
 from unmingle.video.lowrank import LowRank
 from unmingle.video.mask import Criteria, Masker
 from unmingle.video.method import Method
@@ -35,11 +36,13 @@ from unmingle.video.windowed import Windowed, pcp, ref_rpca
 
 Source = FilePath | NDArray[Any] | Clip
 
-METHODS: dict[str, Callable[[str], Method]] = {
-    "lowrank": lambda device: LowRank(),
-    "pcp": lambda device: Windowed(pcp),
-    "refrpca": lambda device: Windowed(ref_rpca),
-    "rae": Autoencoded,
+METHODS: dict[str, Callable[[FilePath | None, str], Method]] = {
+    "lowrank": lambda weights, device: LowRank(),
+    "pcp": lambda weights, device: Windowed(pcp),
+    "refrpca": lambda weights, device: Windowed(ref_rpca),
+    "rae": lambda weights, device: Autoencoded(device),
+    "corona": lambda *how: Learned(load_network("corona", *how)),
+    "refrpca-net": lambda *how: Learned(load_network("refrpca-net", *how)),
 }
 
 FINENESS = {"normal": 1, "best": 2}  # Times the sides of the usual working grid.
@@ -60,6 +63,7 @@ def separate_video(
     end: float | None = None,
     rate: float | None = None,
     threads: int | None = None,
+    weights: FilePath | None = None,
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Separation:
@@ -69,9 +73,9 @@ def separate_video(
     ----------
     source : path, or array of shape (T, H, W) or (T, H, W, 3)
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
-    method : "lowrank", "pcp", "refrpca" or "rae"
+    method : "lowrank", "pcp", "refrpca", "rae", "corona" or "refrpca-net"
         The default projects each frame onto a planned low-rank background. The others go on to
-        split what that leaves.
+        split what that leaves; the last two with a trained network.
     quality : "normal" or "best"
         The best draws a mask's edges along the picture's, and works at up to 1920 × 1080.
     sensitivity : float, from 0.25 to 4
@@ -92,6 +96,8 @@ def separate_video(
         Frames a second, for a source that has no times of its own.
     threads : int
         Threads that separate. The result does not depend on them.
+    weights : path
+        A network that ``unmingle train`` wrote, in place of the one that is shipped.
     device : str
         Where a method that uses PyTorch runs, such as "cuda".
     progress : callable
@@ -110,6 +116,8 @@ def separate_video(
     """
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if weights is not None and method not in NETWORKS:
+        raise InputError(f"weights are for the methods {' and '.join(NETWORKS)}, not {method}")
     if absorb_after is not None and not 0 < absorb_after < math.inf:
         raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
     check_numbers(sensitivity, min_area, threads)
@@ -120,7 +128,7 @@ def separate_video(
         footage = replace(footage, grid=given.grid)
     criteria = Criteria(sensitivity, min_area, ignored_pixels(clip, ignore), keep_shadows)
     return Separation(
-        Plan(footage, METHODS[method](device), sensitivity, progress, given),
+        Plan(footage, METHODS[method](weights, device), sensitivity, progress, given),
         Masker(Grid(*clip.shape[:2]), footage.grid, criteria),
         Rest(footage, absorb_after) if absorb_after else None,
         quality == "best",

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -106,7 +105,7 @@ class Separation:
         if self._rest:
             rested = self._rest(share.stretch, account, picture.time)
             joined = rested & dilate(evidence.surprise > EVEN, 9)
-            evidence = replace(evidence, surprise=evidence.surprise * ~rested)
+            evidence = evidence.without(rested)
             layers = [
                 partial(_joined, layer, picture.image, joined, account.motion) for layer in layers
             ]

@@ -1,0 +1,197 @@
+"""refRPCA-Net and CORONA for real footage, where an object covers the background.
+
+The model is ``M = (1 − m) L + m F``. What is sparse is the mask m, kept as ``S = logit(m) + 4``, so
+that S is zero on plain background. L starts from a planned background, and the layers go from a
+sixteenth of the frames' size to the whole. Each does what a layer of the paper does::
+
+    L ← Γ((1 − m) M)        singular value thresholding
+    S ← Φ(W ∗ [M, L, S])    the reweighted ℓ₁-ℓ₁ step, or CORONA's ℓ₁,₂ step
+
+A layer reaches one frame to either side, so a frame's mask does not depend on where a window ends.
+"""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unmingle import prox
+from unmingle.nn.spectral import singular_value_threshold
+from unmingle.nn.unfolded import check_choice
+
+SparseStep = Literal["reference", "reweighted", "group"]
+
+WIDTHS = (16, 24, 32, 48)  # Features at a half, a quarter, an eighth and a sixteenth of the size.
+COARSEST = 2 ** len(WIDTHS)
+CONTEXT = len(WIDTHS) - 1  # Frames on either side on which a mask depends.
+PLANES = 10
+SHARED = 4  # Features that a frame shows to its neighbours, beside its mask.
+PLAIN = 4.0  # Minus the logit at which S is zero.
+
+# Brightness and two colour differences, scaled so that their squares sum to the channels' mean.
+_OPPONENT = (
+    torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / torch.tensor([[9], [6], [18]]).sqrt()
+)
+
+
+class FootageNet(nn.Module):
+    """Finds the masks of consecutive frames, given a background for each.
+
+    Parameters
+    ----------
+    step : "reference", "reweighted" or "group"
+        Φ: refRPCA-Net's, the same without its temporal reference, or CORONA's.
+    """
+
+    def __init__(self, step: SparseStep = "reference") -> None:
+        check_choice("step", step, SparseStep)
+        super().__init__()
+        self.settings: dict[str, Any] = {"step": step}
+        half, quarter, eighth, last = WIDTHS
+        self.stages = nn.ModuleList(
+            [
+                nn.Sequential(nn.Conv2d(PLANES, half, 4, 2, 1), nn.ReLU(True)),
+                nn.Sequential(*_conv(half, quarter, 2), *_conv(quarter, quarter)),
+                nn.Sequential(*_conv(quarter, eighth, 2), *_conv(eighth, eighth)),
+                nn.Sequential(*_conv(eighth, last, 2), *_conv(last, last), *_conv(last, last)),
+            ]
+        )
+        self.first = nn.Conv2d(last, 1, 1)
+        self.layers = nn.ModuleList(
+            [Layer(last, eighth, step), Layer(eighth, quarter, step), Layer(quarter, half, step, 2)]
+        )
+
+    def forward(self, residual: Tensor, background: Tensor, noise: Tensor) -> list[Tensor]:
+        """The masks' logits after each layer; the last are (batch, T, H, W).
+
+        `residual`, the frames less their `background`, is (batch, T, H, W, 3) in levels. `noise` is
+        (batch, H, W, 2): the residual's standard deviation in brightness and in colour.
+        """
+        batch, count, height, width, _ = residual.shape
+        planes = _describe(residual, background, noise).flatten(0, 1).permute(0, 3, 1, 2)
+        if height % COARSEST or width % COARSEST:
+            margins = 0, -width % COARSEST, 0, -height % COARSEST
+            planes = functional.pad(planes, margins, "replicate")
+        pyramid = [planes]
+        for stage in self.stages:
+            pyramid.append(stage(pyramid[-1]))
+        features = pyramid.pop()
+        found = [self.first(features)]
+        surprise = planes[:, :1].abs()
+        left = functional.avg_pool2d(planes[:, :3], 4)
+        for layer in self.layers:
+            features, sparse = layer(pyramid.pop(), features, found[-1], left, surprise, count)
+            found.append(sparse)
+        logits = [(sparse - PLAIN).view(batch, count, *sparse.shape[2:]) for sparse in found]
+        return [*logits[:-1], logits[-1][..., :height, :width]]
+
+    @torch.inference_mode()
+    def logits(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """`forward` for the arrays of one clip, and its last result alone."""
+        device = self.first.weight.device
+        tensors = (torch.as_tensor(np.require(x, requirements="CW"), device=device) for x in inputs)
+        found: NDArray[np.float32] = self(*(x[None] for x in tensors))[-1][0].cpu().numpy()
+        return found
+
+
+class Layer(nn.Module):
+    """Takes features and S to twice their size; the last takes S a further `fineness` times."""
+
+    def __init__(self, coarse: int, fine: int, step: SparseStep, fineness: int = 1) -> None:
+        super().__init__()
+        self.step, self.fineness = step, fineness
+        neighbours = 2 * (1 + SHARED) if step == "reference" else 0
+        self.gather = nn.Conv2d(coarse + 3 + neighbours, fine, 1)
+        self.refine = nn.Sequential(*_conv(fine, fine))
+        self.update = nn.Conv2d(fine, fineness**2, 1)
+        self.weigh = None if step == "group" else nn.Conv2d(fine, 1, 1)
+        self.predict = nn.Conv2d(2, 1, 3, padding=1, bias=False) if neighbours else None
+        self.sharpen = nn.Conv2d(fine, 1, 1) if fineness > 1 else None
+        # The logarithms of Γ's threshold for each entry, and of λ₂ and λ₃.
+        self.thresholds = nn.Parameter(torch.tensor([0.2, 0.1, 0.1]).log())
+
+    def forward(
+        self,
+        own: Tensor,
+        coarse: Tensor,
+        sparse: Tensor,
+        left: Tensor,
+        surprise: Tensor,
+        count: int,
+    ) -> tuple[Tensor, Tensor]:
+        """Frames lie along the first axis, `count` to a clip. `left` is M less the planned L."""
+        tau, threshold, pull = self.thresholds.exp()
+        mask = torch.sigmoid(sparse - PLAIN)
+        shown = functional.adaptive_avg_pool2d(left, mask.shape[2:]) * (1 - mask)
+        rows = torch.stack([shown, *_neighbours(shown, count)], dim=1).flatten(2)
+        low_rank = singular_value_threshold(rows, tau * math.sqrt(rows.shape[2]))[:, 0]
+
+        known = [coarse, low_rank.reshape(shown.shape)]
+        if self.predict:
+            known += _neighbours(torch.cat([mask, coarse[:, :SHARED]], dim=1), count)
+        gathered = self.gather(
+            torch.cat(known, dim=1).contiguous(memory_format=torch.channels_last)
+        )
+        features = self.refine((own + _enlarge(gathered, 2, "nearest")).relu_())
+
+        scale = 2 * self.fineness
+        x = _enlarge(sparse, scale) + functional.pixel_shuffle(self.update(features), self.fineness)
+        if self.sharpen:
+            x = x + _enlarge(self.sharpen(features), self.fineness) * surprise
+        if self.weigh is None:
+            groups = torch.stack([x, *_neighbours(x, count)])
+            length = (groups.square().sum(dim=0) + 1e-12).sqrt()
+            return features, x * (prox.soft(length, threshold) / length)
+        q = _enlarge(2 * torch.sigmoid(self.weigh(features)), self.fineness, "nearest")
+        if self.predict is None:
+            return features, prox.soft(x, q * threshold)
+        reference = _enlarge(self.predict(torch.cat(_neighbours(sparse, count), dim=1)), scale)
+        return features, prox.l1_l1(x, reference, q * threshold, q * pull)
+
+
+def _describe(residual: Tensor, background: Tensor, noise: Tensor) -> Tensor:
+    """What the network sees of each pixel, in values of about unit size."""
+    opponent = _OPPONENT.to(residual).T
+    change, behind = residual @ opponent, background @ opponent
+    seen, scale = behind + change, noise[:, None, :, :, [0, 1, 1]]
+    light, full = seen[..., :1].abs() + 8, behind[..., :1].abs() + 8
+    ratio = light / full
+    # What shade cannot explain: the change of hue.
+    tint = (seen[..., 1:] - ratio * behind[..., 1:]) / scale[..., 1:]
+    planes = [
+        _tame(change / scale),
+        _tame(tint.abs().sum(dim=-1, keepdim=True)),
+        2 * ratio.log(),
+        _tame(change[..., :1] / 16),
+        _tame(seen[..., 1:] / 8),
+        2 * (full / 100).log().clamp(max=1.5),
+        (scale[..., :1] / 8).log().expand_as(ratio),
+    ]
+    return torch.cat(planes, dim=-1)
+
+
+def _tame(x: Tensor) -> Tensor:
+    """Linear up to about 3, and never beyond 4."""
+    return x / (x.abs() / 4 + 1.5)
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1) -> tuple[nn.Module, ...]:
+    conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+    return conv, nn.BatchNorm2d(outputs), nn.ReLU(True)
+
+
+def _enlarge(x: Tensor, scale: int, mode: str = "bilinear") -> Tensor:
+    return x if scale == 1 else functional.interpolate(x, scale_factor=scale, mode=mode)
+
+
+def _neighbours(frames: Tensor, count: int) -> list[Tensor]:
+    """Each frame's predecessor and successor. At a clip's ends, its one neighbour is both."""
+    numbers = torch.arange(len(frames), device=frames.device)
+    place, step = numbers % count, min(count - 1, 1)
+    before = numbers + torch.where(place > 0, -step, step)
+    after = numbers + torch.where(place < count - 1, step, -step)
+    return [frames[before], frames[after]]
