@@ -15,7 +15,7 @@ def audio(
     source: Annotated[str, Argument(metavar="IN", help="A sound file, or a video with sound.")],
     out: Out,
     method: Annotated[
-        str, Option(metavar="NAME", help="melody, or the slower and weaker pcp or rae.")
+        str, Option(metavar="NAME", help="melody, or the weaker pcp or rae.")
     ] = "melody",
     outputs: Annotated[str, Option(metavar="LIST", help="What to write.")] = ",".join(AudioOutput),
     format: Annotated[
