@@ -15,10 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 MOST_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
 
 
-def default_threads() -> int:
-    """One for each core that this process may use."""
+def default_threads(processes: int = 1) -> int:
+    """One for each core that this process may use, if it shares them among `processes`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_THREADS)
+    return min(max((cores or 1) // processes, 1), MOST_THREADS)
 
 
 def compiled(function: Function) -> Function:

@@ -12,12 +12,12 @@ def test_help_loads_nothing_heavy():
     program = """
 import sys
 from unmingle.cli import main
-for command in ([], ["video"], ["score"], ["demo"]):
+for command in ([], ["video"], ["audio"], ["image"], ["fit"], ["score"], ["demo"]):
     assert main([*command, "--help"]) == 0
 assert not {"numpy", "numba", "scipy", "cv2", "av", "PIL", "tifffile"} & set(sys.modules)
 """
     shown = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert shown.count("Example") == 4
+    assert shown.count("Example") == 7
 
 
 def test_version(capsys):
@@ -45,6 +45,8 @@ def test_times_are_seconds_or_a_clock(text, seconds):
         "--ignore=1,2,0,4",
         "--outputs=mask,plates",
         "--threads=0",
+        "--workers=0",
+        "--segment=0",
         "--min-area=-1",
         "--unknown=1",
     ],

@@ -1,5 +1,7 @@
 import errno
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -110,8 +112,24 @@ def test_an_interrupted_run_removes_the_folders_it_made(tmp_path):
     assert contents(tmp_path) == {}
 
 
-def test_the_draft_of_a_killed_run_goes_with_the_next_result(tmp_path):
-    with OutputFolder(tmp_path, ("a.png",)).drafting() as abandoned:
-        fill(abandoned, "half")
-        run(tmp_path, ("a.png",))
-        assert contents(tmp_path) == {"a.png": "new"}
+def test_a_second_run_into_a_folder_that_is_in_use_is_refused(tmp_path):
+    with OutputFolder(tmp_path, ("a.png",)).drafting() as draft:
+        fill(draft, "first")
+        with pytest.raises(OutputError, match="another run"):
+            run(tmp_path, ("a.png",), force=True)
+        draft.publish(Journal().record({"outputs": ["a.png"]}))
+    assert contents(tmp_path) == {"a.png": "first"}
+
+
+@pytest.mark.parametrize("moment", ["a.png", "b.png", "run.json"])
+def test_after_a_kill_between_two_moves_the_next_run_completes(moment, tmp_path, monkeypatch):
+    def move(file, path):
+        if path == tmp_path / "out" / moment:
+            shutil.copytree(tmp_path / "out", tmp_path / "killed")
+        return replace(file, path)
+
+    replace = Path.replace
+    monkeypatch.setattr(Path, "replace", move)
+    run(tmp_path / "out", ("a.png", "b.png"), "old")
+    run(tmp_path / "killed", ("a.png", "b.png"))
+    assert contents(tmp_path / "killed") == {"a.png": "new", "b.png": "new"}

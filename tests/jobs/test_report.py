@@ -11,8 +11,7 @@ from unmingle.jobs.text import clock, printable
 
 
 def watch(areas, planned, shape=(10, 10)):
-    clip = SimpleNamespace(pixel_aspect=Fraction(1))
-    highlights = Highlights(SimpleNamespace(frames=range(1000, 1000 + planned), clip=clip))
+    highlights = Highlights(range(1000, 1000 + planned), Fraction(1))
     image = np.zeros(shape, np.uint8)
     for index, area in enumerate(areas, 1000):
         mask = (np.arange(image.size) < area).reshape(shape)

@@ -10,6 +10,7 @@ import typer
 import unmingle
 from unmingle.cli.audio import audio
 from unmingle.cli.demo import demo
+from unmingle.cli.endings import FAILED, MISUSED, TRUNCATED
 from unmingle.cli.fit import fit
 from unmingle.cli.image import image
 from unmingle.cli.score import score
@@ -17,8 +18,6 @@ from unmingle.cli.terminal import complain
 from unmingle.cli.train import train
 from unmingle.cli.video import video
 from unmingle.errors import TruncatedInputError, UnmingleError
-
-FAILED, MISUSED, TRUNCATED = 1, 2, 3
 
 app = typer.Typer(
     add_completion=False,
@@ -48,10 +47,11 @@ def _unmingle(
     Examples:
       unmingle demo -o demo
       unmingle video clip.mp4 -o out
+      unmingle video recordings/ -o out --workers 4
       unmingle audio song.mp3 -o stems
       unmingle image photo.png -o clean
       unmingle score out truth.npz
-      unmingle train mnist/ -o run
+      unmingle train clip.mp4 -o run
     """
 
 

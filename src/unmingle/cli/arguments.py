@@ -3,17 +3,15 @@
 import math
 import re
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-import typer
+from typer import BadParameter, Option
 
-from unmingle.jobs.options import Box, Output
+from unmingle.jobs.options import Box
 
-Out = Annotated[
-    Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")
-]
-Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result in OUT.")]
+Kind = TypeVar("Kind", bound=StrEnum)
 
 _TIME = re.compile(r"(\d+:([0-5]?\d:)?(?=[0-5]?\d(\.|$)))?(\d+\.?\d*|\.\d+)")
 _NUMBERS = re.compile(r"[-+\d.\s]*(,[-+\d.\s]*)+")
@@ -22,7 +20,7 @@ _BOX = re.compile(r"(\d+),(\d+),(0*[1-9]\d*),(0*[1-9]\d*)")
 
 def parse_time(text: str) -> float:
     if not _TIME.fullmatch(text):
-        raise typer.BadParameter(f"{text!r} is not a time such as 90, 1:30 or 1:02:30.5")
+        raise BadParameter(f"{text!r} is not a time such as 90, 1:30 or 1:02:30.5")
     return float(sum(float(part) * 60**place for place, part in enumerate(text.split(":")[::-1])))
 
 
@@ -30,14 +28,14 @@ def parse_positive(text: str) -> float:
     with suppress(ValueError):
         if 0 < float(text) < math.inf:
             return float(text)
-    raise typer.BadParameter(f"{text!r} is not a number above 0")
+    raise BadParameter(f"{text!r} is not a number above 0")
 
 
 def parse_region(text: str) -> Box | Path:
     if not _NUMBERS.fullmatch(text):
         return Path(text)
     if not (box := _BOX.fullmatch(text.replace(" ", ""))):
-        raise typer.BadParameter(
+        raise BadParameter(
             f"{text!r} is not X,Y,W,H in whole pixels, with W and H above 0",
             param_hint="'--ignore'",
         )
@@ -45,10 +43,41 @@ def parse_region(text: str) -> Box | Path:
     return x, y, width, height
 
 
-def parse_outputs(text: str) -> list[Output]:
+def parse_outputs(text: str, kind: type[Kind]) -> list[Kind]:
     try:
-        return [Output(name.strip()) for name in text.split(",")]
+        return [kind(name.strip()) for name in text.split(",")]
     except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} is not a list of some of {','.join(Output)}", param_hint="'--outputs'"
+        raise BadParameter(
+            f"{text!r} is not a list of some of {','.join(kind)}", param_hint="'--outputs'"
         ) from None
+
+
+Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder for the results.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier result in OUT.")]
+Device = Annotated[str, Option(metavar="NAME", help="Where a network runs, such as cuda.")]
+Threads = Annotated[
+    int | None, Option(min=1, metavar="N", help="In each process; by default one a core, up to 8.")
+]
+WorkerCount = Annotated[
+    int, Option(min=1, max=1024, metavar="N", help="Share the work among this many processes.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Share it among the workers of a Dask cluster.")
+]
+
+Quality = Annotated[
+    str, Option(metavar="normal|best", help="The best has finer edges, and is slower.")
+]
+Sensitivity = Annotated[
+    float, Option(parser=parse_positive, metavar="S", help="0.25 to 4; more finds fainter objects.")
+]
+Start = Annotated[
+    float | None, Option(parser=parse_time, metavar="TIME", help="Begin here: seconds, or [h:]m:s.")
+]
+End = Annotated[
+    float | None, Option(parser=parse_time, metavar="TIME", help="Stop before this time.")
+]
+Rate = Annotated[
+    float | None,
+    Option(parser=parse_positive, metavar="FPS", help="The frame rate of a folder or a stack."),
+]

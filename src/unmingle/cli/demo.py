@@ -1,8 +1,9 @@
 """``unmingle demo``."""
 
 from unmingle.cli.arguments import Force, Out
+from unmingle.cli.endings import summarise
 from unmingle.cli.score import score
-from unmingle.cli.terminal import progress_bars, say, summarise
+from unmingle.cli.terminal import progress_bars, say
 
 
 def demo(out: Out, force: Force = False) -> None:

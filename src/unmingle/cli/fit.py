@@ -1,13 +1,19 @@
 """``unmingle fit``."""
 
-from unmingle.cli.arguments import Force, Out
-from unmingle.cli.terminal import complain, progress_bars, say
-from unmingle.cli.video import End, Quality, Rate, Recording, Sensitivity, Start, Threads
+from typing import Annotated
+
+from typer import Argument
+
+from unmingle.cli.arguments import End, Force, Out, Quality, Rate, Sensitivity, Start, Threads
+from unmingle.cli.endings import summarise
+from unmingle.cli.terminal import progress_bars
 from unmingle.jobs.options import FitSettings
 
 
 def fit(
-    source: Recording,
+    source: Annotated[
+        str, Argument(metavar="IN", help="A video file, a folder of frames or a TIFF stack.")
+    ],
     out: Out,
     start: Start = None,
     end: End = None,
@@ -29,6 +35,4 @@ def fit(
     settings = FitSettings(start, end, quality, sensitivity, rate, threads)
     with progress_bars() as progress:
         record = run_fit(source, out, settings, force=force, progress=progress)
-    for warning in record["warnings"]:
-        complain("warning", warning)
-    say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")
+    summarise(record, out)

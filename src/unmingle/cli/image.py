@@ -2,15 +2,26 @@
 
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
-from unmingle.cli.arguments import Force, Out
-from unmingle.cli.terminal import complain, progress_bars, say
-from unmingle.jobs.image_options import USUAL_IMAGE_OUTPUTS, ImageFormat, ImageOutput, ImageSettings
+from unmingle.cli.arguments import (
+    Device,
+    Force,
+    Out,
+    Scheduler,
+    Threads,
+    WorkerCount,
+    parse_outputs,
+)
+from unmingle.cli.running import run
+from unmingle.jobs.options import USUAL_IMAGE_OUTPUTS, ImageFormat, ImageOutput, ImageSettings
 
 
 def image(
-    source: Annotated[str, Argument(metavar="IN", help="A picture: PNG, TIFF, JPEG and others.")],
+    sources: Annotated[
+        list[str],
+        Argument(metavar="IN...", help="Pictures (PNG, TIFF, JPEG, ...), or folders of them."),
+    ],
     out: Out,
     method: Annotated[
         str, Option(metavar="NAME", help="patches, or pcp or rae, which change every pixel.")
@@ -25,41 +36,24 @@ def image(
     page: Annotated[
         int | None, Option(min=1, metavar="N", help="The picture to take from a file of several.")
     ] = None,
-    threads: Annotated[
-        int | None, Option(min=1, metavar="N", help="Threads; by default one a core, up to 8.")
-    ] = None,
-    device: Annotated[str, Option(metavar="NAME", help="Where rae runs, such as cuda.")] = "cpu",
+    device: Device = "cpu",
+    threads: Threads = None,
+    workers: WorkerCount = 1,
+    scheduler: Scheduler = None,
     force: Force = False,
 ) -> None:
     """Remove salt and pepper, random values and hot pixels from a picture.
+
+    One input is written straight into OUT. Of several, each gets a folder there, and those that
+    are already finished are skipped.
 
     \b
     Examples:
       unmingle image photo.png -o out
       unmingle image night.tif -o out --outputs clean,mask
       unmingle image scan.tif -o out --page 2 --format png
+      unmingle image photos/ -o out --workers 4
     """
-    wanted = _parse_outputs(outputs)
+    wanted = parse_outputs(outputs, ImageOutput)
     settings = ImageSettings(method, format, page, threads, device)
-
-    from unmingle.jobs.image import run_image
-
-    with progress_bars() as progress:
-        record = run_image(source, out, settings, outputs=wanted, force=force, progress=progress)
-    for warning in record["warnings"]:
-        complain("warning", warning)
-    noise = record["noise"]
-    found = f"{noise['kind']} in {noise['samples']:,} samples ({noise['share']:.2%})"
-    if noise["kind"] == "none":
-        found = "no impulse noise"
-    say(f"Found {found} in {record['timings']['total']:.1f} s.")
-    say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")
-
-
-def _parse_outputs(text: str) -> list[ImageOutput]:
-    try:
-        return [ImageOutput(name.strip()) for name in text.split(",")]
-    except ValueError:
-        raise BadParameter(
-            f"{text!r} is not a list of some of {','.join(ImageOutput)}", param_hint="'--outputs'"
-        ) from None
+    run(settings, wanted, sources, out, force=force, workers=workers, scheduler=scheduler)

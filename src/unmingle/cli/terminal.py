@@ -3,13 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
-from unmingle.jobs.record import Record
 from unmingle.jobs.text import printable
 from unmingle.progress import Progress
 
@@ -20,14 +18,6 @@ def say(line: str) -> None:
 
 def complain(kind: str, message: str) -> None:
     _write(sys.stderr, f"unmingle: {kind}: {message}")
-
-
-def summarise(record: Record, out: Path) -> None:
-    for warning in record["warnings"]:
-        complain("warning", warning)
-    count, seconds = record["frame_count"], record["timings"]["total"]
-    say(f"Separated {count} frames in {seconds:.1f} s ({count / seconds:.0f} a second).")
-    say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")
 
 
 @contextmanager
@@ -42,12 +32,15 @@ def progress_bars() -> Iterator[Progress]:
         bars.TextColumn("left"),
         console=console,
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),
     )
     stages: dict[str, bars.TaskID] = {}
 
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in stages:
             stages[stage] = display.add_task(stage, total=total)
+        if done < display.tasks[stages[stage]].completed:  # The next input has begun.
+            display.reset(stages[stage])
         display.update(stages[stage], completed=done, total=total)
 
     # Rich 13 prints an empty line even for a display that is disabled.

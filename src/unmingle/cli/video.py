@@ -6,43 +6,32 @@ from typing import Annotated
 from typer import Argument, Option
 
 from unmingle.cli.arguments import (
+    Device,
+    End,
     Force,
     Out,
+    Quality,
+    Rate,
+    Scheduler,
+    Sensitivity,
+    Start,
+    Threads,
+    WorkerCount,
     parse_outputs,
-    parse_positive,
     parse_region,
     parse_time,
 )
-from unmingle.cli.terminal import progress_bars, summarise
-from unmingle.errors import TruncatedInputError
-from unmingle.jobs.options import USUAL_OUTPUTS, VideoSettings
-
-Recording = Annotated[
-    str, Argument(metavar="IN", help="A video file, a folder of frames or a TIFF stack.")
-]
-Quality = Annotated[
-    str, Option(metavar="normal|best", help="The best has finer edges, and is slower.")
-]
-Sensitivity = Annotated[
-    float, Option(parser=parse_positive, metavar="S", help="0.25 to 4; more finds fainter objects.")
-]
-Start = Annotated[
-    float | None, Option(parser=parse_time, metavar="TIME", help="Begin here: seconds, or [h:]m:s.")
-]
-End = Annotated[
-    float | None, Option(parser=parse_time, metavar="TIME", help="Stop before this time.")
-]
-Rate = Annotated[
-    float | None,
-    Option(parser=parse_positive, metavar="FPS", help="The frame rate of a folder or a stack."),
-]
-Threads = Annotated[
-    int | None, Option(min=1, metavar="N", help="Threads; by default one a core, up to 8.")
-]
+from unmingle.cli.running import run
+from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 
 
 def video(
-    source: Recording,
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="IN...", help="Videos, TIFF stacks, folders of either, or folders of frames."
+        ),
+    ],
     out: Out,
     method: Annotated[
         str, Option(metavar="NAME", help="lowrank, refrpca-net, corona, pcp, refrpca or rae.")
@@ -75,14 +64,23 @@ def video(
         str, Option(metavar="LIST", help="What to write. There are also mask-png and cutout.")
     ] = ",".join(USUAL_OUTPUTS),
     rate: Rate = None,
-    threads: Threads = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A network that unmingle train wrote.")
     ] = None,
-    device: Annotated[str, Option(metavar="NAME", help="For a network: cpu, cuda, ...")] = "cpu",
+    device: Device = "cpu",
+    threads: Threads = None,
+    workers: WorkerCount = 1,
+    scheduler: Scheduler = None,
+    segment: Annotated[
+        int | None,
+        Option(min=1, metavar="FRAMES", help="Save the work this often; by default about 2,500."),
+    ] = None,
     force: Force = False,
 ) -> None:
     """Split fixed-camera video into background, foreground and masks.
+
+    One input is written straight into OUT; of several, each gets a folder there. If the run is
+    stopped, the same command carries on from what it had finished.
 
     \b
     Examples:
@@ -90,8 +88,9 @@ def video(
       unmingle video clip.mp4 -o out --start 1:30 --end 2:00 --outputs mask,plate
       unmingle video clip.mp4 -o out --ignore 0,0,320,24 --min-area 50
       unmingle video frames/ -o out --rate 10 --sensitivity 2
+      unmingle video recordings/ -o out --workers 4
     """
-    wanted = parse_outputs(outputs)
+    wanted = parse_outputs(outputs, Output)
     regions = tuple(map(parse_region, ignore or ()))
     settings = VideoSettings(
         method=method,
@@ -108,14 +107,6 @@ def video(
         threads=threads,
         weights=weights,
         device=device,
+        segment=segment,
     )
-
-    from unmingle.jobs.video import run_video
-
-    with progress_bars() as progress:
-        record = run_video(source, out, settings, outputs=wanted, force=force, progress=progress)
-    summarise(record, out)
-    if not record["complete"]:
-        raise TruncatedInputError(
-            f"{record['error']}; the outputs hold {record['frame_count']} frames"
-        )
+    run(settings, wanted, sources, out, force=force, workers=workers, scheduler=scheduler)

@@ -11,9 +11,10 @@ import numpy as np
 from unmingle.audio import Separator, Stems
 from unmingle.audio.stems import Samples
 from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
-from unmingle.jobs.audio_options import AudioOutput, AudioSettings
 from unmingle.jobs.audio_report import Overview, write_audio_report
+from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import Draft, OutputFolder
+from unmingle.jobs.options import AudioOutput, AudioSettings
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.text import printable
 from unmingle.media.sound import Sound, open_sound
@@ -32,7 +33,7 @@ def run_audio(
 ) -> Record:
     """Write the result and return its record. A truncated input gives one marked incomplete."""
     with open_sound(source) as sound:
-        job = AudioJob(printable(source), sound, settings, outputs)
+        job = AudioJob(source, sound, settings, outputs)
         folder = OutputFolder(out, tuple(job.names.values()), (Path(source),), force)
         with folder.drafting() as draft:
             record = job.write(draft, progress)
@@ -44,10 +45,14 @@ class AudioJob:
     """A recording that has been opened and checked, and what is to be made of it."""
 
     def __init__(
-        self, name: str, sound: Sound, settings: AudioSettings, outputs: Collection[AudioOutput]
+        self,
+        source: str | Path,
+        sound: Sound,
+        settings: AudioSettings,
+        outputs: Collection[AudioOutput],
     ) -> None:
-        self._name, self._sound, self._settings = name, sound, settings
-        self._journal = Journal()
+        self._name, self._sound, self._settings = printable(source), sound, settings
+        self._journal, self._fingerprint = Journal(), Fingerprint.of(source, settings, outputs)
         self._count = self._shifted = 0
         self._damage: str | None = None
         with self._journal.timing("opening"):
@@ -57,7 +62,7 @@ class AudioJob:
                 method=settings.method,
                 device=settings.device,
                 threads=settings.threads,
-                name=name,
+                name=self._name,
             )
         self._format = sound_format(settings.format, sound.rate, sound.channels)
         self.names = {
@@ -126,6 +131,7 @@ class AudioJob:
             "command": "audio",
             "input": {"path": self._name, "rate": sound.rate, "channels": sound.channels},
             "settings": asdict(self._settings),
+            "fingerprint": asdict(self._fingerprint),
             "sample_count": self._count,
             "duration": self._count / sound.rate,
             "complete": self._damage is None,

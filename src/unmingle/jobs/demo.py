@@ -9,11 +9,13 @@ from unmingle.jobs.folder import OutputFolder
 from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 from unmingle.jobs.outputs import output_names
 from unmingle.jobs.record import Record
+from unmingle.jobs.shelf import Shelf
 from unmingle.jobs.text import printable
 from unmingle.jobs.truth import write_truth
 from unmingle.jobs.video import VideoJob
+from unmingle.jobs.workers import Workers
 from unmingle.media import Clip, Image, encode_jpeg, open_clip, open_video_writer, video_suffix
-from unmingle.progress import Progress
+from unmingle.progress import Progress, silent
 from unmingle.synthetic import Street
 
 TRUTH = "truth.npz"
@@ -27,7 +29,7 @@ PICTURED = 0.4
 
 
 def run_demo(
-    out: Path, street: Street, *, force: bool = False, progress: Progress | None = None
+    out: Path, street: Street, *, force: bool = False, progress: Progress = silent
 ) -> Record:
     """Write the film, its truth and a picture, beside the usual outputs.
 
@@ -39,8 +41,8 @@ def run_demo(
     folder = OutputFolder(out, (*names.values(), film, TRUTH, COMPARISON), force=force)
     with folder.drafting() as draft:
         _film(street, blank, draft.path(film), draft.path(TRUTH), progress)
-        job = VideoJob(draft.path(film), VideoSettings(), USUAL_OUTPUTS, progress)
-        record = job.write(draft, printable(out / film))
+        job = VideoJob(draft.path(film), VideoSettings(), USUAL_OUTPUTS, progress, Workers())
+        record = job.write(draft, Shelf(draft.staging), printable(out / film))
         videos = {
             "Input": film,
             "Background": names[Output.BACKGROUND],
@@ -55,14 +57,13 @@ def run_demo(
     return record
 
 
-def _film(street: Street, like: Clip, film: Path, truth: Path, progress: Progress | None) -> None:
+def _film(street: Street, like: Clip, film: Path, truth: Path, progress: Progress) -> None:
     masks = np.empty((len(street), *street.shape[:2]), np.uint8)
     with open_video_writer(film, like) as writer:
         for index, shot in enumerate(street):
             writer.write(shot.image, index / RATE)
             masks[index] = shot.truth
-            if progress:
-                progress("Rendering", index + 1, len(street))
+            progress("Rendering", index + 1, len(street))
     write_truth(truth, masks)
 
 

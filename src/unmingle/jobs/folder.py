@@ -2,17 +2,15 @@
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from unmingle.errors import InputError, OutputError
 from unmingle.jobs.record import RECORD, Record, read_record, write_record
+from unmingle.jobs.workspace import flush, remove_if_empty, workspace
 
-_STAGING = ".unmingle-partial-"
 _NAME = re.compile(r"\w+(\.\w+|/)")
 
 
@@ -39,24 +37,13 @@ class OutputFolder:
     @contextmanager
     def drafting(self) -> Iterator["Draft"]:
         """Write under temporary names. Unless the draft is published, no trace of it remains."""
-        try:
+        with workspace(self.path, self._withdraw) as staging:
             self.displaced()
-            with ExitStack() as undo:
-                for folder in reversed((self.path, *self.path.parents)):
-                    if not folder.exists():
-                        folder.mkdir(exist_ok=True)
-                        undo.callback(_remove_if_empty, folder)
-                staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=self.path))
-                undo.callback(shutil.rmtree, staging, ignore_errors=True)
-                yield Draft(self, staging)
-        except OSError as error:
-            raise OutputError(f"{self.path}: cannot write: {error.strerror or error}") from error
+            yield Draft(self, staging)
 
     def displaced(self) -> list[Path]:
         """The files that have to go to make room. Raises `OutputError` if one of them may not."""
-        if self.path.exists() and not self.path.is_dir():
-            raise OutputError(f"{self.path}: is a file, not a folder")
-        names = dict.fromkeys([*self.names, *self._earlier_names(), RECORD])
+        names = dict.fromkeys([*self.names, *listed_outputs(self.path / RECORD), RECORD])
         files = [file for name in names for file in self._files(name)]
         folders = [self.path, *(self.path / name for name in self.names if name.endswith("/"))]
         self._spare_inputs([*folders, *files])
@@ -64,13 +51,13 @@ class OutputFolder:
             raise OutputError(f"{files[0]}: already exists; use --force to replace the result")
         return files
 
-    def _earlier_names(self) -> list[str]:
-        try:
-            names = read_record(self.path)["outputs"]
-        except InputError:
-            return []
-        # The record is only a file: it must not be able to point outside the folder.
-        return [name for name in names if isinstance(name, str) and _NAME.fullmatch(name)]
+    def _withdraw(self, staging: Path) -> None:
+        """If a draft was stopped while it was being published, take back what it had moved."""
+        if not (self.path / RECORD).exists():
+            names = listed_outputs(staged(staging, RECORD))
+            files = [file for name in names for file in self._files(name)]
+            self._spare_inputs(files)
+            _delete(files, self.path)
 
     def _files(self, name: str) -> list[Path]:
         path = self.path / name
@@ -101,26 +88,28 @@ class Draft:
 
     def path(self, name: str) -> Path:
         """Where to write the output `name`. The suffix is kept, since it chooses the format."""
-        return self.staging / f"partial-{name}"
+        return staged(self.staging, name)
 
     def publish(self, record: Record) -> None:
         """Give every output its name. The old record goes before any comes, the new one last."""
-        out = self.folder.path
+        out, displaced = self.folder.path, self.folder.displaced()
+        for name in self.folder.names:
+            if not name.endswith("/"):
+                flush(self.path(name))
         write_record(self.path(RECORD), record)
-        displaced = self.folder.displaced()
-        for file in displaced:
-            file.unlink()
-        for emptied in {file.parent for file in displaced} - {out}:
-            _remove_if_empty(emptied)
+        flush(self.path(RECORD))
+        _delete(displaced, out)
         for name in (*self.folder.names, RECORD):
             if (out / name).is_dir():
                 for picture in self.path(name).iterdir():
                     picture.replace(out / name / picture.name)
             else:
                 self.path(name).replace(out / name)
-        # Any other draft was left by a killed run, or belongs to one that has lost the race.
-        for draft in out.glob(f"{_STAGING}*"):
-            shutil.rmtree(draft, ignore_errors=True)
+
+
+def staged(folder: Path, name: str) -> Path:
+    """Where the output `name` lies in a hidden folder. Even there it does not bear its name."""
+    return folder / f"partial-{name}"
 
 
 def numbered_picture(name: str, index: int) -> str:
@@ -134,6 +123,17 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
+def listed_outputs(record: Path) -> list[str]:
+    """The outputs that a record names. It is only a file: it must not point outside the folder."""
+    try:
+        names = read_record(record.parent, record.name)["outputs"]
+    except InputError:
+        return []
+    return [name for name in names if isinstance(name, str) and _NAME.fullmatch(name)]
+
+
+def _delete(files: list[Path], out: Path) -> None:
+    for file in files:
+        file.unlink()
+    for emptied in {file.parent for file in files} - {out}:
+        remove_if_empty(emptied)

@@ -1,20 +1,24 @@
 """What is kept of a stream of frames: its activity, its cuts, and a few moments worth showing."""
 
-from dataclasses import dataclass
+from array import array
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.jobs.pictures import fit
 from unmingle.media import Image
-from unmingle.video import Frame, Separation
+from unmingle.video import Frame
 
 MOMENTS = 4
 STRETCHES = 16
 """The clip is cut into this many stretches, and only the busiest frame of each is remembered."""
 
-THUMBNAIL = 480
-"""The longer side of a moment's pictures, in pixels."""
+THUMBNAIL, PLATE = 480, 1280
+"""The longer side of a moment's pictures and of the plate, in pixels."""
 
 
 @dataclass(frozen=True)
@@ -29,63 +33,103 @@ class Moment:
     mask: NDArray[np.bool_]
 
 
+_FIELDS = [field.name for field in fields(Moment)]
+
+
 class Highlights:
-    """Watches the frames of a separation go by."""
+    """Watches some consecutive frames of `whole` go by, or takes in what other watchers saved.
 
-    def __init__(self, separation: Separation, pictured: bool = True) -> None:
-        self._pictured = pictured
+    Unless it is `pictured`, it keeps only numbers.
+    """
+
+    def __init__(self, whole: range, pixel_aspect: Fraction, pictured: bool = True) -> None:
+        self._whole, self._pixel_aspect, self._pictured = whole, pixel_aspect, pictured
         self.cuts: list[int] = []
-        self._frames = separation.frames
-        self._pixel_aspect = separation.clip.pixel_aspect
-        self._activity = np.zeros(len(self._frames), np.float32)
-        self._seen = 0
-        self._candidates: list[Moment] = []
-        self._busiest: Frame | None = None
+        self.plate: Image | None = None
+        self._times, self._activity = array("d"), array("f")
+        self._candidates: dict[int, Moment] = {}
+        self._busiest: tuple[float, Frame] | None = None
 
-    def watch(self, frame: Frame) -> None:
-        self._activity[self._seen] = np.count_nonzero(frame.mask) / frame.mask.size
-        self._seen += 1
-        if frame.cut:
-            self.cuts.append(frame.index)
-        if not self._pictured:
-            return
-        if self._busiest is None or self._activity_of(frame) > self._activity_of(self._busiest):
-            self._busiest = frame
-        if self._stretch(self._seen) != self._stretch(self._seen - 1):
-            self._keep_busiest()
+    def __len__(self) -> int:
+        return len(self._times)
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return np.array(self._times, np.float64)
 
     @property
     def activity(self) -> NDArray[np.float32]:
         """The share of each frame that is foreground."""
-        return self._activity[: self._seen]
+        return np.array(self._activity, np.float32)
+
+    def keep_plate(self, plate: Image) -> None:
+        if self._pictured:
+            self.plate = fit(plate, PLATE, self._pixel_aspect)
+
+    def watch(self, frame: Frame) -> None:
+        self._times.append(frame.time)
+        self._activity.append(np.count_nonzero(frame.mask) / frame.mask.size)
+        if frame.cut:
+            self.cuts.append(frame.index)
+        if not self._pictured:
+            return
+        if self._busiest is None or self._activity[-1] > self._busiest[0]:
+            self._busiest = self._activity[-1], frame
+        if self._stretch(frame.index + 1) != self._stretch(frame.index):
+            self._keep_busiest()
 
     def moments(self) -> list[Moment]:
         """The busiest frames that are not close to a busier one, in order of time."""
         self._keep_busiest()
-        gap = self._seen / (1.5 * MOMENTS)
+        gap = len(self) / (1.5 * MOMENTS)
         chosen: list[Moment] = []
-        for candidate in sorted(self._candidates, key=lambda moment: -moment.activity):
+        for candidate in sorted(self._candidates.values(), key=lambda moment: -moment.activity):
             if all(abs(candidate.index - moment.index) >= gap for moment in chosen):
                 chosen.append(candidate)
         return sorted(chosen[:MOMENTS], key=lambda moment: moment.index)
 
-    def _stretch(self, position: int) -> int:
-        return position * STRETCHES // len(self._frames)
+    def save(self, path: Path) -> None:
+        self._keep_busiest()
+        arrays: dict[str, Any] = {"times": self.times, "shares": self.activity, "cuts": self.cuts}
+        if self.plate is not None:
+            arrays["plate"] = self.plate
+        if moments := list(self._candidates.values()):
+            arrays |= {name: [getattr(moment, name) for moment in moments] for name in _FIELDS}
+        np.savez(path, **arrays)
 
-    def _activity_of(self, frame: Frame) -> float:
-        return float(self._activity[frame.index - self._frames.start])
+    def extend(self, path: Path) -> None:
+        """Go on as if it had watched the frames that were saved in `path`."""
+        with np.load(path, allow_pickle=False) as saved:
+            self._times.extend(saved["times"].tolist())
+            self._activity.extend(saved["shares"].tolist())
+            self.cuts += saved["cuts"].tolist()
+            self.plate = saved.get("plate", self.plate)
+            for index, time, activity, *pictures in zip(
+                *(saved.get(name, ()) for name in _FIELDS), strict=True
+            ):
+                self._consider(Moment(int(index), float(time), float(activity), *pictures))
+
+    def _stretch(self, index: int) -> int:
+        return (index - self._whole.start) * STRETCHES // len(self._whole)
 
     def _keep_busiest(self) -> None:
-        frame, self._busiest = self._busiest, None
-        if frame is None:
+        if self._busiest is None:
             return
+        (activity, frame), self._busiest = self._busiest, None
         image, background, coverage = (
             fit(picture, THUMBNAIL, self._pixel_aspect)
             for picture in (frame.image, frame.background, frame.mask)
         )
         # Any coverage counts, or a small object would vanish from a large frame.
-        self._candidates.append(
-            Moment(
-                frame.index, frame.time, self._activity_of(frame), image, background, coverage > 0
-            )
-        )
+        self._consider(Moment(frame.index, frame.time, activity, image, background, coverage > 0))
+
+    def _consider(self, moment: Moment) -> None:
+        rival = self._candidates.get(self._stretch(moment.index))
+        if rival is None or moment.activity > rival.activity:
+            self._candidates[self._stretch(moment.index)] = moment
+
+
+def saved_times(path: Path) -> list[float]:
+    """The times of the frames whose highlights were saved in `path`."""
+    with np.load(path, allow_pickle=False) as saved:
+        return list(saved["times"].tolist())

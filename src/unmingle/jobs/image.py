@@ -9,9 +9,10 @@ import numpy as np
 
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.image import Denoised, choose_method, colour_channels, denoise_image
+from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import Draft, OutputFolder
-from unmingle.jobs.image_options import USUAL_IMAGE_OUTPUTS, ImageFormat, ImageOutput, ImageSettings
 from unmingle.jobs.image_report import write_image_report
+from unmingle.jobs.options import USUAL_IMAGE_OUTPUTS, ImageFormat, ImageOutput, ImageSettings
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.text import printable
 from unmingle.media import Image, write_image
@@ -53,7 +54,7 @@ class ImageJob:
         progress: Progress | None,
     ) -> None:
         self._source, self._settings, self._progress = source, settings, progress
-        self._journal = Journal()
+        self._journal, self._fingerprint = Journal(), Fingerprint.of(source, settings, outputs)
         with self._journal.catching_warnings(), self._journal.timing("reading"):
             choose_method(settings.method, *read_header(source).size)
             self._photo = read_photo(source, settings.page)
@@ -126,6 +127,7 @@ class ImageJob:
                 "dtype": result.image.dtype.name,
             },
             "settings": asdict(self._settings),
+            "fingerprint": asdict(self._fingerprint),
             "noise": {
                 "kind": result.kind,
                 "share": result.share,

@@ -1,8 +1,9 @@
 """What a run can be asked for. The command line reads this before it loads anything heavy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import ClassVar, Self
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
@@ -26,6 +27,8 @@ USUAL_OUTPUTS = tuple(output for output in Output if output not in (Output.MASK_
 class VideoSettings:
     """The options of `unmingle.separate_video`, with regions to ignore as boxes or pictures."""
 
+    command: ClassVar = "video"
+
     method: str = "lowrank"
     sensitivity: float = 1.0
     min_area: int = 0
@@ -40,6 +43,23 @@ class VideoSettings:
     background: Path | None = None
     weights: Path | None = None
     device: str = "cpu"
+    segment: int | None = None
+    """The most frames in a segment. By default there is one for each planned background."""
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the options name."""
+        named = (*self.ignore, self.background, self.weights)
+        return [file for file in named if isinstance(file, Path)]
+
+    def absolute(self) -> Self:
+        """The same for a process with another working folder."""
+        return replace(
+            self,
+            ignore=tuple(x.absolute() if isinstance(x, Path) else x for x in self.ignore),
+            background=self.background and self.background.absolute(),
+            weights=self.weights and self.weights.absolute(),
+        )
 
 
 @dataclass(frozen=True)
@@ -52,3 +72,55 @@ class FitSettings:
     sensitivity: float = 1.0
     rate: float | None = None
     threads: int | None = None
+
+
+class AudioOutput(StrEnum):
+    VOICE = "voice"
+    MUSIC = "music"
+    REPORT = "report"
+
+
+@dataclass(frozen=True)
+class AudioSettings:
+    """The options of `unmingle.separate_audio`, and the format of the stems."""
+
+    command: ClassVar = "audio"
+
+    method: str = "melody"
+    format: str = "wav"
+    device: str = "cpu"
+    threads: int | None = None
+
+
+class ImageOutput(StrEnum):
+    CLEAN = "clean"
+    NOISE = "noise"
+    MASK = "mask"
+    REPORT = "report"
+
+
+class ImageFormat(StrEnum):
+    PNG = "png"
+    TIFF = "tiff"
+    JPEG = "jpeg"
+
+
+USUAL_IMAGE_OUTPUTS = ImageOutput.CLEAN, ImageOutput.NOISE, ImageOutput.REPORT
+
+
+@dataclass(frozen=True)
+class ImageSettings:
+    """The options of `unmingle.denoise_image`, with what to read and how to write it."""
+
+    command: ClassVar = "image"
+
+    method: str = "patches"
+    format: ImageFormat | None = None
+    """Of the clean image. By default TIFF for a TIFF and for what PNG cannot hold, else PNG."""
+    page: int | None = None
+    """Counted from 1. A file that holds several pictures is refused without it."""
+    threads: int | None = None
+    device: str = "cpu"
+
+
+Settings = VideoSettings | AudioSettings | ImageSettings

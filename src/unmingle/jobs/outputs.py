@@ -1,7 +1,8 @@
-"""What each output of a video run is called, and how frames get into it."""
+"""What each output of a video run is called, how frames get into it, and how it is joined."""
 
 import csv
-from collections.abc import Callable, Collection, Iterator
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -21,6 +22,7 @@ from unmingle.media import (
     video_suffix,
     write_image,
 )
+from unmingle.media.joining import join_videos
 from unmingle.video import Frame
 from unmingle.video.objects import Object
 
@@ -61,6 +63,33 @@ def open_frame_writer(output: Output, path: Path, clip: Clip) -> Iterator[Callab
     else:
         with _WRITERS.get(output, open_video_writer)(path, clip) as writer:
             yield lambda frame: writer.write(getattr(frame, output), frame.time)
+
+
+def join_output(output: Output, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
+    """Make an output of its segments. They stay as they are, since this too may be killed."""
+    if output == Output.MASK_PNG:
+        path.mkdir(exist_ok=True)
+        for picture in (picture for part in parts for picture in part.iterdir()):
+            _duplicate(picture, path / picture.name)
+    elif len(parts) == 1 or output == Output.PLATE:
+        _duplicate(parts[0], path)
+    elif output == Output.OBJECTS:
+        with path.open("wb") as table:
+            for part in parts:
+                with part.open("rb") as rows:
+                    if table.tell():
+                        rows.readline()  # The heading.
+                    shutil.copyfileobj(rows, table)
+    else:
+        join_videos(parts, path, times)
+
+
+def _duplicate(file: Path, path: Path) -> None:
+    path.unlink(missing_ok=True)
+    try:
+        path.hardlink_to(file)
+    except OSError:  # Not every file system has links.
+        shutil.copyfile(file, path)
 
 
 def _rows(frame: Frame) -> Iterator[list[float]]:

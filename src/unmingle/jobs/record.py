@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,14 @@ FORMAT = 1
 Record = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Notes:
+    """What one journal hands to another, which may be on another machine."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
 class Journal:
     """Gathers the timings and warnings of a run."""
 
@@ -26,6 +35,18 @@ class Journal:
         self._seconds: dict[str, float] = {}
         self._warnings: list[str] = []
 
+    @property
+    def notes(self) -> Notes:
+        return Notes(dict(self._seconds), list(self._warnings))
+
+    def add(self, notes: Notes) -> None:
+        for task, spent in notes.seconds.items():
+            self._seconds[task] = self._seconds.get(task, 0) + spent
+        self._warnings += notes.warnings
+
+    def warn(self, message: str) -> None:
+        self._warnings.append(printable(message))
+
     @contextmanager
     def timing(self, task: str) -> Iterator[None]:
         """Add the time in a block or a function to `task`. Threads must not share a task."""
@@ -33,7 +54,7 @@ class Journal:
         try:
             yield
         finally:
-            self._seconds[task] = self._seconds.get(task, 0) + time.perf_counter() - began
+            self.add(Notes({task: time.perf_counter() - began}))
 
     @contextmanager
     def catching_warnings(self) -> Iterator[None]:
@@ -60,12 +81,12 @@ def write_record(path: Path, record: Record) -> None:
     path.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def read_record(folder: Path) -> Record:
-    path = folder / RECORD
+def read_record(folder: Path, name: str = RECORD) -> Record:
+    path = folder / name
     try:
         record = json.loads(path.read_bytes())
     except OSError as error:
-        raise InputError(f"{folder}: holds no result ({RECORD}: {error.strerror})") from error
+        raise InputError(f"{folder}: holds no result ({name}: {error.strerror})") from error
     except ValueError as error:
         raise InputError(f"{path}: is not valid JSON") from error
     match record:

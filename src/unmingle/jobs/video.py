@@ -1,26 +1,26 @@
-"""Separate one recording into an output folder."""
+"""Separate one recording into an output folder: hand out its segments, then join them."""
 
-import math
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, closing
+from collections.abc import Collection
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from unmingle.errors import TruncatedInputError
 from unmingle.jobs.activity import episodes
+from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import Draft, OutputFolder
 from unmingle.jobs.highlights import Highlights
-from unmingle.jobs.lanes import lane
 from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
-from unmingle.jobs.outputs import open_frame_writer, output_names
 from unmingle.jobs.record import Journal, Record
-from unmingle.jobs.regions import ignored_region
+from unmingle.jobs.segments import HIGHLIGHTS, Order, join
+from unmingle.jobs.shelf import Segment, Shelf, open_shelf
 from unmingle.jobs.text import printable
 from unmingle.jobs.video_report import write_video_report
-from unmingle.media import open_clip, write_image
-from unmingle.progress import Progress
-from unmingle.video import Frame, separate_video
+from unmingle.jobs.workers import Shared, Workers
+from unmingle.progress import Progress, silent
+from unmingle.video.stream import FLOODED, flood_warning
 
 
 def run_video(
@@ -30,14 +30,19 @@ def run_video(
     *,
     outputs: Collection[Output] = USUAL_OUTPUTS,
     force: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = silent,
+    workers: Workers | None = None,
 ) -> Record:
-    """Write the result and return its record. A truncated input gives one marked incomplete."""
-    job = VideoJob(source, settings, outputs, progress)
-    files = (*settings.ignore, settings.background, settings.weights)
-    inputs = Path(source), *(file for file in files if isinstance(file, Path))
-    with OutputFolder(out, tuple(job.names.values()), inputs, force).drafting() as draft:
-        record = job.write(draft, printable(source))
+    """Write the result and return its record. A truncated input gives one marked incomplete.
+
+    If this is stopped, the same call carries on from the segments that were finished.
+    """
+    job = VideoJob(Path(source), settings, outputs, progress, workers or Workers())
+    with (
+        OutputFolder(out, job.names, job.inputs, force).drafting() as draft,
+        open_shelf(draft, job.fingerprint, job.journal) as shelf,
+    ):
+        record = job.write(draft, shelf, printable(source))
         draft.publish(record)
     return record
 
@@ -47,98 +52,102 @@ class VideoJob:
 
     def __init__(
         self,
-        source: str | Path,
+        source: Path,
         settings: VideoSettings,
         outputs: Collection[Output],
-        progress: Progress | None,
+        progress: Progress,
+        workers: Workers,
     ) -> None:
-        self._settings = settings
-        self._journal = Journal()
-        with self._journal.catching_warnings(), self._journal.timing("opening"):
-            options = asdict(settings)
-            clip = open_clip(source, rate=options.pop("rate"))
-            options["ignore"] = ignored_region(clip, settings.ignore)
-            self._separation = separate_video(clip, **options, progress=progress)
-        self.names = output_names(clip, outputs)
+        self.journal = Journal()
+        self.inputs = source, *settings.files
+        self.fingerprint = Fingerprint.of(source, settings, outputs)
+        self._order = Order(source, settings, frozenset(outputs))
+        self._progress, self._workers, self._shared = progress, workers, Shared.of(*self.inputs)
+        self._outline = workers.call(self._order.outline, self._shared, progress)
+        self.journal.add(self._outline.notes)
+        self.names = tuple(self._outline.names.values())
 
-    def write(self, draft: Draft, input_path: str) -> Record:
+    def write(self, draft: Draft, shelf: Shelf, input_path: str) -> Record:
         """Fill the draft, and return a record that calls the recording `input_path`."""
-        paths = {output: draft.path(name) for output, name in self.names.items()}
-        plate_path, report_path = paths.pop(Output.PLATE, None), paths.pop(Output.REPORT, None)
-        journal, separation = self._journal, self._separation
-        highlights = Highlights(separation, pictured=report_path is not None)
-        with journal.catching_warnings():
-            with journal.timing("planning"):
-                plate = separation.plate
-            if plate_path:
-                with journal.timing("plate"):
-                    write_image(plate_path, plate)
-            with ExitStack() as stack:
-                consumers = {
-                    output.value: stack.enter_context(
-                        open_frame_writer(output, path, separation.clip)
-                    )
-                    for output, path in paths.items()
-                }
-                consumers["report"] = highlights.watch
-                count, damage = self._stream(consumers)
-        facts = self._facts(input_path, count, damage, highlights)
-        if report_path:
+        outline, journal = self._outline, self.journal
+        kept = {frames: found for frames in outline.segments if (found := shelf.find(frames))}
+        segments = self._separate(draft, shelf, kept)
+        places = [shelf.place(frames) for frames, segment in segments.items() if segment.count]
+        *_, damage = (segment.damage for segment in segments.values())
+        if not places:
+            raise TruncatedInputError(damage)
+        for segment in segments.values():
+            journal.add(segment.notes)
+        with journal.timing("joining"):
+            highlights = self._join(draft, places)
+        flooded = int(np.count_nonzero(highlights.activity > FLOODED))
+        if doubt := flood_warning(input_path, flooded, len(highlights)):
+            journal.warn(doubt)
+        facts = self._facts(input_path, damage, highlights) | {
+            "segments": len(places),
+            "resumed_frames": sum(kept[frames].count for frames in segments if frames in kept),
+        }
+        if name := outline.names.get(Output.REPORT):
             with journal.timing("report"):
-                write_video_report(report_path, journal.record(facts), separation, highlights)
+                write_video_report(draft.path(name), journal.record(facts), highlights)
         return journal.record(facts)
 
-    def _stream(self, consumers: dict[str, Callable[[Frame], None]]) -> tuple[int, str | None]:
-        """Give every frame to every consumer. Returns their number, and why they ended early."""
-        timing, count = self._journal.timing, 0
-        with ExitStack() as stack:
-            lanes = [
-                stack.enter_context(lane(timing(task)(consume)))
-                for task, consume in consumers.items()
-            ]
-            # Closing the stream stops its threads at once if an output fails.
-            frames = stack.enter_context(closing(frame for frame in self._separation))
-            next_frame = timing("separating")(partial(next, frames, None))
-            try:
-                while frame := next_frame():
-                    with timing("waiting_for_outputs"):
-                        for hand_over in lanes:
-                            hand_over(frame)
-                    count += 1
-            except TruncatedInputError as error:
-                if not count:
-                    raise
-                return count, printable(str(error))
-        return count, None
+    def _separate(
+        self, draft: Draft, shelf: Shelf, kept: dict[range, Segment]
+    ) -> dict[range, Segment]:
+        """Every segment in order, up to the first that is damaged."""
+        everything, whole = self._outline.segments, self._outline.frames
+        finished, failed = dict(kept), dict[range, BaseException]()
+        stop = min((part.stop for part in kept if kept[part].damage), default=whole.stop)
+        done = sum(segment.count for segment in kept.values())
+        missing = (part for part in everything if part not in kept and part.start < stop)
+        task, shared = partial(self._order.separate, draft, shelf), self._shared.also(draft.staging)
+        for frames, future in self._workers.each(task, missing, shared, self._progress):
+            if error := future.exception():
+                failed[frames] = error
+            else:
+                finished[frames] = future.result()
+                done += finished[frames].count
+                self._progress("Separating", done, len(whole))
+            if error or finished[frames].damage:
+                stop = min(stop, frames.stop)
+        # Workers may have gone past damage, and what they met there does not count.
+        segments = {}
+        for frames in (part for part in everything if part.start < stop):
+            if frames in failed:
+                raise failed[frames]
+            segments[frames] = finished[frames]
+        return segments
 
-    def _facts(
-        self, input_path: str, count: int, damage: str | None, highlights: Highlights
-    ) -> Record:
-        clip = self._separation.clip
+    def _join(self, draft: Draft, places: list[Path]) -> Highlights:
+        outline = self._outline
+        named = [item for item in outline.names.items() if item[0] != Output.REPORT]
+        joins = self._workers.each(partial(join, places, draft), named, Shared.of(draft.staging))
+        for _, future in list(joins):
+            future.result()
+        highlights = Highlights(outline.frames, outline.pixel_aspect)
+        for place in places:
+            highlights.extend(place / HIGHLIGHTS)
+        return highlights
+
+    def _facts(self, input_path: str, damage: str | None, highlights: Highlights) -> Record:
+        settings, first = asdict(self._order.settings), self._outline.frames.start
+        paths = {name: printable(x) for name, x in settings.items() if isinstance(x, Path)}
         ignore = [
             printable(region) if isinstance(region, Path) else ",".join(map(str, region))
-            for region in self._settings.ignore
+            for region in settings["ignore"]
         ]
-        settings = asdict(self._settings)
-        paths = {name: printable(x) for name, x in settings.items() if isinstance(x, Path)}
-        first = self._separation.frames.start
-        activity = episodes(first, clip.times[first:], highlights.activity)
+        times = highlights.times
         return {
             "command": "video",
-            "input": {
-                "path": input_path,
-                "width": clip.shape[1],
-                "height": clip.shape[0],
-                "channels": math.prod(clip.shape[2:]),
-                "dtype": clip.dtype.name,
-                "frame_count": len(clip.times),
-            },
+            "input": {"path": input_path, **self._outline.facts},
             "settings": settings | paths | {"ignore": ignore},
+            "fingerprint": asdict(self.fingerprint),
             "first_frame": first,
-            "frame_count": count,
-            "cuts": [{"frame": cut, "time": float(clip.times[cut])} for cut in highlights.cuts],
-            "activity": list(map(asdict, activity)),
+            "frame_count": len(highlights),
+            "cuts": [{"frame": cut, "time": float(times[cut - first])} for cut in highlights.cuts],
+            "activity": list(map(asdict, episodes(first, times, highlights.activity))),
             "complete": damage is None,
             "error": damage,
-            "outputs": list(self.names.values()),
+            "outputs": list(self.names),
         }

@@ -7,25 +7,18 @@ import numpy as np
 from unmingle.jobs.chart import TimeChart
 from unmingle.jobs.highlights import Highlights, Moment
 from unmingle.jobs.page import data_url, photograph, write_page
-from unmingle.jobs.pictures import Levels, fit
+from unmingle.jobs.pictures import Levels
 from unmingle.jobs.record import Record
 from unmingle.media import encode_png
-from unmingle.video import Separation
-
-PLATE = 1280
-"""The longer side of the plate on the page, in pixels."""
 
 MOST_ROWS = 50
 """Of the lists of cuts and of activity."""
 
 
-def write_video_report(
-    path: Path, record: Record, separation: Separation, highlights: Highlights
-) -> None:
-    plate = fit(separation.plate, PLATE, separation.clip.pixel_aspect)
-    moments, activity = highlights.moments(), highlights.activity
+def write_video_report(path: Path, record: Record, highlights: Highlights) -> None:
+    plate, moments, activity = highlights.plate, highlights.moments(), highlights.activity
+    assert plate is not None
     levels = Levels.spanning([plate, *(moment.image for moment in moments)])
-    times = separation.clip.times[separation.frames.start :][: len(activity)]
     write_page(
         path,
         "video.html",
@@ -33,7 +26,7 @@ def write_video_report(
         plate=photograph(levels.show(plate)),
         levels=None if levels == Levels() else levels,
         moments=[(moment, _panels(moment, levels)) for moment in moments],
-        chart=TimeChart(times, activity),
+        chart=TimeChart(highlights.times, activity),
         most_rows=MOST_ROWS,
         active=np.count_nonzero(activity) / len(activity),
     )

@@ -11,6 +11,7 @@ from av.codec.context import ThreadType
 from av.video.codeccontext import VideoCodecContext
 
 from unmingle.media.container import DECODER_LIMITS, open_video
+from unmingle.media.threads import codec_threads
 from unmingle.media.timeline import Packet, Timeline, demux, mark
 
 _NEAR = 8
@@ -63,6 +64,7 @@ class Cursor:
         # threads it sometimes hands the frame over before it has marked it.
         if self._threaded and self._container.format.name != "mpegts":
             self.decoder.thread_type = ThreadType.AUTO
+            self.decoder.thread_count = codec_threads()
         else:
             self.decoder.thread_count = 1
         self._packets = demux(self._container, self._stream)

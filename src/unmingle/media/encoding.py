@@ -4,12 +4,13 @@ import math
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import cv2
 import numpy as np
 from av.codec.context import ThreadType
+from av.container import OutputContainer
 from av.video.frame import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
@@ -17,7 +18,8 @@ from numpy.typing import NDArray
 
 from unmingle.media.clip import Clip, Image
 from unmingle.media.files import FilePath
-from unmingle.media.writer import Writer
+from unmingle.media.threads import codec_threads
+from unmingle.media.writer import Writer, reporting
 
 _BT601 = 6
 """FFmpeg's tag for the colour matrix that OpenCV applies."""
@@ -59,11 +61,10 @@ class VideoWriter(Writer):
         self._step = max(round(float(np.median(steps)) * self._scale), 1)
         self._last_tick = -1
         self._reformatter = VideoReformatter()
-        scales = {"video_track_timescale": str(self._scale), "movie_timescale": str(self._scale)}
-        with self._reporting(), ExitStack() as opened:
+        with reporting(self._path), ExitStack() as opened:
             file = opened.enter_context(self._path.open("wb"))
             self._container = opened.enter_context(
-                av.open(file, "w", encoding.container, container_options=scales)
+                open_container(file, encoding.container, self._scale)
             )
             self._stream = self._add_stream(encoding, clip.pixel_aspect)
             self._container.start_encoding()
@@ -83,7 +84,7 @@ class VideoWriter(Writer):
         assert isinstance(stream, VideoStream)
         encoder = stream.codec_context
         encoder.sample_aspect_ratio = pixel_aspect
-        encoder.thread_type = ThreadType.AUTO
+        encoder.thread_type, encoder.thread_count = ThreadType.AUTO, codec_threads()
         if encoding.pixel_format.startswith("yuv"):
             encoder.color_range = ColorRange.MPEG
             encoder.colorspace = _BT601
@@ -93,7 +94,7 @@ class VideoWriter(Writer):
 
     def _write(self, image: Image, time: float) -> None:
         frame = self._to_frame(image)
-        frame.pts = self._last_tick = max(round(time * self._scale), self._last_tick + 1)
+        frame.pts = self._last_tick = next_tick(time, self._scale, self._last_tick)
         frame.time_base = Fraction(1, self._scale)
         self._encode(frame)
 
@@ -128,6 +129,17 @@ class VideoWriter(Writer):
         for packet in self._stream.encode(frame):
             packet.duration = self._step  # Only the last frame's counts; without it, it is hidden.
             self._container.mux(packet)
+
+
+def open_container(file: BinaryIO, kind: str, scale: int) -> OutputContainer:
+    """Begin an "mp4" or a "mov" whose clock has `scale` ticks a second."""
+    scales = {"video_track_timescale": str(scale), "movie_timescale": str(scale)}
+    return av.open(file, "w", kind, container_options=scales)
+
+
+def next_tick(time: float, scale: int, last: int) -> int:
+    """The timestamp of a frame at `time` seconds that follows one at tick `last`."""
+    return max(round(time * scale), last + 1)
 
 
 def _time_scale(steps: NDArray[np.float64]) -> int:

@@ -1,4 +1,4 @@
-"""A folder of single images as a clip."""
+"""A folder of single images as a clip, and a folder of clips."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -6,24 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from natsort import natsorted, ns
 
 from unmingle.errors import InputError
 from unmingle.media.clip import Clip, Image, check_size
-from unmingle.media.files import refusal
 from unmingle.media.images import Header, read_header, read_image
+from unmingle.media.listing import IMAGES, VIDEOS, files_in
 from unmingle.media.stills import Stills, even_times
 
-_IMAGE_SUFFIXES = frozenset(
-    f".{suffix}"
-    for group in ("png jpg jpeg jpe jfif jp2 bmp gif webp avif", "tif tiff pbm pgm ppm pnm")
-    for suffix in group.split()
-)
-_VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for group in ("mp4 m4v mov 3gp mkv webm avi wmv asf flv", "ts mts m2ts mpg mpeg h264 y4m")
-    for suffix in group.split()
-)
+
+def clips_in(folder: Path) -> list[Path]:
+    """The videos and stacks in a folder; or, if it holds a single image, the folder itself."""
+    paths = files_in(folder, IMAGES | VIDEOS)
+    headers = _headers([path for path in paths if path.suffix.lower() in IMAGES])
+    return paths if all(header.has_frames for _, header in headers) else [folder]
 
 
 def open_folder(folder: Path, rate: float | None) -> Clip:
@@ -49,14 +44,7 @@ def open_folder(folder: Path, rate: float | None) -> Clip:
 
 
 def _frame_paths(folder: Path) -> list[Path]:
-    try:
-        paths = [p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir()]
-    except OSError as error:
-        raise refusal(folder, error) from error
-    # Sorting twice settles ties, such as 01 and 1, the same way on every file system.
-    paths = natsorted(sorted(paths), key=lambda path: path.stem, alg=ns.IGNORECASE)
-    frames = [path for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES]
-    videos = [path for path in paths if path.suffix.lower() in _VIDEO_SUFFIXES]
+    frames, videos = files_in(folder, IMAGES), files_in(folder, VIDEOS)
     if videos and frames:
         raise InputError(
             f"{folder}: mixes images with videos such as {videos[0].name}; "
@@ -65,7 +53,7 @@ def _frame_paths(folder: Path) -> list[Path]:
     if videos:
         raise InputError(f"{folder}: holds videos, not frames; name one, such as {videos[0].name}")
     if not frames:
-        raise InputError(f"{folder}: the folder holds no images")
+        raise InputError(f"{folder}: the folder holds no images or videos")
     return frames
 
 

@@ -27,12 +27,12 @@ class Writer(ABC):
             raise ValueError(
                 f"expected {self._dtype} {self._shape}, not {image.dtype} {image.shape}"
             )
-        with self._reporting():
+        with reporting(self._path):
             self._write(image, time)
 
     def close(self) -> None:
         """Finish the file. Only after this returns is it whole."""
-        with self._reporting():
+        with reporting(self._path):
             self._open.close()
 
     def __enter__(self) -> Self:
@@ -48,9 +48,11 @@ class Writer(ABC):
     @abstractmethod
     def _write(self, image: Image, time: float) -> None: ...
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except av.FFmpegError as error:
-            raise OutputError(f"{self._path}: cannot be written: {error.strerror}") from error
+
+@contextmanager
+def reporting(path: Path) -> Iterator[None]:
+    """Turn FFmpeg's failure to write `path` into an `OutputError`."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise OutputError(f"{path}: cannot be written: {error.strerror}") from error

@@ -29,6 +29,7 @@ def open_video_writer(path: FilePath, clip: Clip) -> Writer:
     if clip.dtype == np.uint8:
         # Halved colour planes, which every player knows, exist only for even sizes.
         pixels = "yuv444p" if clip.shape[0] % 2 or clip.shape[1] % 2 else "yuv420p"
+        # This preset keeps frames in order, which joining segments relies on.
         encoding = Encoding("mp4", "libx264", pixels, {"preset": "ultrafast", "crf": "20"})
     elif clip.dtype == np.uint16:
         pixels = "gbrp16le" if len(clip.shape) == 3 else "gray16le"
@@ -59,11 +60,17 @@ class _StackWriter(Writer):
         self._tiff = self._open.enter_context(tifffile.TiffWriter(file, bigtiff=True, ome=False))
 
     def _write(self, image: Image, time: float) -> None:
-        self._tiff.write(
-            image,
-            photometric="rgb" if image.ndim == 3 else "minisblack",
-            description=f"{TIME_LABEL}{float(time)!r}",
-            resolution=self._resolution,
-            resolutionunit="none",
-            metadata=None,
-        )
+        add_page(self._tiff, image, f"{TIME_LABEL}{float(time)!r}", self._resolution)
+
+
+def add_page(
+    stack: tifffile.TiffWriter, image: Image, label: str, resolution: tuple[float, float]
+) -> None:
+    stack.write(
+        image,
+        photometric="rgb" if image.ndim == 3 else "minisblack",
+        description=label,
+        resolution=resolution,
+        resolutionunit="none",
+        metadata=None,
+    )

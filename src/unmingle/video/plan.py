@@ -56,12 +56,7 @@ class Plan:
         self.footage, self.method = footage, method
         self._sensitivity, self._progress, self._given = sensitivity, progress, given
         frames = footage.frames
-        count = 1 if given else math.ceil(len(frames) / STRETCH)
-        bounds = [frames.start + len(frames) * part // count for part in range(count + 1)]
-        self._spans = [
-            range(max(start - FADE, frames.start), min(stop + FADE, frames.stop))
-            for start, stop in pairwise(bounds)
-        ]
+        self._spans = [frames] if given else spans(frames)
         self._views: dict[range, list[range]] = {frames: [frames]} if given else {}
         self._fitted: dict[range, Stretch] = {}
         self._opening: Background | None = None
@@ -141,6 +136,16 @@ class Plan:
     def _report(self, done: int) -> None:
         if self._announcing:
             self._progress("Planning", done, 2 * SAMPLES)
+
+
+def spans(frames: range) -> list[range]:
+    """Even parts of the frames, each reaching into its neighbours for the fade."""
+    count = math.ceil(len(frames) / STRETCH)
+    bounds = [frames.start + len(frames) * part // count for part in range(count + 1)]
+    return [
+        range(max(start - FADE, frames.start), min(stop + FADE, frames.stop))
+        for start, stop in pairwise(bounds)
+    ]
 
 
 def fit_view(

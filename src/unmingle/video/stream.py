@@ -1,10 +1,11 @@
 """Stream the frames of a planned recording through a method and the mask stage."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from unmingle.video.grid import Floats, Grid, Mask, dilate
 from unmingle.video.mask import EVEN, Masker
 from unmingle.video.motion import Affine, warp
 from unmingle.video.pipeline import in_order, read_ahead, with_context
-from unmingle.video.plan import Plan, Share
+from unmingle.video.plan import Plan, Share, spans
 from unmingle.video.rest import Rest
 from unmingle.video.scenery import compose
 from unmingle.video.stretch import Account
@@ -50,12 +51,31 @@ class Separation:
             return self._plan.opening(pool).plate
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.part(self.frames)
+        flooded = 0
+        with closing(self.part(self.frames)) as frames:
+            for frame in frames:
+                flooded += int(np.count_nonzero(frame.mask)) > FLOODED * frame.mask.size
+                yield frame
+        if doubt := flood_warning(self.clip.name, flooded, len(self)):
+            warnings.warn(doubt, UnmingleWarning, stacklevel=2)
 
-    def part(self, frames: range) -> Iterator[Frame]:
+    def segments(self, longest: int | None = None) -> list[range]:
+        """Parts for `part` to take one at a time, with at most `longest` frames if it is given.
+
+        By default each begins just after a background has faded out, and so needs only two.
+        """
+        whole, size = self.frames, self._window
+        if longest:
+            starts = list(whole[::longest])
+        else:
+            clear = (span.stop + self._plan.method.context for span in spans(whole))
+            starts = [whole.start, *(start + (whole.start - start) % size for start in clear)]
+        bounds = [start for start in starts if start < whole.stop]
+        return [range(*ends) for ends in pairwise([*bounds, whole.stop])]
+
+    def part(self, frames: range) -> Generator[Frame]:
         """Some consecutive frames, exactly as iterating over all of them would give them."""
-        method, whole = self._plan.method, self.frames
-        size = method.window(self.clip.shape[0] * self.clip.shape[1])
+        method, whole, size = self._plan.method, self.frames, self._window
         # Windows are counted from the very first frame, whichever part is asked for.
         first = frames.start - (frames.start - whole.start) % size
         stop = min(frames.stop + (whole.start - frames.stop) % size, whole.stop)
@@ -63,8 +83,10 @@ class Separation:
             max(first - method.context, whole.start), min(stop + method.context, whole.stop)
         )
         windows = with_context(self.clip.read(read), first - read.start, size, method.context)
-        done = flooded = 0
-        with ThreadPoolExecutor(self._threads) as pool, closing(read_ahead(windows)) as reader:
+        # Nothing runs ahead of a single thread, so that it takes a single core.
+        ahead, done = self._threads if self._threads > 1 else 0, 0
+        reader = read_ahead(windows) if ahead else (window for window in windows)
+        with ThreadPoolExecutor(self._threads) as pool, closing(reader):
 
             def start(window: tuple[list[Picture], slice]) -> Future[list[Frame]]:
                 pictures, own = window
@@ -72,19 +94,15 @@ class Separation:
                 wanted = [t for t in range(len(pictures))[own] if pictures[t].index in frames]
                 return pool.submit(self._separate, pictures, shares, wanted)
 
-            for separated in in_order(start, reader, self._threads):
+            for separated in in_order(start, reader, ahead):
                 for frame in separated:
                     done += 1
-                    flooded += int(np.count_nonzero(frame.mask)) > FLOODED * frame.mask.size
                     self._progress("Separating", done, len(frames))
                     yield frame
-        if flooded > done / 10:
-            warnings.warn(
-                f"{self.clip.name}: most of the picture is foreground in {flooded} of {done}"
-                " frames; something may be in front of the lens, or the camera may be moving",
-                UnmingleWarning,
-                stacklevel=2,
-            )
+
+    @property
+    def _window(self) -> int:
+        return self._plan.method.window(self.clip.shape[0] * self.clip.shape[1])
 
     def _separate(
         self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
@@ -115,6 +133,16 @@ class Separation:
         background = cache(partial(compose, self.clip.shape, self.clip.dtype, layers, weights))
         cut = share.cut == picture.index
         return Frame(picture.index, picture.time, picture.image, mask, cut, background)
+
+
+def flood_warning(name: str, flooded: int, count: int) -> str | None:
+    """What to say, if anything, when `flooded` of `count` masks are over `FLOODED`."""
+    if flooded <= count / 10:
+        return None
+    return (
+        f"{name}: most of the picture is foreground in {flooded} of {count} frames;"
+        " something may be in front of the lens, or the camera may be moving"
+    )
 
 
 def _joined(

@@ -1,0 +1,79 @@
+"""An executor of spawned processes that replaces those that die, and leaves none behind."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from multiprocessing.connection import Connection
+from queue import LifoQueue
+from threading import Thread
+from typing import ParamSpec, TypeVar
+
+from unmingle.jobs.workers import LostWorkerError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+ATTEMPTS = 2  # A worker may be killed from outside; a second death is blamed on the task.
+
+
+class Processes(Executor):
+    """Each process has a pool to itself, since one death fails every task of a pool."""
+
+    def __init__(self, count: int) -> None:
+        self._context = multiprocessing.get_context("spawn")
+        self._their_end, self._lifeline = self._context.Pipe(duplex=False)
+        self._threads = ThreadPoolExecutor(count, "unmingle-worker")
+        # The last to come free is used first: it has its libraries loaded and a recording open.
+        self._idle = LifoQueue[ProcessPoolExecutor]()
+        for _ in range(count):
+            self._idle.put(self._new_pool())
+
+    def submit(
+        self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Result]:
+        return self._threads.submit(self._delegate, partial(fn, *args, **kwargs))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """With `cancel_futures`, even tasks that have begun are ended."""
+        if cancel_futures:
+            self._lifeline.close()
+        self._threads.shutdown(cancel_futures=cancel_futures)
+        while not self._idle.empty():
+            self._idle.get().shutdown(wait)
+        self._lifeline.close()
+        self._their_end.close()
+
+    def _new_pool(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, self._context, _hold_on, (self._their_end,))
+
+    def _delegate(self, task: Callable[[], Result]) -> Result:
+        pool = self._idle.get()
+        try:
+            for _ in range(ATTEMPTS):
+                try:
+                    return pool.submit(task).result()
+                except BrokenProcessPool:
+                    if self._lifeline.closed:
+                        break
+                    pool.shutdown()
+                    pool = self._new_pool()
+            raise LostWorkerError
+        finally:
+            self._idle.put(pool)
+
+
+def _hold_on(lifeline: Connection) -> None:
+    """End this worker when its parent lets go of the line, as it does even when it is killed."""
+
+    def watch() -> None:
+        try:
+            lifeline.poll(None)
+        finally:
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
+    Thread(target=watch, daemon=True).start()

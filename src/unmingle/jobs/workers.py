@@ -1,0 +1,175 @@
+"""Handing tasks to an executor: this process, others beside it, or a cluster."""
+
+import platform
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Event, Lock
+from typing import Any, Self, TypeVar
+
+import unmingle
+from unmingle.errors import InputError, UnmingleError
+from unmingle.progress import Progress, silent
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+POLL = 0.5  # Seconds between looks for a worker that has come free, or for an order to stop.
+
+_turn = Lock()  # Warnings and thread limits belong to a whole process, so its tasks take turns.
+
+
+class ClusterError(UnmingleError):
+    """The workers cannot be used, whatever the input."""
+
+
+class LostWorkerError(UnmingleError):
+    """One task has ended every worker that took it."""
+
+    def __str__(self) -> str:
+        return "the workers that took it died; if memory ran out, try fewer workers or --threads"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Files and folders that a worker has to see just as the run's own process did."""
+
+    stamps: dict[Path, tuple[int, ...] | None]
+
+    @classmethod
+    def of(cls, *paths: Path) -> Self:
+        return cls({path: _stamp(path) for path in paths})
+
+    def also(self, path: Path) -> Self:
+        return type(self)(self.stamps | {path: _stamp(path)})
+
+    def check(self) -> None:
+        for path, stamp in self.stamps.items():
+            if stamp is None or (seen := _stamp(path)) == stamp:
+                continue
+            if seen is None:
+                raise unshared(path, platform.node())
+            raise InputError(f"{path}: has changed since the run began, as a worker sees it")
+
+
+class Workers:
+    """Runs tasks on an executor, or with none on the calling thread.
+
+    Each caller has one task under way, and more only while workers are idle. So the worker that
+    finishes a segment gets the next of the same recording, which it has open, and the last
+    recordings of a batch spread over all the workers.
+
+    Parameters
+    ----------
+    count
+        Gives the number of workers, which on a cluster may change.
+    threads
+        For each task, unless the user says otherwise.
+    remote
+        Whether they may be on other machines.
+    """
+
+    def __init__(
+        self,
+        executor: Executor | None = None,
+        count: Callable[[], int] = lambda: 1,
+        threads: int | None = None,
+        remote: bool = False,
+    ) -> None:
+        self._executor, self.count, self.threads, self.remote = executor, count, threads, remote
+        self._busy: set[Future[Any]] = set()
+        self._stopped = Event()
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether tasks leave this process. Then they report no progress."""
+        return self._executor is not None
+
+    def call(
+        self, task: Callable[[Progress], Result], shared: Shared, progress: Progress = silent
+    ) -> Result:
+        ((_, future),) = self.each(_apply, [task], shared, progress)
+        return future.result()
+
+    def each(
+        self,
+        task: Callable[[Item, Progress], Result],
+        items: Iterable[Item],
+        shared: Shared,
+        progress: Progress = silent,
+    ) -> Iterator[tuple[Item, Future[Result]]]:
+        """Give each item with its outcome as it finishes. One is drawn only when it can start."""
+        running: dict[Future[Result], Item] = {}
+        waiting = iter(items)
+        try:
+            while not self._stopped.is_set():
+                if (not running or len(self._busy) < self.count()) and (
+                    item := next(waiting, None)
+                ) is not None:
+                    future = self._submit(partial(task, item), shared, progress)
+                    running[future] = item
+                    self._busy.add(future)
+                elif not running:
+                    return
+                else:
+                    for future in wait(running, POLL, FIRST_COMPLETED).done:
+                        self._busy.remove(future)
+                        yield running.pop(future), future
+        except (KeyboardInterrupt, SystemExit):
+            self.stop()  # Before the caller clears away the folder that workers are writing in.
+            raise
+        finally:
+            self._busy.difference_update(running)
+        raise CancelledError
+
+    def stop(self) -> None:
+        """Abandon all tasks. Those who wait for one get a `CancelledError`."""
+        self._stopped.set()
+        if self._executor:
+            self._executor.shutdown(cancel_futures=True)
+
+    def _submit(
+        self, task: Callable[[Progress], Result], shared: Shared, progress: Progress
+    ) -> Future[Result]:
+        if self._executor:
+            return self._executor.submit(_perform, unmingle.__version__, shared, task)
+        future = Future[Result]()
+        try:
+            future.set_result(task(progress))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def unshared(path: Path, host: str | None = None) -> ClusterError:
+    worker = f"a worker on {host}" if host else "a worker"
+    return ClusterError(
+        f"{path}: {worker} cannot see it; the inputs and OUT must lie on storage that all"
+        " machines share, at the same path"
+    )
+
+
+def _apply(task: Callable[[Progress], Result], progress: Progress) -> Result:
+    return task(progress)
+
+
+def _perform(version: str, shared: Shared, task: Callable[[Progress], Result]) -> Result:
+    """What a worker in another process is given to do."""
+    if unmingle.__version__ != version:
+        raise ClusterError(
+            f"a worker on {platform.node()} has unmingle {unmingle.__version__}, not {version}"
+        )
+    shared.check()
+    with _turn:
+        return task(silent)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else ()

@@ -1,0 +1,74 @@
+"""Sole use of an output folder, and a hidden place in it to work in."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from unmingle.errors import OutputError
+
+HIDDEN = ".unmingle-"
+"""Starts the name of everything in an output folder that is not a result."""
+
+_LOCK, _STAGING = f"{HIDDEN}lock", f"{HIDDEN}partial-"
+
+
+@contextmanager
+def workspace(out: Path, withdraw: Callable[[Path], None] = lambda staging: None) -> Iterator[Path]:
+    """Lock `out`, making it if need be, and give a new folder inside it that goes afterwards.
+
+    Such folders of killed runs go too, each after a call to `withdraw`. An `OSError` in the block
+    becomes an `OutputError`.
+    """
+
+    def clear() -> None:
+        for staging in list(out.glob(f"{_STAGING}*")):
+            withdraw(staging)
+            shutil.rmtree(staging, ignore_errors=True)
+
+    try:
+        if out.exists() and not out.is_dir():
+            raise OutputError(f"{out}: is a file, not a folder")
+        with ExitStack() as undo:
+            for folder in reversed((out, *out.parents)):
+                if not folder.exists():
+                    folder.mkdir(exist_ok=True)
+                    undo.callback(remove_if_empty, folder)
+            undo.enter_context(_locked(out))
+            clear()
+            undo.callback(clear)
+            yield Path(tempfile.mkdtemp(prefix=_STAGING, dir=out))
+    except OSError as error:
+        raise OutputError(f"{out}: cannot write: {error.strerror or error}") from error
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    """The system lifts this lock when its process ends, however that happens."""
+    lock = FileLock(out / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise OutputError(f"{out}: another run is writing here") from None
+    try:
+        yield
+    finally:
+        # While it is held: a rival that has opened it then sees that it is gone.
+        with suppress(OSError):
+            (out / _LOCK).unlink()
+        lock.release()
+
+
+def flush(file: Path) -> None:
+    """Put a file on the disk, so that a power cut cannot leave its name without its content."""
+    with file.open("r+b") as opened:
+        os.fsync(opened.fileno())
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
