@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint weights
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
@@ -26,3 +26,14 @@ $(BIN)/pip:
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@ .venv/.installed
+
+# The weights that are shipped. docs/networks.md credits the footage, which DATA must hold.
+FOOTAGE = $(foreach clip,intel_cars intel_people tracktor_mouse tracktor_spider_1080p,\
+	$(DATA)/video/unscored/$(clip)/input.mp4)
+
+weights: .venv/.developing
+	for name in refrpca-net corona; do \
+		$(BIN)/unmingle train $(FOOTAGE) -o out/$$name --force \
+			--network $$name --from-scratch --scenes 240 --steps 6000 && \
+		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
+	done

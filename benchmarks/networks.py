@@ -13,7 +13,7 @@ from torch.nn import functional
 from unmingle import prox
 from unmingle.nn import convolution, unfolded
 from unmingle.training.catalogue import build
-from unmingle.training.loop import loss
+from unmingle.training.parts import loss
 
 STEPS = 10
 

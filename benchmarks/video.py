@@ -26,12 +26,12 @@ SPIDER = "unscored/tracktor_spider_1080p/input.mp4"
 MOUSE = "unscored/tracktor_mouse/input.mp4"
 
 
-def ours(path: Path, method: str = "lowrank") -> Iterator[np.ndarray]:
+def ours(path: Path, method: str = "lowrank", weights: Path | None = None) -> Iterator[np.ndarray]:
     """A method; or "best", the default at its best quality; or "live", its live form."""
     if method == "live":
         return map(unmingle.LiveSeparator(), (picture.image for picture in decoded(path)))
     options = {"quality": method} if method == "best" else {"method": method}
-    return (frame.mask for frame in unmingle.separate_video(path, **options))
+    return (frame.mask for frame in unmingle.separate_video(path, weights=weights, **options))
 
 
 def peer(name: str, path: Path) -> Iterator[np.ndarray]:
@@ -71,15 +71,41 @@ def f_measures(
 def quality(options: Namespace) -> list[Row]:
     """F-measure on the labelled sequences."""
     rows = []
-    for folder in sorted((options.data / "video/labelled").iterdir()):
+    for folder in sequences(options):
         path, row = folder / "input.mp4", {"Sequence": folder.name}
         for method in options.methods:
-            (row[method],) = f_measures(folder, ours(path, method), np.asarray)
+            (row[method],) = f_measures(folder, ours(path, method, options.weights), np.asarray)
         for name in options.peers:
             row[name], row[f"{name} cleaned"] = f_measures(
                 folder, peer(name, path), lambda mask: mask == 255, cleaned
             )
         rows.append(row)
+    return with_means(rows)
+
+
+def adapt(options: Namespace) -> list[Row]:
+    """F of refrpca-net, before and after `unmingle train` on a sequence's unlabelled frames."""
+    rows = []
+    for folder in sequences(options):
+        path = folder / "input.mp4"
+        with tempfile.TemporaryDirectory() as out:
+            seconds, _ = run_python("-m", "unmingle", "train", path, "-o", out)
+            before, after = (
+                f_measures(folder, ours(path, "refrpca-net", weights), np.asarray)[0]
+                for weights in (None, Path(out, "weights.safetensors"))
+            )
+        rows.append(
+            {"Sequence": folder.name, "Shipped": before, "Trained": after, "Seconds": seconds}
+        )
+    return with_means(rows)
+
+
+def sequences(options: Namespace) -> list[Path]:
+    folders = sorted((options.data / "video/labelled").iterdir())
+    return [one for one in folders if not options.sequences or one.name in options.sequences]
+
+
+def with_means(rows: list[Row]) -> list[Row]:
     means = {column: mean(row[column] for row in rows) for column in list(rows[0])[1:]}
     return [*rows, {"Sequence": "Mean", **means}]
 
@@ -111,6 +137,7 @@ def command(options: Namespace) -> list[Row]:
         "tracktor_mouse, 1,000 frames": [data / MOUSE, "--end", thousand],
         "tracktor_mouse, 10,000 frames": [data / MOUSE],
         "tracktor_spider_1080p": [data / SPIDER],
+        "Its first 4 s, by refrpca-net": [data / SPIDER, "--end", 4, "--method", "refrpca-net"],
     }
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -127,10 +154,14 @@ def command(options: Namespace) -> list[Row]:
 
 
 if __name__ == "__main__":
-    benchmark = Benchmark(__doc__, {"quality": quality, "speed": speed, "command": command})
+    benchmark = Benchmark(
+        __doc__, {"quality": quality, "speed": speed, "command": command, "adapt": adapt}
+    )
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
     option("--methods", nargs="*", default=[*METHODS, "best", "live"])
+    option("--sequences", nargs="*", help="to score; by default all")
+    option("--weights", type=Path, help="for the one network in --methods")
     option("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     option("--clips", nargs="+", default=[HIGHWAY, SPIDER], help="to time, under DATA/video")
     benchmark.run()

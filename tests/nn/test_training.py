@@ -11,8 +11,9 @@ import torch
 from unmingle import nn
 from unmingle.cli import main
 from unmingle.training.catalogue import build
-from unmingle.training.loop import Recipe, Trainer, evaluate, loss
+from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import MovingMNIST
+from unmingle.training.parts import PartsObjective, evaluate, loss
 
 
 @pytest.fixture
@@ -53,7 +54,9 @@ def test_training_lowers_the_error_on_other_clips(mnist):
     training, validation = (MovingMNIST.read(mnist, s) for s in ("training", "validation"))
     network = build("refrpca-net", 2, seed=0)
     before = evaluate(network, validation, 4).mean
-    Trainer(network, training, validation, Recipe(40, 2, validation_clips=1)).run()
+    Trainer(
+        network, PartsObjective(), training, validation, Recipe(40, 2, validation_clips=1)
+    ).run()
     assert evaluate(network, validation, 4).mean < before / 3
 
 
@@ -111,5 +114,6 @@ def test_a_missing_or_cut_file_is_named(mnist, tmp_path, capsys):
     file.write_bytes(file.read_bytes()[:-5])
     assert train(mnist, tmp_path / "out") == 1
     assert "idx3-ubyte: does not hold the 6 digits" in capsys.readouterr().err
-    assert train(tmp_path / "nowhere", tmp_path / "out") == 1
+    next(mnist.glob("train*")).unlink()
+    assert train(mnist, tmp_path / "out") == 1
     assert "holds no train-images" in capsys.readouterr().err

@@ -3,56 +3,94 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from unmingle.cli.arguments import Force, Out, parse_positive
-from unmingle.cli.terminal import progress_bars, say
+from unmingle.cli.terminal import complain, progress_bars, say
 from unmingle.errors import require_extra
+
+# Learning rates. Weights that are already good are only nudged.
+FROM_SCRATCH, FROM_WEIGHTS = 1e-2, 2e-3
 
 
 def train(
-    source: Annotated[
-        Path, Argument(metavar="MNIST", help="A folder with MNIST's train and t10k image files.")
+    sources: Annotated[
+        list[Path],
+        Argument(metavar="IN...", help="Recordings; or a folder with MNIST's image files."),
     ],
     out: Out,
     network: Annotated[
-        str,
-        Option(
-            metavar="NAME",
-            help="refrpca-net, corona, corona-garrote, refrpca-net-paper or corona-paper.",
-        ),
+        str, Option(metavar="NAME", help="refrpca-net or corona; the manual lists their variants.")
     ] = "refrpca-net",
-    depth: Annotated[int, Option(min=1, max=1000, metavar="N", help="Layers.")] = 4,
+    labels: Annotated[
+        list[Path] | None,
+        Option(metavar="TRUTH", help="Masks of the first recording; repeat it for the next."),
+    ] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="Start from these, not from the shipped ones.")
+    ] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Start at random.")] = False,
+    scenes: Annotated[
+        int | None, Option(min=0, max=2000, metavar="N", help="Generated scenes to add; 12.")
+    ] = None,
+    depth: Annotated[
+        int | None, Option(min=1, max=1000, metavar="N", help="Layers, for MNIST; 4.")
+    ] = None,
     steps: Annotated[int, Option(min=1, metavar="N", help="Steps of Adam.")] = 1500,
-    batch: Annotated[int, Option(min=1, metavar="N", help="Clips in each step.")] = 4,
+    batch: Annotated[
+        int | None, Option(min=1, metavar="N", help="Clips in each step; 8, or 4 for MNIST.")
+    ] = None,
     learning_rate: Annotated[
-        float, Option(parser=parse_positive, metavar="RATE", help="At the start; it decays to 0.")
-    ] = 0.01,
+        float | None,
+        Option(parser=parse_positive, metavar="RATE", help="At the start; it decays to 0."),
+    ] = None,
     seed: Annotated[
         int, Option(min=0, max=2**32, metavar="N", help="Sets the start and the clips' order.")
     ] = 0,
     device: Annotated[str, Option(metavar="NAME", help="Such as cpu, cuda or cuda:1.")] = "cpu",
     force: Force = False,
 ) -> None:
-    """Train a network on Moving MNIST. After a kill, the same command carries on.
+    """Train a network on your footage, with no labels needed. After a kill, it carries on.
 
     \b
     Examples:
-      unmingle train mnist/ -o run
-      unmingle train mnist/ -o run --network corona --depth 8 --device cuda
+      unmingle train pond.mp4 -o pond
+      unmingle video pond.mp4 -o out --method refrpca-net --weights pond/weights.safetensors
+      unmingle train pond.mp4 -o pond --labels truth.npz --device cuda
+      unmingle train mnist/ -o run --network corona --depth 8
     """
     require_extra("nn", "torch", "safetensors", "matplotlib")
 
-    from unmingle.jobs.train import run_training
+    from unmingle.jobs.train import Training
+    from unmingle.training.catalogue import starting_weights
     from unmingle.training.loop import Recipe
+    from unmingle.training.moving_mnist import holds_digits
 
-    recipe = Recipe(steps, batch, learning_rate, seed=seed)
+    digits = len(sources) == 1 and holds_digits(sources[0])
+    if digits and (labels or weights or scenes is not None):
+        raise BadParameter("--labels, --weights and --scenes are for footage, not for MNIST")
+    if not digits and depth:
+        raise BadParameter("--depth is for MNIST; the networks for footage have one size")
+    if len(labels or ()) > len(sources):
+        raise BadParameter("there are more --labels than recordings")
+    if weights and from_scratch:
+        raise BadParameter("give --weights or --from-scratch, not both")
+
+    usual_rate = FROM_SCRATCH if digits or from_scratch else FROM_WEIGHTS
+    recipe = Recipe(steps, batch or (4 if digits else 8), learning_rate or usual_rate, seed=seed)
     with progress_bars() as progress:
-        record = run_training(
-            source, out, network, depth, recipe, device=device, force=force, progress=progress
-        )
+        training = Training(out, network, recipe, device, force, progress)
+        if digits:
+            record = training.on_digits(sources[0], depth or 4)
+        else:
+            start = None if from_scratch else weights or starting_weights(network)
+            record = training.on_footage(
+                sources, labels or [], start, 12 if scenes is None else scenes
+            )
+    for warning in record["warnings"]:
+        complain("warning", warning)
     if record["resumed_at"]:
         say(f"Carried on from step {record['resumed_at']}.")
-    test = record["test"]
-    say(f"Mean squared error on test clips: L {test['low_rank']:.2e}, S {test['sparse']:.2e}.")
+    if test := record.get("test"):
+        say(f"Mean squared error on test clips: L {test['low_rank']:.2e}, S {test['sparse']:.2e}.")
     say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")

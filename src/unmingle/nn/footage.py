@@ -29,7 +29,7 @@ WIDTHS = (16, 24, 32, 48)  # Features at a half, a quarter, an eighth and a sixt
 COARSEST = 2 ** len(WIDTHS)
 CONTEXT = len(WIDTHS) - 1  # Frames on either side on which a mask depends.
 PLANES = 10
-SHARED = 4  # Features that a frame shows to its neighbours, beside its mask.
+SHARED = 8  # Features that a frame shows to its neighbours, beside its mask.
 PLAIN = 4.0  # Minus the logit at which S is zero.
 
 # Brightness and two colour differences, scaled so that their squares sum to the channels' mean.
@@ -72,7 +72,7 @@ class FootageNet(nn.Module):
         (batch, H, W, 2): the residual's standard deviation in brightness and in colour.
         """
         batch, count, height, width, _ = residual.shape
-        planes = _describe(residual, background, noise).flatten(0, 1).permute(0, 3, 1, 2)
+        planes = _describe(residual, background, noise)
         if height % COARSEST or width % COARSEST:
             margins = 0, -width % COARSEST, 0, -height % COARSEST
             planes = functional.pad(planes, margins, "replicate")
@@ -82,7 +82,7 @@ class FootageNet(nn.Module):
         features = pyramid.pop()
         found = [self.first(features)]
         surprise = planes[:, :1].abs()
-        left = functional.avg_pool2d(planes[:, :3], 4)
+        left = functional.avg_pool2d(planes, 4)[:, :3]
         for layer in self.layers:
             features, sparse = layer(pyramid.pop(), features, found[-1], left, surprise, count)
             found.append(sparse)
@@ -93,7 +93,7 @@ class FootageNet(nn.Module):
     def logits(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         """`forward` for the arrays of one clip, and its last result alone."""
         device = self.first.weight.device
-        tensors = (torch.as_tensor(np.require(x, requirements="CW"), device=device) for x in inputs)
+        tensors = (torch.as_tensor(np.require(x, None, ["C", "W"]), device=device) for x in inputs)
         found: NDArray[np.float32] = self(*(x[None] for x in tensors))[-1][0].cpu().numpy()
         return found
 
@@ -104,12 +104,12 @@ class Layer(nn.Module):
     def __init__(self, coarse: int, fine: int, step: SparseStep, fineness: int = 1) -> None:
         super().__init__()
         self.step, self.fineness = step, fineness
-        neighbours = 2 * (1 + SHARED) if step == "reference" else 0
+        neighbours = 1 + SHARED if step == "reference" else 0
         self.gather = nn.Conv2d(coarse + 3 + neighbours, fine, 1)
         self.refine = nn.Sequential(*_conv(fine, fine))
         self.update = nn.Conv2d(fine, fineness**2, 1)
         self.weigh = None if step == "group" else nn.Conv2d(fine, 1, 1)
-        self.predict = nn.Conv2d(2, 1, 3, padding=1, bias=False) if neighbours else None
+        self.predict = nn.Conv2d(1, 1, 3, padding=1, bias=False) if neighbours else None
         self.sharpen = nn.Conv2d(fine, 1, 1) if fineness > 1 else None
         # The logarithms of Γ's threshold for each entry, and of λ₂ and λ₃.
         self.thresholds = nn.Parameter(torch.tensor([0.2, 0.1, 0.1]).log())
@@ -126,13 +126,13 @@ class Layer(nn.Module):
         """Frames lie along the first axis, `count` to a clip. `left` is M less the planned L."""
         tau, threshold, pull = self.thresholds.exp()
         mask = torch.sigmoid(sparse - PLAIN)
-        shown = functional.adaptive_avg_pool2d(left, mask.shape[2:]) * (1 - mask)
+        shown = functional.adaptive_avg_pool2d(left, (mask.shape[2], mask.shape[3])) * (1 - mask)
         rows = torch.stack([shown, *_neighbours(shown, count)], dim=1).flatten(2)
         low_rank = singular_value_threshold(rows, tau * math.sqrt(rows.shape[2]))[:, 0]
 
         known = [coarse, low_rank.reshape(shown.shape)]
         if self.predict:
-            known += _neighbours(torch.cat([mask, coarse[:, :SHARED]], dim=1), count)
+            known.append(_around(torch.cat([mask, coarse[:, :SHARED]], dim=1), count))
         gathered = self.gather(
             torch.cat(known, dim=1).contiguous(memory_format=torch.channels_last)
         )
@@ -149,34 +149,31 @@ class Layer(nn.Module):
         q = _enlarge(2 * torch.sigmoid(self.weigh(features)), self.fineness, "nearest")
         if self.predict is None:
             return features, prox.soft(x, q * threshold)
-        reference = _enlarge(self.predict(torch.cat(_neighbours(sparse, count), dim=1)), scale)
+        reference = _enlarge(self.predict(_around(sparse, count)), scale)
         return features, prox.l1_l1(x, reference, q * threshold, q * pull)
 
 
+@torch.no_grad()
 def _describe(residual: Tensor, background: Tensor, noise: Tensor) -> Tensor:
-    """What the network sees of each pixel, in values of about unit size."""
-    opponent = _OPPONENT.to(residual).T
-    change, behind = residual @ opponent, background @ opponent
-    seen, scale = behind + change, noise[:, None, :, :, [0, 1, 1]]
-    light, full = seen[..., :1].abs() + 8, behind[..., :1].abs() + 8
-    ratio = light / full
-    # What shade cannot explain: the change of hue.
-    tint = (seen[..., 1:] - ratio * behind[..., 1:]) / scale[..., 1:]
-    planes = [
-        _tame(change / scale),
-        _tame(tint.abs().sum(dim=-1, keepdim=True)),
-        2 * ratio.log(),
-        _tame(change[..., :1] / 16),
-        _tame(seen[..., 1:] / 8),
-        2 * (full / 100).log().clamp(max=1.5),
-        (scale[..., :1] / 8).log().expand_as(ratio),
-    ]
-    return torch.cat(planes, dim=-1)
-
-
-def _tame(x: Tensor) -> Tensor:
-    """Linear up to about 3, and never beyond 4."""
-    return x / (x.abs() / 4 + 1.5)
+    """What the network sees of each pixel: (frames, planes, H, W), of about unit size."""
+    batch, count, height, width, _ = residual.shape
+    described = residual.new_empty(batch, count, height, width, PLANES)
+    opponent, scale = _OPPONENT.to(residual), noise.flatten(1, 2).mT[:, [0, 1, 1]]
+    planes = residual.new_empty(batch, PLANES, height * width)
+    planes[:, 9] = (scale[:, 0] / 8).log()
+    for t in range(count):  # One frame's planes stay in the cache.
+        change, behind = (opponent @ x[:, t].flatten(1, 2).mT for x in (residual, background))
+        seen = behind + change
+        full = behind[:, :1].abs() + 8
+        ratio = (seen[:, :1].abs() + 8) / full
+        # The change of hue is what shade cannot explain.
+        tint = (seen[:, 1:] - ratio * behind[:, 1:]).abs_() / scale[:, 1:]
+        planes[:, :3], planes[:, 3] = change / scale, tint[:, 0] + tint[:, 1]
+        planes[:, 4], planes[:, 5:7] = change[:, 0] / 16, seen[:, 1:] / 8
+        planes[:, :7] /= planes[:, :7].abs().mul_(0.25).add_(1.5)  # Never beyond 4.
+        planes[:, 7:8], planes[:, 8:9] = 2 * ratio.log(), 2 * (full / 100).log().clamp(max=1.5)
+        described[:, t] = planes.mT.reshape(batch, height, width, PLANES)
+    return described.flatten(0, 1).permute(0, 3, 1, 2)
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> tuple[nn.Module, ...]:
@@ -195,3 +192,8 @@ def _neighbours(frames: Tensor, count: int) -> list[Tensor]:
     before = numbers + torch.where(place > 0, -step, step)
     after = numbers + torch.where(place < count - 1, step, -step)
     return [frames[before], frames[after]]
+
+
+def _around(frames: Tensor, count: int) -> Tensor:
+    before, after = _neighbours(frames, count)
+    return (before + after) / 2

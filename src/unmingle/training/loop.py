@@ -1,22 +1,20 @@
-"""Fit a network to clips with known parts, in steps that can be stopped and taken up again."""
+"""Fit a network to clips whose truth is known, in steps that can be stopped and taken up again."""
 
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from unmingle.errors import InputError
-from unmingle.nn import Unfolded
+from unmingle.nn import FootageNet, Unfolded
 from unmingle.nn.weights import read_tensors, write_tensors
-
-Batch = tuple[Tensor, Tensor, Tensor]
-"""M, L and S, each (batch, T, H, W)."""
 
 VALIDATIONS = 20  # Points on a learning curve; a checkpoint follows each.
 SCORING_BATCH = 8
@@ -25,7 +23,20 @@ SCORING_BATCH = 8
 class Clips(Protocol):
     def __len__(self) -> int: ...
 
-    def batch(self, numbers: NDArray[np.integer[Any]] | range) -> Batch: ...
+    def batch(self, numbers: NDArray[np.integer[Any]] | range) -> Sequence[Tensor]: ...
+
+
+class Objective(Protocol):
+    scale: float
+    """Of the loss, before its gradient is clipped."""
+    warm_up: int
+    """Steps over which the learning rate rises."""
+    optimiser: type[torch.optim.Adam]
+
+    def loss(self, network: nn.Module, batch: Sequence[Tensor]) -> Tensor: ...
+
+    def measure(self, network: nn.Module, batch: Sequence[Tensor]) -> dict[str, float]:
+        """Means over the batch, for the learning curve."""
 
 
 @dataclass(frozen=True)
@@ -39,44 +50,34 @@ class Recipe:
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class Errors:
-    """Mean squared errors for each entry."""
-
-    low_rank: float
-    sparse: float
-
-    @property
-    def mean(self) -> float:
-        return (self.low_rank + self.sparse) / 2
-
-
-def loss(found: tuple[Tensor, Tensor], low_rank: Tensor, sparse: Tensor) -> Tensor:
-    """Equation (12) of the paper, divided by the number of entries in a clip."""
-    return ((found[0] - low_rank).square().mean() + (found[1] - sparse).square().mean()) / 2
-
-
 @torch.no_grad()
-def evaluate(network: Unfolded, clips: Clips, count: int) -> Errors:
-    """The errors on the first `count` clips."""
-    device, count, totals = next(network.parameters()).device, min(count, len(clips)), np.zeros(2)
+def measure(objective: Objective, network: nn.Module, clips: Clips, count: int) -> dict[str, float]:
+    """The objective's measures on the first `count` clips."""
+    device, count = next(network.parameters()).device, min(count, len(clips))
+    means: dict[str, float] = defaultdict(float)
+    network.eval()
     for first in range(0, count, SCORING_BATCH):
         numbers = range(first, min(first + SCORING_BATCH, count))
-        mixed, *truth = (part.to(device) for part in clips.batch(numbers))
-        for index, (found, true) in enumerate(zip(network(mixed), truth, strict=True)):
-            totals[index] += float((found - true).square().mean()) * len(numbers)
-    return Errors(*(totals / count).tolist())
+        batch = [part.to(device) for part in clips.batch(numbers)]
+        for name, value in objective.measure(network, batch).items():
+            means[name] += value * len(numbers) / count
+    return dict(means)
 
 
 class Trainer:
-    """Adam on `loss`. A step's clips and learning rate depend only on its number and the recipe."""
+    """Adam. A step's clips and learning rate depend only on its number and the recipe."""
 
     def __init__(
-        self, network: Unfolded, training: Clips, validation: Clips, recipe: Recipe
+        self,
+        network: Unfolded | FootageNet,
+        objective: Objective,
+        training: Clips,
+        validation: Clips,
+        recipe: Recipe,
     ) -> None:
-        self.network, self.recipe = network, recipe
+        self.network, self.recipe, self._objective = network, recipe, objective
         self._training, self._validation = training, validation
-        self._optimiser = torch.optim.Adam(network.parameters(), foreach=True)
+        self._optimiser = objective.optimiser(network.parameters(), foreach=True)
         self.curve: list[dict[str, float]] = []
         """The step, and the training and validation errors, at each validation so far."""
 
@@ -95,33 +96,33 @@ class Trainer:
                 losses.append(self.step(step))
                 if progress:
                     progress(step + 1)
-            errors = evaluate(self.network, self._validation, self.recipe.validation_clips)
-            self.curve.append(
-                {"step": step + 1, "training": float(np.mean(losses)), **asdict(errors)}
+            errors = measure(
+                self._objective, self.network, self._validation, self.recipe.validation_clips
             )
+            self.curve.append({"step": step + 1, "training": float(np.mean(losses)), **errors})
             if checkpoint:
                 self._save(checkpoint)
 
     def step(self, number: int) -> float:
         recipe, device = self.recipe, next(self.network.parameters()).device
         decay = (1 + math.cos(math.pi * number / recipe.steps)) / 2 if recipe.annealed else 1
-        self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * decay
+        warmth = min(1, (number + 1) / self._objective.warm_up)
+        self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * decay * warmth
 
         epoch, place = divmod(number, max(1, len(self._training) // recipe.batch))
         order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self._training))
         numbers = order[place * recipe.batch : (place + 1) * recipe.batch]
-        mixed, low_rank, sparse = (part.to(device) for part in self._training.batch(numbers))
+        batch = [part.to(device) for part in self._training.batch(numbers)]
 
         diverged = f"training diverged at step {number + 1}; lower the learning rate"
         try:
-            error = loss(self.network(mixed), low_rank, sparse)
+            error = self._objective.loss(self.network.train(), batch)
         except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
             raise InputError(diverged) from cause
         if not error.isfinite():
             raise InputError(diverged)
         self._optimiser.zero_grad()
-        # Errors near 1e-5 have gradients near Adam's epsilon, and far below the clip.
-        torch.autograd.backward(1000 * error)
+        torch.autograd.backward(self._objective.scale * error)
         if recipe.annealed:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
         self._optimiser.step()
@@ -150,5 +151,5 @@ class Trainer:
         write_tensors(checkpoint, {**self.network.state_dict(), **moments}, facts)
 
     def _identity(self) -> str:
-        sample = f"{self._training.batch(range(4))[2].double().sum():.6g}"
+        sample = f"{self._training.batch(range(4))[-1].double().sum():.6g}"
         return repr((type(self.network).__name__, self.network.settings, self.recipe, sample))

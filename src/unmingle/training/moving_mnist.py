@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.training.loop import Batch
 
 FRAMES, CANVAS, DIGIT, SIDE = 20, 64, 28, 32
 SPEED = 3.6  # Pixels of the canvas a frame.
@@ -38,7 +37,10 @@ class MovingMNIST:
     def __len__(self) -> int:
         return SPLITS[self.split]
 
-    def batch(self, numbers: NDArray[np.integer] | range) -> Batch:
+    def batch(
+        self, numbers: NDArray[np.integer] | range
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """M, L and S, each (batch, T, H, W)."""
         parts = torch.from_numpy(np.array([self._clip(int(n)) for n in numbers], np.float32))
         low_rank, sparse = parts[:, 0].contiguous(), parts[:, 1].contiguous()
         return low_rank + sparse, low_rank, sparse
@@ -63,6 +65,10 @@ class MovingMNIST:
         # One divisor for both parts keeps M = L + S.
         clip: NDArray[np.float64] = np.array([low_rank, sparse]) / (low_rank + sparse).max()
         return clip
+
+
+def holds_digits(path: Path) -> bool:
+    return any(path.rglob("*-images[-.]idx3-ubyte*"))
 
 
 def read_digits(folder: Path, prefix: str) -> NDArray[np.uint8]:

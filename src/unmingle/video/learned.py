@@ -54,9 +54,10 @@ class Learned:
     def _explain(self, model: Model, frames: NDArray[Any]) -> list[Estimate]:
         coefficients = model.coefficients(frames)
         logits = self._network.logits(*network_inputs(model, frames, coefficients))
+        verdicts = map(Verdict, logits, model.evidence(frames, coefficients))
         return [
-            Estimate(Verdict(logit), partial(model.background, row), float(row[0]))
-            for logit, row in zip(logits, coefficients, strict=True)
+            Estimate(verdict, partial(model.background, row), float(row[0]))
+            for verdict, row in zip(verdicts, coefficients, strict=True)
         ]
 
 

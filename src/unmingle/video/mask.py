@@ -26,7 +26,8 @@ CERTAIN = 56
 LIKELY = 36  # Nor does a patch of 3 × 3 pixels that is this surprising.
 HALO_SHARE = 0.2  # Below this share of the contrast nearby, a change is glow, blur or shade.
 LEAST_EVIDENCE = 10 * EVEN  # Summed over a region: more than one pixel can have alone.
-ODDS = 2.0  # The logit that counts as twice the surprise, or twice the sensitivity.
+DOUBT = 1.0  # The logit within which a network leaves a pixel to the evidence.
+ODDS = 2.0  # The logit that twice the sensitivity is worth.
 ALIKE = 10.0  # Levels of difference in colour at which a neighbour's vote counts a quarter.
 
 
@@ -47,16 +48,18 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a network has to say of one frame. It has judged halos, shadows and gaps itself."""
+    """What a network has to say of one frame, beside the planned background's own evidence."""
 
     logits: Floats
+    evidence: Evidence
 
     @property
     def surprise(self) -> Bytes:
-        return np.asarray((EVEN + 1 + EVEN / ODDS * self.logits).clip(0, 255), np.uint8)
+        return self.evidence.surprise
 
     def without(self, where: Mask) -> Self:
-        return replace(self, logits=np.where(where, np.float32(-np.inf), self.logits))
+        logits = np.where(where, np.float32(-np.inf), self.logits)
+        return replace(self, logits=logits, evidence=self.evidence.without(where))
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,7 @@ class Masker:
     ) -> Mask:
         """The mask of a frame that was steadied by `motion`. A `guide`, in levels, draws edges."""
         if isinstance(evidence, Verdict):
-            mask = evidence.logits > -ODDS * math.log2(self._criteria.sensitivity)
-            mask = mask if self._heeded_cells is None else mask & self._heeded_cells
+            mask = self._judge(evidence, guide)
         else:
             mask = self._find(evidence, guide)
         if self._min_area:
@@ -101,6 +103,13 @@ class Masker:
             mask = warp(mask.view(np.uint8), motion).view(bool)
         mask = self._full.resample_mask(mask)
         return mask if self._heeded is None else mask & self._heeded
+
+    def _judge(self, verdict: Verdict, guide: Floats | None) -> Mask:
+        found = self._find(verdict.evidence, guide)
+        even = -ODDS * math.log2(self._criteria.sensitivity)
+        mask = found if self._criteria.keep_shadows else found & (verdict.logits > even - DOUBT)
+        mask |= verdict.logits > even + DOUBT
+        return mask if self._heeded_cells is None else mask & self._heeded_cells
 
     def _find(self, evidence: Evidence, guide: Floats | None) -> Mask:
         surprise = self._weigh(evidence)

@@ -1,0 +1,62 @@
+"""Random pictures with the statistics of real ones. Values are floats from 0 to 255."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from unmingle.synthetic.canvas import Pixels
+
+Shape = tuple[int, int]
+
+
+def between(rng: Generator, low: float, high: float) -> float:
+    """Evenly on a logarithmic scale."""
+    return float(low * (high / low) ** rng.random())
+
+
+def clouds(rng: Generator, shape: Shape, grain: float, stretch: float = 1.0) -> Pixels:
+    """Smooth noise of about unit variance, in blobs `grain` high and `stretch` times as wide."""
+    small = int(shape[0] / grain) + 3, int(shape[1] / (grain * stretch)) + 3
+    noise = rng.standard_normal(small, np.float32)
+    zoom = np.array([[1 / (grain * stretch), 0, 1], [0, 1 / grain, 1]])
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return np.asarray(
+        cv2.warpAffine(noise, zoom, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT),
+        np.float32,
+    )
+
+
+def fractal(rng: Generator, shape: Shape, grain: float, stretch: float = 1.0) -> Pixels:
+    """Clouds with finer ones upon them."""
+    weights = rng.uniform(0.4, 0.9) ** np.arange(max(1, int(np.log2(grain)) + 1))
+    layers = [w * clouds(rng, shape, grain / 2**k, stretch) for k, w in enumerate(weights)]
+    return np.asarray(sum(layers) / np.linalg.norm(weights), np.float32)
+
+
+def colour(rng: Generator) -> Pixels:
+    """Mostly dull, as clothes, cars and walls are."""
+    light = 255 * rng.beta(1.1, 1.5)
+    vividness = rng.choice([0.03, 0.12, 0.45])
+    return np.asarray((light * (1 + vividness * rng.standard_normal(3))).clip(3, 252), np.float32)
+
+
+def scenery(rng: Generator, shape: Shape) -> Pixels:
+    """Shapes of every size that hide one another, lines, and grain: from bare to cluttered."""
+    height, width = shape
+    base = (colour(rng) + rng.uniform(60, 200)) / 2
+    picture = np.full((height, width, 3), base, np.float32)
+    variety = rng.uniform(0.2, 1)
+    for size in sorted(
+        (between(rng, 3, width) for _ in range(int(between(rng, 2, 150)))), reverse=True
+    ):
+        paint = (variety * colour(rng) + (1 - variety) * base).tolist()
+        centre, angle = rng.uniform(0, (width, height)), rng.choice([0, 90, rng.uniform(0, 180)])
+        box = tuple(centre), (size, size * between(rng, 0.03, 1)), float(angle)
+        if rng.random() < 0.7:
+            cv2.fillConvexPoly(picture, cv2.boxPoints(box).astype(np.int32), paint)
+        else:
+            cv2.ellipse(picture, box, paint, -1)
+    rough = clouds(rng, shape, 50).clip(0, 1) * between(rng, 0.02, 0.4) + between(rng, 0.003, 0.04)
+    shading = rough * fractal(rng, shape, between(rng, 2, 8)) + 0.1 * clouds(rng, shape, 60)
+    picture *= np.exp(shading)[..., None]
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 1.1)), np.float32)

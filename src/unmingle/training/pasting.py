@@ -1,0 +1,187 @@
+"""Make targets out of unlabelled footage, by pasting moving things and their shadows over it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from unmingle.metrics import FOREGROUND
+from unmingle.synthetic.figures import Part, random_figure
+from unmingle.synthetic.textures import between, clouds, colour, fractal
+from unmingle.training.excerpts import Excerpt
+from unmingle.video.grid import Floats
+
+SIZES = (7, 220)  # Pixels that a figure may be high.
+SPECKS = 0.1  # Share of the figures that are smaller still, as insects and particles are.
+CAMOUFLAGED = 0.15  # Share of the paints that are close to the background's colour.
+COVERING = 0.5  # Share of a pixel that a figure must cover for it to be foreground.
+PAINTS = 5
+
+
+class Paster:
+    def __init__(self, side: int) -> None:
+        rng = np.random.default_rng(0)
+        shape = 2 * side, 2 * side
+        self._side = side
+        self._grains = [
+            fractal(rng, shape, between(rng, 2, 30), between(rng, 1, 4)) for _ in range(32)
+        ]
+        self._blotches = [clouds(rng, shape, between(rng, 15, 80)) for _ in range(16)]
+
+    def __call__(self, excerpt: Excerpt, rng: Generator) -> Excerpt:
+        """A square excerpt of float32 with up to three more things in it."""
+        frames = self._unsettle(excerpt, rng)
+        background, noise, labels = excerpt.background, excerpt.noise, excerpt.labels.copy()
+        for _ in range(rng.choice(4, p=[0.1, 0.5, 0.25, 0.15])):
+            figure, size = random_figure(rng), between(rng, *SIZES)
+            size = rng.uniform(2, SIZES[0]) if rng.random() < SPECKS else size
+            layers, foot, speed = self._film(figure, size, excerpt, rng)
+            cover = layers[..., 3]
+            frames = self._surround(
+                self._darken(frames, layers, size, foot, speed, rng), layers, size, rng
+            )
+            # The figure has the sensor's noise too, but not the movement of what it hides.
+            grain = rng.uniform(0, 0.6) * excerpt.residual.clip(-4, 4) * rng.choice([-1, 1])
+            frames += cover[..., None] * (grain.astype(np.float32)[::-1] - frames) + layers[..., :3]
+            labels[cover > COVERING] = FOREGROUND
+            if rng.random() < 0.2:
+                background, noise = self._haunt(background, noise, layers[0], size, rng)
+        if excerpt.grey:
+            frames, background = (
+                x.mean(axis=-1, keepdims=True).repeat(3, axis=-1) for x in (frames, background)
+            )
+        return replace(
+            excerpt, residual=frames - background, background=background, noise=noise, labels=labels
+        )
+
+    def _pick(self, patterns: list[Floats], rng: Generator) -> Floats:
+        top, left = rng.integers(self._side, size=2)
+        pattern = patterns[rng.integers(len(patterns))][
+            top : top + self._side, left : left + self._side
+        ]
+        return pattern.T if rng.random() < 0.5 else pattern
+
+    def _unsettle(self, excerpt: Excerpt, rng: Generator) -> Floats:
+        """The frames, at times with more wind or other light than the plan has seen."""
+        residual = excerpt.residual
+        if rng.random() < 0.3 and not excerpt.labels.any():
+            residual = residual * between(rng, 1, 2.5)
+        frames = excerpt.background + residual
+        if rng.random() < 0.3:
+            patches = np.tanh(between(rng, 0.5, 3) * self._pick(self._blotches, rng))
+            change = (patches + rng.uniform(-1, 0.5)) * between(rng, 0.03, 0.22)
+            frames *= np.exp(change[..., None] * rng.normal(1, 0.1, 3)).astype(np.float32)
+        return frames
+
+    def _film(
+        self, figure: list[Part], size: float, excerpt: Excerpt, rng: Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """Premultiplied RGBA for each frame; where the figure stands in the first; its speed."""
+        side, count = self._side, len(excerpt.labels)
+        foot = rng.uniform(0, side, 2) + np.array([0, size * rng.uniform(0, 0.7)])
+        lean = rng.normal(0, 0.08) if rng.random() < 0.8 else rng.uniform(0, 2 * np.pi)
+        turn = np.array([[np.cos(lean), np.sin(lean)], [-np.sin(lean), np.cos(lean)]])
+        turn[0] *= rng.choice([-1, 1])
+        behind, dull = excerpt.background[0, ::8, ::8].mean(axis=(0, 1)), rng.uniform(0.3, 1.5)
+        paints = [
+            behind * rng.normal(1, 0.15) + rng.normal(0, 4, 3)
+            if rng.random() < CAMOUFLAGED
+            else colour(rng) * min(dull, 1) + behind * max(1 - dull, 0)
+            for _ in range(PAINTS)
+        ]
+        sprite = np.zeros((side, side, 4), np.uint8)
+        for part in figure:
+            points = (16 * (size * part.outline @ turn + foot)).astype(np.int32)
+            paint = [*paints[part.paint].clip(0, 255).tolist(), 255]
+            cv2.fillPoly(sprite, [points], paint, cv2.LINE_8, 4)
+        layer = sprite.astype(np.float32)
+        shading = between(rng, 0.01, 0.3) * self._pick(self._grains, rng)
+        shading += between(rng, 0.02, 0.25) * self._pick(self._blotches, rng)
+        layer *= cv2.merge([*[np.exp(shading)] * 3, np.full_like(shading, 1 / 255)])
+        speed = rng.normal(size=2) * (1, 0.5) * between(rng, 0.1, 8) * (rng.random() < 0.9)
+        focus = (
+            between(rng, 0.5, 1.2) if rng.random() < 0.85 else 0.5 + size * rng.uniform(0, 0.025)
+        )
+        smear = np.hypot(focus, rng.uniform(0, 0.2) * speed)
+        layer = np.asarray(cv2.GaussianBlur(layer, (0, 0), smear[0], sigmaY=smear[1]), np.float32)
+        layers = [
+            _move(layer, np.column_stack([np.eye(2), t * speed]), cv2.BORDER_REPLICATE)
+            for t in range(count)
+        ]
+        return np.array(layers), foot.astype(np.float32), speed
+
+    def _darken(
+        self,
+        frames: Floats,
+        layers: Floats,
+        size: float,
+        foot: Floats,
+        speed: Floats,
+        rng: Generator,
+    ) -> Floats:
+        """Add the figure's shadow on the ground or on a wall, or its reflection, or nothing."""
+        kind = rng.choice(
+            ["none", "ground", "under", "wall", "mirror"], p=[0.15, 0.3, 0.2, 0.2, 0.15]
+        )
+        if kind == "none" or size < SIZES[0]:
+            return frames
+        shear, squash, offset = 0.0, 1.0, size * rng.normal(0, (0.3, 0.1))
+        depth, softness = rng.uniform(0.08, 0.5), 0.6 + size * between(rng, 0.01, 0.08)
+        if kind == "ground":
+            shear, squash, offset = (
+                rng.normal(0, 0.6),
+                rng.choice([-1, 1]) * rng.uniform(0.15, 0.5),
+                np.zeros(2),
+            )
+        elif kind == "under":
+            squash, offset = 0.45, size * rng.normal((0, 0.1), (0.12, 0.04))
+        elif kind == "mirror":
+            squash, offset = -rng.uniform(0.4, 1), np.zeros(2)
+        if kind in ("ground", "under") and rng.random() < 0.5:  # In sunlight.
+            depth, softness = rng.uniform(0.35, 0.85), rng.uniform(0.7, 2)
+        loss = (depth * rng.normal(1, 0.06, 3)).astype(np.float32)
+        for t, layer in enumerate(layers):
+            ground = foot[1] + t * speed[1]
+            cast = np.array([[1, shear, -shear * ground], [0, squash, (1 - squash) * ground]])
+            cast[:, 2] += offset
+            thrown = _move(
+                layer if kind == "mirror" else layer[..., 3].copy(), cast, cv2.BORDER_CONSTANT
+            )
+            for _ in range(2):
+                thrown = np.asarray(cv2.blur(thrown, (int(2 * softness) | 1,) * 2), np.float32)
+            if kind == "mirror":
+                frames[t] += depth * (0.5 * thrown[..., :3] - thrown[..., 3:] * frames[t])
+            else:
+                frames[t] *= 1 - thrown[..., None] * loss
+        return frames
+
+    def _surround(self, frames: Floats, layers: Floats, size: float, rng: Generator) -> Floats:
+        """Add the dimness around anything solid, and the glow or ringing of a lens or a codec."""
+        wide, narrow = int(size * rng.uniform(0.1, 0.8)) | 1, 2 * int(rng.integers(1, 5)) + 1
+        dimness, glow = float(rng.uniform(-0.1, 0.45)), float(rng.uniform(-0.3, 0.5))
+        for frame, layer in zip(frames, layers, strict=True):
+            near = cv2.blur(layer[..., :3] - layer[..., 3:] * frame, (narrow, narrow))
+            frame *= 1 - dimness * cv2.blur(layer[..., 3].copy(), (wide, wide))[..., None]
+            frame += glow * near
+        return frames
+
+    def _haunt(
+        self, background: Floats, noise: Floats, layer: Floats, size: float, rng: Generator
+    ) -> tuple[Floats, Floats]:
+        """What a slow figure does to a plan: it tinges the background, and inflates the noise."""
+        trace = _move(
+            layer, np.column_stack([np.eye(2), rng.normal(0, 0.1 * size, 2)]), cv2.BORDER_REPLICATE
+        )
+        trace = np.asarray(
+            cv2.blur(trace, (int(size * rng.uniform(0.1, 0.5)) + 3,) * 2), np.float32
+        )
+        tinge = (trace[..., :3] - trace[..., 3:] * background) * np.float32(rng.uniform(0.05, 0.5))
+        spread = np.abs(tinge[0].mean(axis=-1, keepdims=True)) * np.array([1, 0.15], np.float32)
+        return background + tinge, np.hypot(noise, np.float32(rng.uniform(0, 1)) * spread)
+
+
+def _move(image: Floats, affine: Floats, border: int) -> Floats:
+    return np.asarray(
+        cv2.warpAffine(image, affine, image.shape[1::-1], borderMode=border), np.float32
+    )
