@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import mean
 
@@ -26,12 +27,19 @@ SPIDER = "unscored/tracktor_spider_1080p/input.mp4"
 MOUSE = "unscored/tracktor_mouse/input.mp4"
 
 
-def ours(path: Path, method: str = "lowrank", weights: Path | None = None) -> Iterator[np.ndarray]:
-    """A method; or "best", the default at its best quality; or "live", its live form."""
+def ours(
+    path: Path, method: str = "lowrank", weights: Path | None = None, frames: range | None = None
+) -> Iterator[np.ndarray | None]:
+    """A method; or "best", the default at its best quality; or "live", its live form.
+
+    Outside `frames` there may be None for a mask. Those within are the same as in a whole run.
+    """
     if method == "live":
         return map(unmingle.LiveSeparator(), (picture.image for picture in decoded(path)))
     options = {"quality": method} if method == "best" else {"method": method}
-    return (frame.mask for frame in unmingle.separate_video(path, weights=weights, **options))
+    separation = unmingle.separate_video(path, weights=weights, **options)
+    frames = frames or separation.frames
+    return chain([None] * frames.start, (frame.mask for frame in separation.part(frames)))
 
 
 def peer(name: str, path: Path) -> Iterator[np.ndarray]:
@@ -68,13 +76,19 @@ def f_measures(
     return [score.f_measure for score in scores]
 
 
+def our_f_measure(folder: Path, method: str, weights: Path | None) -> float:
+    labelled = open_truth(folder / "truth.npz").frames
+    masks = ours(folder / "input.mp4", method, weights, range(min(labelled), max(labelled) + 1))
+    return f_measures(folder, masks, np.asarray)[0]
+
+
 def quality(options: Namespace) -> list[Row]:
     """F-measure on the labelled sequences."""
     rows = []
     for folder in sequences(options):
         path, row = folder / "input.mp4", {"Sequence": folder.name}
         for method in options.methods:
-            (row[method],) = f_measures(folder, ours(path, method, options.weights), np.asarray)
+            row[method] = our_f_measure(folder, method, options.weights)
         for name in options.peers:
             row[name], row[f"{name} cleaned"] = f_measures(
                 folder, peer(name, path), lambda mask: mask == 255, cleaned
@@ -91,7 +105,7 @@ def adapt(options: Namespace) -> list[Row]:
         with tempfile.TemporaryDirectory() as out:
             seconds, _ = run_python("-m", "unmingle", "train", path, "-o", out)
             before, after = (
-                f_measures(folder, ours(path, "refrpca-net", weights), np.asarray)[0]
+                our_f_measure(folder, "refrpca-net", weights)
                 for weights in (None, Path(out, "weights.safetensors"))
             )
         rows.append(
