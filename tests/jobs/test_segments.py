@@ -15,7 +15,9 @@ from media.films import film
 
 import unmingle
 from unmingle.cli import main
+from unmingle.jobs import segments
 from unmingle.jobs.highlights import Highlights
+from unmingle.jobs.workers import Workers
 from unmingle.media import write_image
 from unmingle.video import plan
 
@@ -94,16 +96,25 @@ def test_deep_videos_and_stacks_are_joined_without_loss():
     assert Path("out", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-def test_by_default_a_segment_ends_where_a_background_does_and_none_is_fitted_twice(monkeypatch):
+@pytest.mark.parametrize("ahead", [False, True])
+def test_segments_end_with_backgrounds_and_none_is_fitted_twice(ahead, monkeypatch):
+    """Whether one process keeps them, or each task is on a new worker and they are fitted ahead."""
+
+    def open_anew(order, progress):
+        return opened.__wrapped__(order, progress) if ahead else opened(order, progress)
+
+    opened, open_anew.cache_clear = segments._open, segments._open.cache_clear
     monkeypatch.setattr(plan, "STRETCH", 40)
     monkeypatch.setattr(plan, "FADE", 4)
-    frames = np.tile(FRAMES, (3, 1, 1))
-    expected = [frame.mask for frame in unmingle.separate_video(frames)]
+    monkeypatch.setattr(segments, "_open", open_anew)
+    monkeypatch.setattr(Workers, "elsewhere", ahead)
     fitted, fit = [], plan.fit_view
     monkeypatch.setattr(plan, "fit_view", lambda *a: fitted.append(a[1]) or fit(*a))
+    frames = np.concatenate([FRAMES, FRAMES[:30], FRAMES[30:, ::-1]])
     assert whole("--outputs=mask", source=stack("long.tif", frames)) == 0
-    assert record("whole")["segments"] == 3
-    assert fitted == [range(44), range(36, 84), range(76, 120)]
+    assert record("whole")["segments"] == 2
+    assert fitted == [range(44), range(36, 70), range(70, 80)]
+    expected = [frame.mask for frame in unmingle.separate_video(frames)]
     np.testing.assert_array_equal(masks("whole"), expected)
 
 

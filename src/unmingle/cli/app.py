@@ -13,6 +13,7 @@ from unmingle.cli.demo import demo
 from unmingle.cli.endings import FAILED, MISUSED, TRUNCATED
 from unmingle.cli.fit import fit
 from unmingle.cli.image import image
+from unmingle.cli.layout import PlainCommand
 from unmingle.cli.score import score
 from unmingle.cli.terminal import complain
 from unmingle.cli.train import train
@@ -26,7 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (video, audio, image, fit, score, demo, train):
-    app.command()(command)
+    app.command(cls=PlainCommand)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -54,15 +55,18 @@ def parse_outputs(text: str, kind: type[Kind]) -> list[Kind]:
 
 Out = Annotated[Path, Option("--out", "-o", metavar="OUT", help="The folder for the results.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier result in OUT.")]
-Device = Annotated[str, Option(metavar="NAME", help="Where a network runs, such as cuda.")]
+
+SpeedOption = partial(Option, rich_help_panel="Speed and long runs")
+Device = Annotated[str, SpeedOption(metavar="NAME", help="Where a network runs, such as cuda.")]
 Threads = Annotated[
-    int | None, Option(min=1, metavar="N", help="In each process; by default one a core, up to 8.")
+    int | None,
+    SpeedOption(min=1, metavar="N", help="For each process; by default one a core, up to 8."),
 ]
 WorkerCount = Annotated[
-    int, Option(min=1, max=1024, metavar="N", help="Share the work among this many processes.")
+    int, SpeedOption(min=1, max=1024, metavar="N", help="Share the work among this many processes.")
 ]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Share it among the workers of a Dask cluster.")
+    str | None, SpeedOption(metavar="ADDRESS", help="Share it among the workers of a Dask cluster.")
 ]
 
 Quality = Annotated[

@@ -22,7 +22,9 @@ def run(
     scheduler: str | None,
 ) -> None:
     if workers > 1 and scheduler is not None:
-        raise typer.BadParameter("a cluster has its own; give only one", param_hint="'--workers'")
+        raise typer.BadParameter(
+            "a cluster brings its own workers; leave this out", param_hint="'--workers'"
+        )
 
     from unmingle.jobs.batch import run_batch
     from unmingle.jobs.inputs import find_batch
@@ -30,7 +32,9 @@ def run(
 
     job = Job(settings, frozenset(outputs))
     batch = find_batch(list(map(Path, sources)), out, job.inputs_in)
-    with open_workers(workers, scheduler) as hands, progress_bars() as progress:
+    if not batch:
+        job.check(Path(sources[0]))
+    with open_workers(settings.command, workers, scheduler) as hands, progress_bars() as progress:
         if batch:
             summary = run_batch(
                 job, batch, out, force=force, workers=hands, progress=progress, tell=_tell

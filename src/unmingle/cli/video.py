@@ -14,6 +14,7 @@ from unmingle.cli.arguments import (
     Rate,
     Scheduler,
     Sensitivity,
+    SpeedOption,
     Start,
     Threads,
     WorkerCount,
@@ -29,7 +30,7 @@ def video(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="IN...", help="Videos, TIFF stacks, folders of either, or folders of frames."
+            metavar="IN...", help="Videos or TIFF stacks, folders of them, or folders of frames."
         ),
     ],
     out: Out,
@@ -73,7 +74,7 @@ def video(
     scheduler: Scheduler = None,
     segment: Annotated[
         int | None,
-        Option(min=1, metavar="FRAMES", help="Save the work this often; by default about 2,500."),
+        SpeedOption(min=1, metavar="FRAMES", help="Save the work this often; usually about 2,500."),
     ] = None,
     force: Force = False,
 ) -> None:

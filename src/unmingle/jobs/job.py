@@ -14,8 +14,8 @@ from unmingle.jobs.processes import Processes
 from unmingle.jobs.record import RECORD, Record
 from unmingle.jobs.workers import Shared, Workers, unshared
 from unmingle.media.folder import clips_in
-from unmingle.media.images import check_image_size
 from unmingle.media.listing import IMAGES, SOUNDS, VIDEOS, files_in
+from unmingle.media.sources import check_header
 from unmingle.progress import Progress
 
 
@@ -31,6 +31,11 @@ class Job:
             return clips_in(folder)
         is_audio = isinstance(self.settings, AudioSettings)
         return files_in(folder, SOUNDS | VIDEOS if is_audio else IMAGES)
+
+    def check(self, source: Path) -> None:
+        """Refuse an oversized picture in less time than the methods take to load."""
+        if not isinstance(self.settings, AudioSettings):
+            check_header(source, is_clip=isinstance(self.settings, VideoSettings))
 
     def made(self, record: Record, source: Path) -> bool:
         """Whether `record` is of this job on `source` as it is now."""
@@ -65,14 +70,13 @@ class Job:
             from unmingle.jobs.audio import run_audio
 
             return run_audio(source, out, self.settings, **options)
-        check_image_size(Path(source))  # Sooner than the methods can be loaded.
         from unmingle.jobs.image import run_image
 
         return run_image(source, out, self.settings, **options)
 
 
 @contextmanager
-def open_workers(count: int = 1, scheduler: str | None = None) -> Iterator[Workers]:
+def open_workers(command: str, count: int = 1, scheduler: str | None = None) -> Iterator[Workers]:
     """The workers of the Dask scheduler at this address, or else `count` on this machine."""
     if scheduler is not None:
         require_extra("cluster", "distributed")
@@ -81,9 +85,9 @@ def open_workers(count: int = 1, scheduler: str | None = None) -> Iterator[Worke
         with Cluster(scheduler) as cluster:
             yield Workers(cluster, cluster.count, threads=1, remote=True)
     elif count > 1:
-        from unmingle.cpu import default_threads
+        with Processes(count, f"unmingle.jobs.{command}") as processes:
+            from unmingle.cpu import default_threads
 
-        with Processes(count) as processes:
             yield Workers(processes, lambda: count, default_threads(count))
     else:
         yield Workers()

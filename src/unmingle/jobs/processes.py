@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection
 from queue import LifoQueue
 from threading import Thread
@@ -21,9 +22,13 @@ ATTEMPTS = 2  # A worker may be killed from outside; a second death is blamed on
 
 
 class Processes(Executor):
-    """Each process has a pool to itself, since one death fails every task of a pool."""
+    """Each process has a pool to itself, since one death fails every task of a pool.
 
-    def __init__(self, count: int) -> None:
+    They start at once and import the module `preload`, while the caller is still getting ready.
+    """
+
+    def __init__(self, count: int, preload: str = "unmingle") -> None:
+        self._preload = preload
         self._context = multiprocessing.get_context("spawn")
         self._their_end, self._lifeline = self._context.Pipe(duplex=False)
         self._threads = ThreadPoolExecutor(count, "unmingle-worker")
@@ -42,13 +47,15 @@ class Processes(Executor):
         if cancel_futures:
             self._lifeline.close()
         self._threads.shutdown(cancel_futures=cancel_futures)
+        self._lifeline.close()
         while not self._idle.empty():
             self._idle.get().shutdown(wait)
-        self._lifeline.close()
         self._their_end.close()
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, self._context, _hold_on, (self._their_end,))
+        pool = ProcessPoolExecutor(1, self._context, _begin, (self._their_end, self._preload))
+        pool.submit(int)  # It would otherwise wait for a task to spawn its process.
+        return pool
 
     def _delegate(self, task: Callable[[], Result]) -> Result:
         pool = self._idle.get()
@@ -66,7 +73,7 @@ class Processes(Executor):
             self._idle.put(pool)
 
 
-def _hold_on(lifeline: Connection) -> None:
+def _begin(lifeline: Connection, preload: str) -> None:
     """End this worker when its parent lets go of the line, as it does even when it is killed."""
 
     def watch() -> None:
@@ -77,3 +84,4 @@ def _hold_on(lifeline: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
     Thread(target=watch, daemon=True).start()
+    import_module(preload)

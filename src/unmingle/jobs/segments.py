@@ -1,4 +1,4 @@
-"""A worker's part in a video run: look a recording over, separate a segment, join an output.
+"""A worker's part in a video run: look a recording over, plan, separate a segment, join.
 
 Each reads and writes files, and takes and returns only a few small values.
 """
@@ -6,6 +6,7 @@ Each reads and writes files, and takes and returns only a few small values.
 import math
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from fractions import Fraction
@@ -13,13 +14,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from unmingle.cpu import serial_blas
+from unmingle.cpu import default_threads, serial_blas
 from unmingle.errors import TruncatedInputError
 from unmingle.jobs.folder import Draft, staged
 from unmingle.jobs.highlights import Highlights, saved_times
 from unmingle.jobs.lanes import lane
 from unmingle.jobs.options import Output, VideoSettings
 from unmingle.jobs.outputs import join_output, open_frame_writer, output_names
+from unmingle.jobs.plans import Plans
 from unmingle.jobs.record import Journal, Notes, Record
 from unmingle.jobs.regions import ignored_region
 from unmingle.jobs.shelf import Segment, Shelf
@@ -41,6 +43,8 @@ class Outline:
     names: dict[Output, str]
     frames: range
     segments: list[range]
+    spans: list[range]
+    """Of the backgrounds that have to be fitted."""
     pixel_aspect: Fraction
     facts: Record
     notes: Notes
@@ -64,6 +68,7 @@ class Order:
             output_names(clip, self.outputs),
             separation.frames,
             separation.segments(self.settings.segment),
+            [] if self.settings.background else separation.plan.spans,
             clip.pixel_aspect,
             {
                 "width": clip.shape[1],
@@ -75,11 +80,19 @@ class Order:
             journal.notes,
         )
 
+    def plan(self, draft: Draft, span: range, progress: Progress) -> Notes:
+        """Fit a span's backgrounds for whichever workers will need them."""
+        threads = self.settings.threads or default_threads()
+        with self._working("planning", journal := Journal()), ThreadPoolExecutor(threads) as pool:
+            Plans(draft.staging).put(span, _open(self, progress).plan.backgrounds(span, pool))
+        return journal.notes
+
     def separate(self, draft: Draft, shelf: Shelf, frames: range, progress: Progress) -> Segment:
         """Write these frames of every output, and put them on the shelf."""
         journal, files = Journal(), Path(tempfile.mkdtemp(dir=draft.staging))
         with self._working("opening", journal):
             separation = _open(self, progress)
+        separation.plan.recall = Plans(draft.staging).recall
         clip, whole = separation.clip, separation.frames
         names = output_names(clip, self.outputs)
         paths = {output: staged(files, name) for output, name in names.items()}
@@ -144,10 +157,9 @@ class Order:
             yield
 
 
-def join(places: list[Path], draft: Draft, named: tuple[Output, str], progress: Progress) -> None:
+def join(places: list[Path], draft: Draft, output: Output, name: str, progress: Progress) -> None:
     """Make one output of the segments in `places`."""
     _open.cache_clear()
-    output, name = named
     times = (time for place in places for time in saved_times(place / HIGHLIGHTS))
     join_output(output, [staged(place, name) for place in places], draft.path(name), times)
 

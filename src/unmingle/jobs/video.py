@@ -9,13 +9,14 @@ import numpy as np
 
 from unmingle.errors import TruncatedInputError
 from unmingle.jobs.activity import episodes
+from unmingle.jobs.dispatch import Dispatch
 from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import Draft, OutputFolder
 from unmingle.jobs.highlights import Highlights
 from unmingle.jobs.options import USUAL_OUTPUTS, Output, VideoSettings
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.segments import HIGHLIGHTS, Order, join
-from unmingle.jobs.shelf import Segment, Shelf, open_shelf
+from unmingle.jobs.shelf import Shelf, open_shelf
 from unmingle.jobs.text import printable
 from unmingle.jobs.video_report import write_video_report
 from unmingle.jobs.workers import Shared, Workers
@@ -70,14 +71,12 @@ class VideoJob:
     def write(self, draft: Draft, shelf: Shelf, input_path: str) -> Record:
         """Fill the draft, and return a record that calls the recording `input_path`."""
         outline, journal = self._outline, self.journal
-        kept = {frames: found for frames in outline.segments if (found := shelf.find(frames))}
-        segments = self._separate(draft, shelf, kept)
+        dispatch = Dispatch(self._order, outline, draft, shelf)
+        segments = dispatch.run(self._workers, self._shared, journal, self._progress)
         places = [shelf.place(frames) for frames, segment in segments.items() if segment.count]
         *_, damage = (segment.damage for segment in segments.values())
         if not places:
             raise TruncatedInputError(damage)
-        for segment in segments.values():
-            journal.add(segment.notes)
         with journal.timing("joining"):
             highlights = self._join(draft, places)
         flooded = int(np.count_nonzero(highlights.activity > FLOODED))
@@ -85,45 +84,21 @@ class VideoJob:
             journal.warn(doubt)
         facts = self._facts(input_path, damage, highlights) | {
             "segments": len(places),
-            "resumed_frames": sum(kept[frames].count for frames in segments if frames in kept),
+            "resumed_frames": sum(segments[part].count for part in dispatch.kept & set(segments)),
         }
         if name := outline.names.get(Output.REPORT):
             with journal.timing("report"):
                 write_video_report(draft.path(name), journal.record(facts), highlights)
         return journal.record(facts)
 
-    def _separate(
-        self, draft: Draft, shelf: Shelf, kept: dict[range, Segment]
-    ) -> dict[range, Segment]:
-        """Every segment in order, up to the first that is damaged."""
-        everything, whole = self._outline.segments, self._outline.frames
-        finished, failed = dict(kept), dict[range, BaseException]()
-        stop = min((part.stop for part in kept if kept[part].damage), default=whole.stop)
-        done = sum(segment.count for segment in kept.values())
-        missing = (part for part in everything if part not in kept and part.start < stop)
-        task, shared = partial(self._order.separate, draft, shelf), self._shared.also(draft.staging)
-        for frames, future in self._workers.each(task, missing, shared, self._progress):
-            if error := future.exception():
-                failed[frames] = error
-            else:
-                finished[frames] = future.result()
-                done += finished[frames].count
-                self._progress("Separating", done, len(whole))
-            if error or finished[frames].damage:
-                stop = min(stop, frames.stop)
-        # Workers may have gone past damage, and what they met there does not count.
-        segments = {}
-        for frames in (part for part in everything if part.start < stop):
-            if frames in failed:
-                raise failed[frames]
-            segments[frames] = finished[frames]
-        return segments
-
     def _join(self, draft: Draft, places: list[Path]) -> Highlights:
         outline = self._outline
-        named = [item for item in outline.names.items() if item[0] != Output.REPORT]
-        joins = self._workers.each(partial(join, places, draft), named, Shared.of(draft.staging))
-        for _, future in list(joins):
+        joins = [
+            (name, partial(join, places, draft, output, name))
+            for output, name in outline.names.items()
+            if output != Output.REPORT
+        ]
+        for _, future in list(self._workers.each(joins, Shared.of(draft.staging))):
             future.result()
         highlights = Highlights(outline.frames, outline.pixel_aspect)
         for place in places:

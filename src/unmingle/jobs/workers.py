@@ -5,7 +5,6 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any, Self, TypeVar
@@ -14,8 +13,9 @@ import unmingle
 from unmingle.errors import InputError, UnmingleError
 from unmingle.progress import Progress, silent
 
-Item = TypeVar("Item")
+Key = TypeVar("Key")
 Result = TypeVar("Result")
+Task = Callable[[Progress], Result]
 
 POLL = 0.5  # Seconds between looks for a worker that has come free, or for an order to stop.
 
@@ -88,29 +88,22 @@ class Workers:
         """Whether tasks leave this process. Then they report no progress."""
         return self._executor is not None
 
-    def call(
-        self, task: Callable[[Progress], Result], shared: Shared, progress: Progress = silent
-    ) -> Result:
-        ((_, future),) = self.each(_apply, [task], shared, progress)
+    def call(self, task: Task[Result], shared: Shared, progress: Progress = silent) -> Result:
+        ((_, future),) = self.each([(None, task)], shared, progress)
         return future.result()
 
     def each(
-        self,
-        task: Callable[[Item, Progress], Result],
-        items: Iterable[Item],
-        shared: Shared,
-        progress: Progress = silent,
-    ) -> Iterator[tuple[Item, Future[Result]]]:
-        """Give each item with its outcome as it finishes. One is drawn only when it can start."""
-        running: dict[Future[Result], Item] = {}
-        waiting = iter(items)
+        self, tasks: Iterable[tuple[Key, Task[Result]]], shared: Shared, progress: Progress = silent
+    ) -> Iterator[tuple[Key, Future[Result]]]:
+        """Give each task's key and outcome as it finishes. One is drawn only when it can start."""
+        running: dict[Future[Result], Key] = {}
+        waiting = iter(tasks)
         try:
             while not self._stopped.is_set():
-                if (not running or len(self._busy) < self.count()) and (
-                    item := next(waiting, None)
-                ) is not None:
-                    future = self._submit(partial(task, item), shared, progress)
-                    running[future] = item
+                may_start = not running or len(self._busy) < self.count()
+                if may_start and (drawn := next(waiting, None)):
+                    key, task = drawn
+                    running[future := self._submit(task, shared, progress)] = key
                     self._busy.add(future)
                 elif not running:
                     return
@@ -131,9 +124,7 @@ class Workers:
         if self._executor:
             self._executor.shutdown(cancel_futures=True)
 
-    def _submit(
-        self, task: Callable[[Progress], Result], shared: Shared, progress: Progress
-    ) -> Future[Result]:
+    def _submit(self, task: Task[Result], shared: Shared, progress: Progress) -> Future[Result]:
         if self._executor:
             return self._executor.submit(_perform, unmingle.__version__, shared, task)
         future = Future[Result]()
@@ -152,11 +143,7 @@ def unshared(path: Path, host: str | None = None) -> ClusterError:
     )
 
 
-def _apply(task: Callable[[Progress], Result], progress: Progress) -> Result:
-    return task(progress)
-
-
-def _perform(version: str, shared: Shared, task: Callable[[Progress], Result]) -> Result:
+def _perform(version: str, shared: Shared, task: Task[Result]) -> Result:
     """What a worker in another process is given to do."""
     if unmingle.__version__ != version:
         raise ClusterError(

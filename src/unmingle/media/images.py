@@ -56,11 +56,6 @@ def read_header(path: Path) -> Header:
         return Header((page.imagelength, page.imagewidth), tiff.is_colour(page), more)
 
 
-def check_image_size(path: Path) -> None:
-    """Refuse an image over the limit, from its header alone."""
-    check_size(str(path), *read_header(path).size, MAX_IMAGE_PIXELS)
-
-
 def read_image(path: FilePath) -> Image:
     """Read an image as upright grey (H, W) or RGB (H, W, 3), at its own depth, without alpha."""
     path = Path(path)

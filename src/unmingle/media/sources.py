@@ -8,9 +8,12 @@ from numpy.typing import ArrayLike
 
 from unmingle.errors import InputError
 from unmingle.media.array import open_array
-from unmingle.media.clip import Clip, check_length
+from unmingle.media.clip import MAX_FRAME_PIXELS, Clip, check_length, check_size
+from unmingle.media.container import open_video
 from unmingle.media.files import FilePath, open_input
 from unmingle.media.folder import open_folder
+from unmingle.media.images import MAX_IMAGE_PIXELS, read_header
+from unmingle.media.listing import IMAGES, files_in
 from unmingle.media.stack import open_stack
 from unmingle.media.tiff import is_tiff
 from unmingle.media.video_file import VideoFile
@@ -44,9 +47,25 @@ def open_clip(source: FilePath | ArrayLike | Clip, *, rate: float | None = None)
     return clip
 
 
+def check_header(path: Path, *, is_clip: bool) -> None:
+    """Refuse a clip or a single image whose header is over the limit, and read nothing more."""
+    if os.path.isdir(path):  # noqa: PTH112
+        frames = files_in(path, IMAGES) if is_clip else []
+        size = read_header(frames[0]).size if frames else (0, 0)
+    elif is_clip and not _is_stack(path):
+        with open_video(path) as (_, stream):
+            size = stream.height, stream.width
+    else:
+        size = read_header(path).size
+    check_size(str(path), *size, MAX_FRAME_PIXELS if is_clip else MAX_IMAGE_PIXELS)
+
+
 def _open_path(path: Path, rate: float | None) -> Clip:
     if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises when permission is denied)
         return open_folder(path, rate)
+    return open_stack(path, rate) if _is_stack(path) else VideoFile(path, rate)
+
+
+def _is_stack(path: Path) -> bool:
     with open_input(path) as file:
-        stack = is_tiff(file)
-    return open_stack(path, rate) if stack else VideoFile(path, rate)
+        return is_tiff(file)

@@ -8,7 +8,7 @@ the recording's length.
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -33,6 +33,9 @@ from unmingle.video.views import camera_moves, find_cuts
 STRETCH = 2500  # Most frames that one background serves: 100 s at 25 frames a second.
 FADE = 100  # Frames on either side of a boundary in which two backgrounds are blended.
 
+Recall = Callable[[range], Mapping[range, Callable[[], Background]]]
+"""Gives a span's views, each with a way to its background, if they were fitted elsewhere."""
+
 
 @dataclass(frozen=True)
 class Share:
@@ -56,7 +59,9 @@ class Plan:
         self.footage, self.method = footage, method
         self._sensitivity, self._progress, self._given = sensitivity, progress, given
         frames = footage.frames
-        self._spans = [frames] if given else spans(frames)
+        self.spans = [frames] if given else spans(frames)
+        self.recall: Recall = lambda span: {}
+        self._recalled: dict[range, Callable[[], Background]] = {}
         self._views: dict[range, list[range]] = {frames: [frames]} if given else {}
         self._fitted: dict[range, Stretch] = {}
         self._opening: Background | None = None
@@ -77,7 +82,7 @@ class Plan:
                 v: s for v, s in self._fitted.items() if v.start <= at[-1] and at[0] < v.stop
             }
             parts = []
-            for span in self._spans:
+            for span in self.spans:
                 if span.start <= at[-1] and at[0] < span.stop:
                     inside = np.minimum(at - span.start, span.stop - 1 - at) + 0.5
                     for view in self._divide(span, pool):
@@ -89,25 +94,42 @@ class Plan:
         total = sum(weight for _, weight, _ in parts)
         return [Share(s, (weight / total).astype(np.float32), cut) for s, weight, cut in parts]
 
+    def backgrounds(self, span: range, pool: Executor) -> Iterator[tuple[range, Background]]:
+        """Fit the views of one of the `spans`, for another plan of this footage to `recall`."""
+        views, samples = self._find_views(span)
+        for view in views:
+            yield view, self._fit(view, pool, samples)
+
     def _divide(self, span: range, pool: Executor) -> list[range]:
         if span not in self._views:
-            samples = self.footage.take_samples(span, self._report)
-            own = samples.images[: len(samples.indices)]
-            cuts = [
-                cut for cut in find_cuts(samples.indices, own, self.footage.read) if cut in span
-            ]
-            self._views[span] = [range(*ends) for ends in pairwise([span.start, *cuts, span.stop])]
-            if not cuts:
-                self._stretch(span, pool, samples)
+            if recalled := self.recall(span):
+                self._views[span] = list(recalled)
+                self._recalled |= recalled
+            else:
+                self._views[span], samples = self._find_views(span)
+                if samples:
+                    self._stretch(span, pool, samples)
         return self._views[span]
+
+    def _find_views(self, span: range) -> tuple[list[range], Samples | None]:
+        """The span divided at its cuts. If it has none, the samples serve for its fit too."""
+        samples = self.footage.take_samples(span, self._report)
+        own = samples.images[: len(samples.indices)]
+        cuts = [cut for cut in find_cuts(samples.indices, own, self.footage.read) if cut in span]
+        views = [range(*ends) for ends in pairwise([span.start, *cuts, span.stop])]
+        return views, None if cuts else samples
+
+    def _fit(self, view: range, pool: Executor, samples: Samples | None) -> Background:
+        samples = samples or self.footage.take_samples(view, self._report)
+        return fit_view(self.footage, view, samples, self._sensitivity, pool)
 
     def _stretch(self, view: range, pool: Executor, samples: Samples | None = None) -> Stretch:
         if view not in self._fitted:
             if background := self._given:
                 steadier = self._adapt(background)
             else:
-                samples = samples or self.footage.take_samples(view, self._report)
-                background = fit_view(self.footage, view, samples, self._sensitivity, pool)
+                load = self._recalled.pop(view, None)
+                background = load() if load else self._fit(view, pool, samples)
                 steadier = background.steadier
 
             def sample(count: int) -> Iterator[NDArray[Any]]:

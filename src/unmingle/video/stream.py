@@ -38,7 +38,7 @@ class Separation:
         progress: Progress,
     ) -> None:
         self.clip, self.frames = plan.footage.clip, plan.footage.frames
-        self._plan, self._masker, self._rest, self._snapping = plan, masker, rest, snapping
+        self.plan, self._masker, self._rest, self._snapping = plan, masker, rest, snapping
         self._threads, self._progress = threads, progress
 
     def __len__(self) -> int:
@@ -48,7 +48,7 @@ class Separation:
     def plate(self) -> Image:
         """The empty scene at the start of the recording, in the shape and dtype of a frame."""
         with ThreadPoolExecutor(self._threads) as pool:
-            return self._plan.opening(pool).plate
+            return self.plan.opening(pool).plate
 
     def __iter__(self) -> Iterator[Frame]:
         flooded = 0
@@ -68,14 +68,14 @@ class Separation:
         if longest:
             starts = list(whole[::longest])
         else:
-            clear = (span.stop + self._plan.method.context for span in spans(whole))
+            clear = (span.stop + self.plan.method.context for span in spans(whole))
             starts = [whole.start, *(start + (whole.start - start) % size for start in clear)]
         bounds = [start for start in starts if start < whole.stop]
         return [range(*ends) for ends in pairwise([*bounds, whole.stop])]
 
     def part(self, frames: range) -> Generator[Frame]:
         """Some consecutive frames, exactly as iterating over all of them would give them."""
-        method, whole, size = self._plan.method, self.frames, self._window
+        method, whole, size = self.plan.method, self.frames, self._window
         # Windows are counted from the very first frame, whichever part is asked for.
         first = frames.start - (frames.start - whole.start) % size
         stop = min(frames.stop + (whole.start - frames.stop) % size, whole.stop)
@@ -90,7 +90,7 @@ class Separation:
 
             def start(window: tuple[list[Picture], slice]) -> Future[list[Frame]]:
                 pictures, own = window
-                shares = self._plan.shares(range(pictures[0].index, pictures[-1].index + 1), pool)
+                shares = self.plan.shares(range(pictures[0].index, pictures[-1].index + 1), pool)
                 wanted = [t for t in range(len(pictures))[own] if pictures[t].index in frames]
                 return pool.submit(self._separate, pictures, shares, wanted)
 
@@ -102,12 +102,12 @@ class Separation:
 
     @property
     def _window(self) -> int:
-        return self._plan.method.window(self.clip.shape[0] * self.clip.shape[1])
+        return self.plan.method.window(self.clip.shape[0] * self.clip.shape[1])
 
     def _separate(
         self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
     ) -> list[Frame]:
-        reduced = [self._plan.footage.grid.resample(picture.image) for picture in pictures]
+        reduced = [self.plan.footage.grid.resample(picture.image) for picture in pictures]
         parts: list[list[tuple[float, Share, Account]]] = [[] for _ in pictures]
         for share in shares:
             served = np.flatnonzero(share.weights)
