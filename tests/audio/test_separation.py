@@ -113,6 +113,28 @@ def test_neither_threads_nor_chunk_sizes_change_the_result():
     assert calls[-1] == ("Separating", 4, 4)
 
 
+def test_a_stream_may_refill_one_flat_buffer_of_integers():
+    samples, buffer = (8000 * MIX[:RATE]).astype(np.int16), np.empty(1000, np.int16)
+
+    def refilled(buffer):
+        for chunk in samples.reshape(-1, 1000):
+            buffer[:] = chunk
+            yield buffer
+
+    whole = separate_audio(samples, RATE)
+    for chunks in (refilled(buffer), refilled(buffer.astype(np.float32))):
+        (piece,) = Separator(RATE, 1).stream(chunks)
+        assert np.array_equal(piece.voice[:, 0], whole.voice)
+        assert np.array_equal(piece.music[:, 0], whole.music)
+
+
+def test_a_stream_refuses_chunks_with_other_channels():
+    with pytest.raises(InputError, match=r"must be \(n, 2\), not \(2, 100\)"):
+        list(Separator(RATE, 2).stream([np.ones((2, 100))]))
+    with pytest.raises(InputError, match="at least 1 channel"):
+        Separator(RATE, 0)
+
+
 @pytest.mark.usefixtures("short_blocks")
 def test_blocks_that_disagree_leave_no_seam(monkeypatch):
     gains = iter([0.0, 1.0] * 3)

@@ -90,6 +90,8 @@ class Separator:
             raise InputError(
                 f"{name}: the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}"
             )
+        if channels < 1:
+            raise InputError(f"{name}: there must be at least 1 channel, not {channels}")
         if channels > MOST_CHANNELS:
             raise InputError(
                 f"{name}: {channels} channels are more than the limit of {MOST_CHANNELS}"
@@ -101,16 +103,17 @@ class Separator:
         if device != "cpu" and method != "rae":
             raise InputError(f"method {method!r} runs on the CPU; only 'rae' can use {device!r}")
         self._name, self.rate, self.block = name, rate, round(BLOCK * rate)
-        self._method = METHODS[method](device)
+        self._channels, self._method = channels, METHODS[method](device)
         room = max(1, AT_ONCE // (self.block * channels))
         self._threads = min(threads or default_threads(), room)
 
     def stream(
-        self, chunks: Iterable[Samples], length: int = 0, progress: Progress | None = None
+        self, chunks: Iterable[ArrayLike], length: int = 0, progress: Progress | None = None
     ) -> Generator[Stems]:
-        """Consecutive pieces of the stems, from float chunks `(n, channels)` of any lengths.
+        """Consecutive pieces of the stems, from chunks `(n, channels)` of any lengths.
 
-        `length`, the number of samples to expect, serves only `progress`.
+        Chunks are copied, so the caller may reuse their buffer. `length`, the number of samples to
+        expect, serves only `progress`.
         """
         report, overlap, done = progress or silent, round(FADE * self.rate), 0
 
@@ -118,7 +121,7 @@ class Separator:
             return int(np.ceil(count / self.rate))
 
         report("Separating", 0, seconds(length))
-        blocks = cut(self._finite(chunks), self.block, overlap)
+        blocks = cut(self._checked(chunks), self.block, overlap)
         for mix, voice in join(self._in_parallel(blocks), overlap):
             done += len(mix)
             report("Separating", seconds(done), seconds(max(done, length)))
@@ -127,9 +130,16 @@ class Separator:
             message = f"{done / self.rate:.2g} s is too short to find a voice in; all is music"
             warnings.warn(message, UnmingleWarning, stacklevel=3)
 
-    def _finite(self, chunks: Iterable[Samples]) -> Iterator[Samples]:
+    def _checked(self, chunks: Iterable[ArrayLike]) -> Iterator[Samples]:
         done = 0
-        for chunk in chunks:
+        for given in chunks:
+            chunk = _floats(given, copy=True)
+            if chunk.ndim == self._channels == 1:
+                chunk = chunk[:, None]
+            if chunk.shape[1:] != (self._channels,):
+                raise InputError(
+                    f"{self._name}: a chunk must be (n, {self._channels}), not {chunk.shape}"
+                )
             if not (finite := np.isfinite(chunk)).all():
                 time = (done + finite.all(axis=1).argmin()) / self.rate
                 raise InputError(f"{self._name}: NaN or infinity at {time:.3f} s")
@@ -162,12 +172,17 @@ class Separator:
 
 def _columns(samples: ArrayLike) -> Samples:
     """The samples as floats, with a column for each channel."""
-    array = np.asarray(samples)
-    if array.dtype.kind not in "iuf":
-        raise InputError(f"samples must be real numbers, not {array.dtype}")
+    array = _floats(samples, copy=False)
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"samples must be (n,) or (n, channels) and not empty, not {array.shape}")
     array = array.reshape(len(array), -1)
     if len(array) <= MOST_CHANNELS < array.shape[1]:
         raise InputError(f"samples must be (n, channels), not {array.shape}: pass samples.T")
-    return array.astype(np.result_type(array.dtype, np.float32), copy=False)
+    return array
+
+
+def _floats(samples: ArrayLike, *, copy: bool) -> Samples:
+    array = np.asarray(samples)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"samples must be real numbers, not {array.dtype}")
+    return array.astype(np.result_type(array.dtype, np.float32), copy=copy)
