@@ -59,6 +59,21 @@ def test_a_handful_of_hot_pixels_in_a_deep_dark_frame():
     assert np.abs(result.clean - truth.astype(int)).max() < 20
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_saturated_hot_pixels_do_not_hide_faint_ones(dtype):
+    truth = np.random.default_rng(0).normal(1000.0 + photograph(), 5).astype(dtype)
+    noisy = truth.copy()
+    noisy[[10, 20, 40, 55, 60], [80, 12, 8, 90, 30]] = 65535, 65535, 9000, 1800, 1600
+    result = denoise_image(noisy)
+    assert result.kind == "hot pixels"
+    assert np.array_equal(result.corrupted, noisy != truth)
+    assert np.abs(result.clean - truth.astype(float)).max() < 20
+
+
+def test_a_single_pixel_is_not_noise():
+    assert denoise_image(np.uint8([[255]])).kind == "none"
+
+
 def test_grain_under_the_impulses_is_kept():
     grainy = np.random.default_rng(0).normal(photograph(), 8).clip(1, 254).astype(np.uint8)
     noisy = salt_and_pepper(grainy, 0.1)

@@ -1,16 +1,17 @@
 """The default method: find the corrupted samples, and fill only those from similar patches."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from unmingle.image import disputes, similar
 from unmingle.image.method import Task
-from unmingle.image.samples import Floats, Mask
+from unmingle.image.samples import Floats, Mask, Samples
 from unmingle.image.smooth import first_belief
 from unmingle.image.strays import Strays
-from unmingle.image.survey import Observed
+from unmingle.image.survey import Observed, Survey
 from unmingle.image.tiles import Tile
 from unmingle.image.verdict import Belief, judge
 
@@ -21,15 +22,25 @@ EFFORT = 0.1, 0.5  # The fewest and the most that are allowed for each pixel.
 FOR_DISPUTES = 0.25  # The share of that again which may go to disputed extremes.
 LEAST_RISK = 0.5  # Levels². An estimate that is expected to be this close is left as it is.
 RIM = 3  # Pixels around a tile's core that are predicted too, because its patches hold them.
+STRETCHED = 4  # Impulses that made a level this many times too coarse may have hidden fainter ones.
+LOOKS = 4  # At most. So many take 16 bits down to the finest level.
 
 
 class Patches:
     most_pixels = math.inf
 
     def __call__(self, task: Task) -> None:
-        survey = task.survey
-        if survey.pepper.share or survey.salt.share or survey.strays.share:
+        for looks_left in reversed(range(LOOKS)):
+            survey, samples = task.survey, task.samples
+            found = survey.pepper.share or survey.salt.share or survey.strays.share
+            if not found or samples.lowest == samples.highest:
+                return
             task.workers.finish("Restoring", partial(_restore, task), task.clean.shape)
+            finer = Samples.of(task.clean)
+            if not looks_left or STRETCHED * finer.step > samples.step:
+                return
+            finer = replace(finer, values=finer.values.copy())  # Tiles read one another's edges.
+            task = replace(task, samples=finer, survey=Survey.of(finer, task.workers))
 
 
 def _restore(task: Task, tile: Tile) -> None:
@@ -47,7 +58,8 @@ def _restore(task: Task, tile: Tile) -> None:
         allowance -= int(np.count_nonzero(chosen))
         belief.revise(chosen, judge(observed[chosen], similar.predict(belief, chosen), strays))
 
-    corrupted = task.corrupted[tile.core] = belief.doubt[inner] > 0.5
+    corrupted = belief.doubt[inner] > 0.5
+    task.corrupted[tile.core] |= corrupted
     np.copyto(task.clean[tile.core], samples.from_levels(belief.estimate[inner]), where=corrupted)
 
 
