@@ -38,6 +38,20 @@ def test_it_recovers_a_curve_that_pcp_cannot_and_applies_to_new_rows():
     assert error(autoencoder.decompose(X[400:]).low_rank, truth[400:]) < convex / 1.5
 
 
+def test_constant_columns_may_be_the_majority():
+    truth, X = flat()
+    X = np.hstack([X, np.full((len(X), 50), 7.0)])
+    low_rank = quick(steps=100).fit(X).decompose(X).low_rank
+    assert error(low_rank[:, :40], truth) < 0.1
+    np.testing.assert_allclose(low_rank[:, 40:], 7, atol=0.05)
+
+
+def test_gaps_may_be_the_majority():
+    truth, X = flat(200, 100)
+    X[np.random.default_rng(1).random(X.shape) < 0.6] = np.nan
+    assert error(quick(steps=200).fit(X).decompose(X).low_rank, truth) < 0.3
+
+
 def test_it_stops_by_itself_with_the_outliers_in_s_and_the_gaps_filled():
     truth, X = flat()
     X[np.random.default_rng(1).random(X.shape) < 0.05] = np.nan

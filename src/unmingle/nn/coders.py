@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from unmingle import prox
 
 OUT_OF_KEEPING = 4.5  # Times a row's median size: three standard deviations, for normal values.
+GAPPY = 0.25  # Share of a row that may be gaps before their zeros drag that median far down.
 
 
 class Coder(nn.Module):
@@ -48,6 +49,9 @@ class Pair(nn.Module):
     Inputs are centred, of about unit size, and zero wherever `seen` is false.
     """
 
+    varying: Tensor
+    """The columns on which typical sizes are measured. Constant ones would make those zero."""
+
     def __init__(
         self,
         width: int,
@@ -66,6 +70,7 @@ class Pair(nn.Module):
         # Its output is linear, since a ReLU could not express pepper or a dark object.
         self.outliers = Coder(width, [width], width, shortcut=False) if network else None
         self.passes, self.nonnegative = passes, nonnegative
+        self.register_buffer("varying", torch.arange(width), persistent=False)
         with torch.no_grad():
             for coder in filter(None, (self.decoder, self.outliers)):
                 coder.last.weight /= 10
@@ -77,13 +82,13 @@ class Pair(nn.Module):
         Outliers disturb the code, so each later pass sees the last L in their place, and in gaps.
         """
         found: list[Tensor] = []
-        cleaned = x if self.passes == 1 else x.clamp(-(limit := _limit(x)), limit)
+        cleaned = x if self.passes == 1 else x.clamp(-(limit := self._limit(x, seen)), limit)
         for _ in range(self.passes):
             if found:
                 with torch.no_grad():
                     low_rank = self.decoder.last(found[-1])
                     residual = x - low_rank if seen is None else (x - low_rank) * seen
-                    ordinary = residual.abs() < _limit(residual).clamp(min=sparsity)
+                    ordinary = residual.abs() < self._limit(residual, seen).clamp(min=sparsity)
                     cleaned = low_rank + residual * ordinary
             found.append(self.decoder.features(self.rectify(self.encoder(cleaned))))
         return found
@@ -108,8 +113,12 @@ class Pair(nn.Module):
     def _signed(self, sparse: Tensor) -> Tensor:
         return sparse.relu() if self.nonnegative else sparse
 
-
-def _limit(values: Tensor) -> Tensor:
-    """For each row, the size beyond which an entry is out of keeping with the others."""
-    sizes = values[:, :: 1 + values.shape[1] // 256].abs()
-    return OUT_OF_KEEPING * sizes.median(dim=1, keepdim=True).values
+    def _limit(self, values: Tensor, seen: Tensor | None) -> Tensor:
+        """For each row, the size beyond which an entry is out of keeping with the others."""
+        columns = self.varying[:: 1 + len(self.varying) // 256]
+        sizes = values[:, columns].abs()
+        if seen is not None:
+            gaps = ~seen[:, columns]
+            gaps &= gaps.sum(dim=1, keepdim=True) > GAPPY * len(columns)
+            sizes.masked_fill_(gaps, torch.nan)
+        return OUT_OF_KEEPING * sizes.nanmedian(dim=1, keepdim=True).values.nan_to_num()

@@ -20,6 +20,7 @@ PATIENCE = 5  # Stalled rounds after which the rate falls,
 SLOWDOWNS, SLOWING = 3, 0.3  # this many times and by this factor.
 MOST_STEPS = 20_000
 OUTLYING = 2.5  # The automatic λ, in standard deviations of the residual.
+FEWEST_COLUMNS = 8  # On which a row's typical size is measured.
 FINEST = 1e-4  # The least λ, as a share of the data's scale.
 
 
@@ -32,6 +33,7 @@ class Descent:
         self._pair, self._x, self._seen, self._fixed = pair, x, seen, sparsity
         self._generator = torch.Generator().manual_seed(seed)
         self._judged = self._rows(JUDGED_ENTRIES)
+        pair.varying = self._varying_columns()
         layers = [layer for layer in pair.modules() if isinstance(layer, nn.Linear)]
         self._rates = [min(RATE / layer.in_features, FASTEST) for layer in layers]
         self._adam = torch.optim.Adam([{"params": one.parameters()} for one in layers], fused=True)
@@ -88,6 +90,12 @@ class Descent:
             return rows
         return torch.randperm(count, generator=self._generator)[:wanted]
 
+    def _varying_columns(self) -> Tensor:
+        """Those that are mostly off their median; or all, if too few are to measure a size on."""
+        x, seen = self._batch(self._judged)
+        varies = 2 * x.count_nonzero(dim=0) > (len(x) if seen is None else seen.sum(dim=0))
+        return (varies | (varies.sum() < FEWEST_COLUMNS)).nonzero()[:, 0]
+
     def _hold_out(self) -> Tensor:
         seen = torch.ones_like(self._x, dtype=torch.bool) if self._seen is None else self._seen
         draw = torch.rand(len(self._judged), seen.shape[1], generator=self._generator)
@@ -121,7 +129,8 @@ class Descent:
         """Update λ, and give the error of L on the held-out entries, or else on the others."""
         x, seen = self._batch(self._judged)
         sizes = (self._x[self._judged] - self._pair.low_rank(x, seen, self.sparsity)).abs()
-        fitted = sizes.ravel() if seen is None else sizes[seen]
+        varying = self._pair.varying
+        fitted = sizes[:, varying].ravel() if seen is None else sizes[:, varying][seen[:, varying]]
         if self._fixed is None and len(fitted):
             self.sparsity = max(OUTLYING * float(fitted.median()) / 0.6745, FINEST)
         judged = fitted if held is None or not held.any() else sizes[held]
