@@ -124,7 +124,7 @@ def hundred(options: Namespace) -> list[Row]:
     source, tasks = options.data / MOUSE, 200
     with scratch() as out:
         unmingle("video", options.data / SHORT, "-o", out)
-        unmingle("video", source, "-o", out, "--force", "--threads=1", "--end=30", "--segment=450")
+        unmingle("video", source, "-o", out, "--force", "--threads=1", "--end=20", "--segment=300")
         run, written = record(out), sum(map(len, results_in(out).values()))
     with local_cluster() as cluster, open_workers("video", 1, cluster.scheduler_address) as dask:
         list(dask.each(enumerate([nothing] * 4), Shared.of()))

@@ -47,6 +47,7 @@ def test_times_are_seconds_or_a_clock(text, seconds):
         "--threads=0",
         "--workers=0",
         "--segment=0",
+        "--scheduler=",
         "--min-area=-1",
         "--unknown=1",
     ],

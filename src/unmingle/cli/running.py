@@ -21,6 +21,8 @@ def run(
     workers: int,
     scheduler: str | None,
 ) -> None:
+    if scheduler == "":  # As from a variable that is not set. Dask would try a default address.
+        raise typer.BadParameter("the address is empty", param_hint="'--scheduler'")
     if workers > 1 and scheduler is not None:
         raise typer.BadParameter(
             "a cluster brings its own workers; leave this out", param_hint="'--workers'"

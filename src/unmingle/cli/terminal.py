@@ -51,3 +51,4 @@ def progress_bars() -> Iterator[Progress]:
 def _write(stream: TextIO, line: str) -> None:
     encoding = stream.encoding or "utf-8"
     stream.write(printable(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()  # The log of a job that is killed should say how far it got.

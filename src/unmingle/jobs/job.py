@@ -1,7 +1,7 @@
 """One of the three commands with its options, ready to be applied to any input."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,9 @@ from unmingle.errors import InputError, require_extra
 from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.options import AudioSettings, Settings, VideoSettings
 from unmingle.jobs.processes import Processes
-from unmingle.jobs.record import RECORD, Record
-from unmingle.jobs.workers import Shared, Workers, unshared
+from unmingle.jobs.record import Record
+from unmingle.jobs.workers import Shared, Workers
+from unmingle.jobs.workspace import token
 from unmingle.media.folder import clips_in
 from unmingle.media.listing import IMAGES, SOUNDS, VIDEOS, files_in
 from unmingle.media.sources import check_header
@@ -58,10 +59,8 @@ class Job:
             kind = "sound files" if isinstance(settings, AudioSettings) else "images"
             raise InputError(f"{source}: the folder holds no {kind}")
         task = partial(replace(self, settings=settings)._run_whole, source, out, force)
-        record = workers.call(task, Shared.of(Path(source)), progress)
-        if not (out / RECORD).exists():
-            raise unshared(out)
-        return record
+        with token(out) if workers.remote else nullcontext(out.parent) as proof:
+            return workers.call(task, Shared.of(Path(source), proof), progress)
 
     def _run_whole(self, source: str | Path, out: Path, force: bool, progress: Progress) -> Record:
         options: dict[str, Any] = {"outputs": self.outputs, "force": force, "progress": progress}

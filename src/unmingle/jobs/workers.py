@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import unmingle
 from unmingle.errors import InputError, UnmingleError
+from unmingle.jobs.workspace import HIDDEN
 from unmingle.progress import Progress, silent
 
 Key = TypeVar("Key")
@@ -51,7 +52,11 @@ class Shared:
             if stamp is None or (seen := _stamp(path)) == stamp:
                 continue
             if seen is None:
-                raise unshared(path, platform.node())
+                raise ClusterError(
+                    f"{path.parent if path.name.startswith(HIDDEN) else path}: a worker on"
+                    f" {platform.node()} cannot see it; the inputs and OUT must lie on storage"
+                    " that all machines share, at the same path"
+                )
             raise InputError(f"{path}: has changed since the run began, as a worker sees it")
 
 
@@ -133,14 +138,6 @@ class Workers:
         except Exception as error:
             future.set_exception(error)
         return future
-
-
-def unshared(path: Path, host: str | None = None) -> ClusterError:
-    worker = f"a worker on {host}" if host else "a worker"
-    return ClusterError(
-        f"{path}: {worker} cannot see it; the inputs and OUT must lie on storage that all"
-        " machines share, at the same path"
-    )
 
 
 def _perform(version: str, shared: Shared, task: Task[Result]) -> Result:

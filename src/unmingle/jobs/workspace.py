@@ -30,18 +30,31 @@ def workspace(out: Path, withdraw: Callable[[Path], None] = lambda staging: None
             withdraw(staging)
             shutil.rmtree(staging, ignore_errors=True)
 
-    try:
+    with _writing(out), ExitStack() as undo:
         if out.exists() and not out.is_dir():
             raise OutputError(f"{out}: is a file, not a folder")
-        with ExitStack() as undo:
-            for folder in reversed((out, *out.parents)):
-                if not folder.exists():
-                    folder.mkdir(exist_ok=True)
-                    undo.callback(remove_if_empty, folder)
-            undo.enter_context(_locked(out))
-            clear()
-            undo.callback(clear)
-            yield Path(tempfile.mkdtemp(prefix=_STAGING, dir=out))
+        for folder in reversed((out, *out.parents)):
+            if not folder.exists():
+                folder.mkdir(exist_ok=True)
+                undo.callback(remove_if_empty, folder)
+        undo.enter_context(_locked(out))
+        clear()
+        undo.callback(clear)
+        yield Path(tempfile.mkdtemp(prefix=_STAGING, dir=out))
+
+
+@contextmanager
+def token(out: Path) -> Iterator[Path]:
+    """A new name in `out`, or as near as exists: only a machine that shares it can see that."""
+    nearest = next(folder for folder in (out, *out.parents) if folder.is_dir())
+    with _writing(out), tempfile.TemporaryDirectory(prefix=_STAGING, dir=nearest) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise OutputError(f"{out}: cannot write: {error.strerror or error}") from error
 

@@ -25,8 +25,7 @@ from unmingle.video.grid import Floats
 from unmingle.video.method import Method
 from unmingle.video.motion import warp
 from unmingle.video.samples import SAMPLES, Footage, Samples
-from unmingle.video.shake import PROBES, Sentry, Steadier, strays
-from unmingle.video.sketch import View, sketch
+from unmingle.video.shake import PROBES
 from unmingle.video.stretch import Stretch
 from unmingle.video.views import camera_moves, find_cuts
 
@@ -126,7 +125,8 @@ class Plan:
     def _stretch(self, view: range, pool: Executor, samples: Samples | None = None) -> Stretch:
         if view not in self._fitted:
             if background := self._given:
-                steadier = self._adapt(background)
+                probes = list(self.footage.sample(view, PROBES))
+                steadier = background.follow(self.footage.clip.name, probes)
             else:
                 load = self._recalled.pop(view, None)
                 background = load() if load else self._fit(view, pool, samples)
@@ -142,18 +142,6 @@ class Plan:
             if view.start == self.footage.frames.start:
                 self._opening = self._opening or background
         return self._fitted[view]
-
-    def _adapt(self, background: Background) -> Steadier | Sentry:
-        """What a background from elsewhere needs: the camera may have been nudged since."""
-        probes = list(self.footage.sample(self.footage.frames, PROBES))
-        steadier = Steadier.on(background.model.plate)
-        motions = list(map(steadier.locate, probes))
-        view = View([sketch(background.model.plate)])
-        if all(motion is None for motion in motions) and view.gives_way_to(
-            list(map(sketch, probes))
-        ):
-            _warn(f"{self.footage.clip.name}: does not seem to show the view of the background")
-        return steadier if strays(motions, probes[0].shape) else background.steadier
 
     def _report(self, done: int) -> None:
         if self._announcing:

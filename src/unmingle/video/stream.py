@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from unmingle.errors import UnmingleWarning
+from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Image, Picture
 from unmingle.progress import Progress
 from unmingle.video.frame import Frame
@@ -76,6 +76,8 @@ class Separation:
     def part(self, frames: range) -> Generator[Frame]:
         """Some consecutive frames, exactly as iterating over all of them would give them."""
         method, whole, size = self.plan.method, self.frames, self._window
+        if frames.step != 1 or not whole.start <= frames.start <= frames.stop <= whole.stop:
+            raise InputError(f"a part must be consecutive frames within {whole}, not {frames}")
         # Windows are counted from the very first frame, whichever part is asked for.
         first = frames.start - (frames.start - whole.start) % size
         stop = min(frames.stop + (whole.start - frames.stop) % size, whole.stop)
