@@ -1,6 +1,7 @@
 """Backgrounds that are fitted on one recording and applied to others."""
 
 import json
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -8,7 +9,14 @@ import numpy as np
 import pytest
 from video.scenes import boxes, crossing, f_measure, film, ground, landscape, masks_of, seen_from
 
-from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video
+from unmingle import (
+    Background,
+    InputError,
+    LiveSeparator,
+    UnmingleWarning,
+    fit_background,
+    separate_video,
+)
 from unmingle.video import grid
 
 PARKED = boxes([30] * 20)
@@ -22,6 +30,7 @@ def test_a_saved_background_finds_what_never_moves_in_another_recording(
     fitted = fit_background(film(crossing()))
     fitted.save(tmp_path / "arena")
     np.testing.assert_array_equal(Background.load(tmp_path / "arena").plate, fitted.plate)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).plate, fitted.plate)
     assert np.abs(fitted.plate - ground()).max() < 5
     other = film(PARKED, light=[0.8] * 20)
     found = masks_of(other, background=tmp_path / "arena")
@@ -55,7 +64,9 @@ def test_another_view_is_named_when_it_is_fitted_or_applied():
     with pytest.raises(InputError, match=r"view changes at 1\.00 s"):
         fit_background(np.concatenate([one, other]))
     with pytest.warns(UnmingleWarning, match="does not seem to show the view"):
-        _ = separate_video(other, background=fit_background(one)).plate
+        _ = separate_video(np.concatenate([one, other]), background=fit_background(one)).plate
+    with pytest.warns(UnmingleWarning, match="does not seem to show the view"):
+        list(map(LiveSeparator(background=fit_background(one)), other[:2]))
 
 
 def test_frames_of_another_kind_are_refused():

@@ -89,3 +89,11 @@ def test_a_brief_jolt_of_a_still_camera_is_followed():
     corners[31:34] += [(3, 0), (-2, 2), (1, -3)]
     found = masks_of(film(TRUTH, seen_from(landscape(), corners)))
     assert f_measure(found[31:34], TRUTH[31:34]) > 0.9
+
+
+def test_a_transition_does_not_hide_a_cut():
+    one, other = (seen_from(landscape(seed), STILL) for seed in (0, 1))
+    views = np.concatenate([one[:30], 0 * one[:3], other[:27]])
+    frames = list(separate_video(film(TRUTH, views)))
+    assert next(frame.index for frame in frames if frame.cut) == 30
+    assert f_measure(np.array([frame.mask for frame in frames[33:]]), TRUTH[33:]) > 0.95

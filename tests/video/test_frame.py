@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 
-from unmingle import separate_video
+from unmingle import InputError, separate_video
 from unmingle.video import plan
 from unmingle.video.pipeline import with_context
 
@@ -66,3 +66,8 @@ def test_each_item_is_owned_once_and_has_its_context(count, size, context, lead)
         for start in range(lead, count, size)
     ]
     assert [(held, held[own]) for held, own in with_context(items, lead, size, context)] == expected
+
+
+def test_a_part_outside_the_time_range_is_refused():
+    with pytest.raises(InputError, match=r"within range\(25, 48\)"):
+        next(separate_video(film(crossing()), start=1).part(range(5)))

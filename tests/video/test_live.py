@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from video.scenes import boxes, crossing, f_measure, film, landscape, seen_from
 
-from unmingle import InputError, LiveSeparator, fit_background
+from unmingle import InputError, LiveSeparator, UnmingleWarning, fit_background
 from unmingle.video import live
 
 
@@ -72,3 +72,9 @@ def test_a_frame_of_another_kind_is_refused():
         separator(frames[1] / 255)
     with pytest.raises(InputError, match="a frame must be"):
         separator(frames)
+
+
+def test_a_pan_is_named():
+    views = seen_from(landscape(), [(20 + 1.5 * t, 20) for t in range(56)])
+    with pytest.warns(UnmingleWarning, match="camera may be moving"):
+        masks_of(film(np.zeros((56, 120, 160), bool), views))

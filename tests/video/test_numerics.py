@@ -14,18 +14,21 @@ from unmingle.video.regression import RIDGE, Design, regress
 @pytest.mark.parametrize("terms", [1, 3, 4])
 def test_the_fused_residual_is_the_plain_one(channels, terms):
     rng = np.random.default_rng(0)
-    frames = rng.integers(0, 255, (4, 5, 37, channels), np.uint8)
+    frames = rng.integers(0, 256, (4, 5, 37, channels), np.uint8)
     images = rng.normal(30, 20, (terms, 5, 37, channels)).astype(np.float32)
     coefficients, offsets = rng.random((4, terms), np.float32), rng.random(4, np.float32)
     precision = 3 * rng.random((2, 5, 37), np.float32)
 
     residual = frames * 1.5 - offsets[:, None, None, None] - np.tensordot(coefficients, images, 1)
+    residual = np.where(frames >= 60, residual.clip(min=0), residual)
     surprise = np.sqrt(precision[0] * residual.mean(-1) ** 2 + precision[1] * residual.var(-1))
     expected = np.minimum([surprise, np.sqrt((residual**2).mean(-1))], 255)
 
     found = np.empty((2, 4, 5, 37), np.uint8)
     flat = frames.reshape(4, 5, -1), images.reshape(terms, 5, -1)
-    weigh_residuals(*flat, coefficients, offsets, np.float32(1.5), precision, *found)
+    weigh_residuals(
+        *flat, coefficients, offsets, np.full(4, 1.5, np.float32), np.float32(60), precision, *found
+    )
     np.testing.assert_allclose(found + 0.5, expected, atol=0.51)
 
 

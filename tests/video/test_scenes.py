@@ -179,7 +179,7 @@ def test_a_dark_animal_of_the_grounds_own_hue_is_no_shadow(background, softness)
     truth = crossing()
     cover = gaussian_filter(truth * 1.0, (0, softness, softness))[..., None]
     animal = cover * 0.6 * background.mean(axis=(0, 1)) + (1 - cover) * background
-    assert masks_of(film(np.zeros_like(truth), animal))[truth].mean() > 0.9
+    assert masks_of(film(np.zeros_like(truth), animal))[cover[..., 0] > 0.75].mean() > 0.95
 
 
 def test_an_object_that_rests_joins_the_background_if_asked_and_leaves_no_ghost():
@@ -190,3 +190,25 @@ def test_an_object_that_rests_joins_the_background_if_asked_and_leaves_no_ghost(
     assert not found[82:].any()
     assert np.abs(frames[100].background[truth[100]] - (230, 210, 40)).max() < 12
     assert np.abs(frames[140].background - ground()).max() < 5
+
+
+def test_a_step_of_light_that_clips_highlights_is_background():
+    truth = crossing(60)
+    frames = film(
+        truth, 6 * ground() - 480, colour=(20, 160, 40), light=np.repeat([1, 1.4], [45, 15])
+    )
+    assert (frames[-1] == 255).mean() > 0.2
+    assert masks_of(frames)[45:][~truth[45:]].mean() < 0.01
+
+
+def test_an_object_is_still_found_when_the_lights_go_down():
+    truth = crossing(60)
+    frames = film(truth, colour=(240, 240, 240), light=np.repeat([1, 0.1], [40, 20]), noise=1)
+    assert f_measure(masks_of(frames)[40:], truth[40:]) > 0.9
+
+
+def test_cosmic_rays_do_not_hide_a_faint_spot():
+    truth, generator = crossing(side=5), np.random.default_rng(0)
+    frames = generator.normal(30_000 + 40 * truth, 5).astype(np.uint16)
+    frames[np.arange(48), generator.integers(35, 60, 48), generator.integers(80, size=48)] = 65_535
+    assert masks_of(frames)[truth].mean() > 0.7

@@ -1,6 +1,7 @@
 """The empty scene of one view, with the ways in which it varies."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import cached_property, partial
 from threading import Lock
@@ -8,9 +9,10 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import serial_blas
-from unmingle.errors import InputError
+from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Image
 from unmingle.media.archive import read_archive, write_archive
 from unmingle.media.files import FilePath
@@ -22,7 +24,8 @@ from unmingle.video.motion import Affine, rescale, warp
 from unmingle.video.regression import Fit, regress
 from unmingle.video.samples import Samples
 from unmingle.video.scenery import compose, gather_detail
-from unmingle.video.shake import Sentry, Steadier
+from unmingle.video.shake import Sentry, Steadier, strays
+from unmingle.video.sketch import View, sketch
 
 KIND, FORMAT = "background", 1
 
@@ -97,6 +100,22 @@ class Background:
                 f"{name}: has {dtype} frames of shape {shape}, but the background was fitted to"
                 f" {self.dtype} frames of shape {self.shape}"
             )
+
+    def follow(self, name: str, probes: Sequence[NDArray[Any]]) -> Steadier | Sentry:
+        """What steadies another recording, whose camera may have been nudged since."""
+        steadier, view = Steadier.on(self.model.plate), View([sketch(self.model.plate)])
+        motions = list(map(steadier.locate, probes))
+        lost = [sketch(x) for x, motion in zip(probes, motions, strict=True) if motion is None]
+        if view.gives_way_to([one for one in lost if view.excludes(one)]):
+            message = f"{name}: does not seem to show the view of the background throughout"
+            warnings.warn(message, UnmingleWarning, stacklevel=2)
+        return steadier if strays(motions, probes[0].shape) else self.steadier
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle holds the detail itself, not the open clip behind it.
+        detail = None if self._detail is None else partial(np.asarray, self._detail)
+        parts = self._fit, self.model.levels, detail, isinstance(self.steadier, Steadier)
+        return type(self), (self.shape, self.dtype, *parts)
 
     def save(self, path: FilePath) -> None:
         """Write a NumPy ``.npz`` archive, whole or not at all."""

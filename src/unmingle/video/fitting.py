@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unmingle.video.cover import compare_texture, find_cover, plain_objects
 from unmingle.video.grid import Floats, Grid, blur, brightness, magnitude
-from unmingle.video.levels import Levels, measure_change
+from unmingle.video.levels import Levels, boost, measure_change
 from unmingle.video.plate import common_gains, estimate_plate
 from unmingle.video.regression import Design, regress
 from unmingle.video.specks import find_specks
@@ -54,8 +54,10 @@ def fit_design(
     scale = scale.clip(max=3 * np.quantile(scale, 0.25))
     for rank in RANKS:
         scale = np.hypot(scale, NOISE_FLOOR)
-        search = partial(find_cover, scale / max(sensitivity, 1))
-        covered = np.array(list(pool.map(search, thumbnails, backgrounds, shows, plain)))
+        noises = (scale / factor for factor in boost(gains) * max(sensitivity, 1))
+        covered = np.array(
+            list(pool.map(find_cover, noises, thumbnails, backgrounds, shows, plain))
+        )
         np.copyto(backgrounds, thumbnails, where=~covered[..., None])
         weights = np.where(covered, np.float32(COVERED_WEIGHT), trust[:, None, None])
         design = Design(gains, _courses(backgrounds, gains, scale, local, rank), weights)

@@ -17,14 +17,16 @@ def weigh_residuals(
     images: Floats,
     coefficients: Floats,
     offsets: Floats,
-    per_step: np.float32,
+    per_step: Floats,
+    ceiling: np.float32,
     precision: Floats,
     surprise: Bytes,
     contrast: Bytes,
 ) -> None:
     """Subtract each frame's background and measure what is left, in one pass.
 
-    The residual of frame t is ``frames[t] * per_step - offsets[t] - coefficients[t] @ images``.
+    The residual of frame t is ``frames[t] * per_step[t] - offsets[t] - coefficients[t] @ images``,
+    but not below 0 where the frame is clipped at the `ceiling`.
     With y its mean over the channels and e its mean square, this writes, rounded down and capped
     at 255, ``surprise = √(precision[0] y² + precision[1] (e − y²))`` and ``contrast = √e``.
 
@@ -39,13 +41,17 @@ def weigh_residuals(
         of_luma, of_colour = precision[0, y], precision[1, y]
         for t in range(count):
             values, offset, plate, gain = frames[t, y], offsets[t], images[0, y], coefficients[t, 0]
+            scale = per_step[t]
             for i in range(length):
-                row[i] = np.float32(values[i]) * per_step - offset - gain * plate[i]
+                row[i] = np.float32(values[i]) * scale - offset - gain * plate[i]
             for k in range(1, last + 1, 2):  # Two at a time, which halves the writes.
                 first, second = images[k, y], images[min(k + 1, last), y]
                 p, q = coefficients[t, k], coefficients[t, k + 1] if k < last else np.float32(0)
                 for i in range(length):
                     row[i] -= p * first[i] + q * second[i]
+            for i in range(length):
+                clipped = (np.float32(values[i]) >= ceiling) & (row[i] < 0)
+                row[i] = np.float32(0) if clipped else row[i]
             surprises, contrasts = surprise[t, y], contrast[t, y]
             if length == width:
                 for x in range(width):

@@ -13,7 +13,7 @@ from unmingle.media.files import FilePath
 from unmingle.video.grid import Floats
 from unmingle.video.mask import Verdict
 from unmingle.video.method import Estimate, Explain, Sample
-from unmingle.video.model import Model
+from unmingle.video.model import Model, ceiling
 
 NETWORKS = {"refrpca-net": ("reference", "reweighted"), "corona": ("group",)}
 """The sparse steps that each method's weights may have. The first is that of the shipped ones."""
@@ -69,6 +69,7 @@ def network_inputs(
     background += coefficients[:, -1, None, None, None]
     residual = model.levels.of(frames)
     residual -= background
+    np.maximum(residual, 0, out=residual, where=frames >= ceiling(frames))
     background -= max(float(np.median(model.images[0, ::8, ::8])) - BRIGHTEST, 0)
     residual, background = (
         np.broadcast_to(x.clip(-FARTHEST, FARTHEST, out=x), (*x.shape[:3], 3))

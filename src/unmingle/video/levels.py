@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.grid import Floats, blur, brightness
+from unmingle.video.grid import Floats, blur, brightness, erode
 
 # How far an ordinary object stands out from its background, in levels. Where nothing stands out
 # as far, a level is made smaller to match: microscopy lives in a sliver of its range.
@@ -17,6 +17,9 @@ ORDINARY_CONTRAST = 60
 NOISE_SHARE = 0.25
 # or than float32 can resolve in sums over the whole range.
 FINEST_SHARE = 1e-5
+
+DIM = 0.4  # Below this share of the plate's light, thresholds fall with it,
+MOST_BOOST = 2.0  # by up to this factor: the sensor's noise stays.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Levels:
         return levels * np.float32(self.step) + np.float32(self.black)
 
 
+def boost(gains: Floats) -> Floats:
+    """By how much a difference counts for more in frames of this brightness."""
+    return np.float32(DIM) / gains.clip(DIM / MOST_BOOST, DIM)
+
+
 def measure_change(images: Sequence[Floats]) -> tuple[float, float]:
     """From grey images of one scene: the noise, and the contrast of what moves in it."""
     noises, contrasts = [], []
@@ -57,7 +65,9 @@ def measure_change(images: Sequence[Floats]) -> tuple[float, float]:
         # size of this difference of differences is 0.674 √8 σ.
         grain = np.diff(np.diff(change, axis=0)[::2], axis=1)[:, ::2]
         noises.append(np.median(np.abs(grain)) / 1.9 if grain.size else 0.0)
-        contrasts.append(np.abs(blur(change, 2)).max())
+        # A lone pixel, however bright, is a cosmic ray or a fault of the sensor.
+        widest = erode(np.abs(change), 2)[1:, 1:].max(initial=0)
+        contrasts.append(min(np.abs(blur(change, 2)).max(), 2 * widest))
     return float(np.quantile(noises, 0.25)), float(np.quantile(contrasts, 0.9))
 
 

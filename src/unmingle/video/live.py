@@ -1,5 +1,6 @@
 """`LiveSeparator`: the default method for frames that arrive one at a time."""
 
+import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import default_threads
-from unmingle.errors import InputError
+from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Clip, open_clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
@@ -19,8 +20,10 @@ from unmingle.video.plan import STRETCH
 from unmingle.video.samples import SAMPLES, Samples, showing_scene
 from unmingle.video.settings import Region, check_numbers, ignored_pixels, open_background
 from unmingle.video.sketch import WITNESSES, View, sketch
+from unmingle.video.stream import FLOODED, flood_warning
 from unmingle.video.stretch import Stretch
 
+NAME = "the stream"
 GROWTH = 1.4  # The background is fitted again when this many times the frames have been seen,
 LONGEST_WAIT = 250  # or this many more.
 ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be in doubt.
@@ -59,6 +62,7 @@ class LiveSeparator:
         self._given = open_background(background)
         self._wait, self._threads = wait, threads or default_threads()
         self._fitter = ThreadPoolExecutor(1, "unmingle-fit")
+        self._flooded = 0
         self._first: Clip | None = None
         self._stretch: Stretch | None
         self._forget()
@@ -68,12 +72,20 @@ class LiveSeparator:
         reduced = self._reduce(np.asarray(frame))
         if self._given is None:
             self._learn(reduced)
+        elif self._stretch and len(self._samples) < 2:
+            self._samples.append(reduced)
+            steadier = self._given.follow(NAME, self._samples)
+            self._stretch = replace(self._stretch, steadier=steadier)
         if self._stretch is None:
             return np.zeros(np.shape(frame)[:2], bool)
         (account,) = self._stretch([reduced])
         mask = self._masker(account.estimate.evidence, account.motion)
         if self._given is None and self._view_has_changed(account.steadied, mask):
             self._forget()
+        self._flooded = self._flooded + 1 if np.count_nonzero(mask) > FLOODED * mask.size else 0
+        if self._flooded == WITNESSES + 1:  # A cut would have been recognised by now.
+            message = flood_warning(NAME, self._flooded, self._flooded) or ""
+            warnings.warn(message, UnmingleWarning, stacklevel=2)
         return mask
 
     def _reduce(self, frame: NDArray[Any]) -> NDArray[Any]:
@@ -93,7 +105,7 @@ class LiveSeparator:
     def _begin(self, clip: Clip) -> None:
         self._grid = self._given.grid if self._given else Grid.working(clip.shape)
         if self._given:
-            self._given.check_suits("the stream", clip.shape, clip.dtype)
+            self._given.check_suits(NAME, clip.shape, clip.dtype)
             self._stretch = _ready(self._given)
         criteria = replace(self._criteria, ignore=ignored_pixels(clip, self._ignore))
         self._masker = Masker(Grid(*clip.shape[:2]), self._grid, criteria)
@@ -127,9 +139,10 @@ class LiveSeparator:
         samples = Samples(images, list(range(len(images))), lambda: iter(()))
         with ThreadPoolExecutor(self._threads) as pool:
             shape, dtype = images[0].shape, images[0].dtype
-            return _ready(
-                Background.of_samples(samples, shape, dtype, self._criteria.sensitivity, pool)
+            background = Background.of_samples(
+                samples, shape, dtype, self._criteria.sensitivity, pool
             )
+        return _ready(background)
 
     def _view_has_changed(self, frame: NDArray[Any], mask: Mask) -> bool:
         """Whether the last few frames are like one another, and unlike the samples before them."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unmingle.cpu import serial_blas
 from unmingle.video.grid import Floats, brightness
 from unmingle.video.kernels import weigh_residuals
-from unmingle.video.levels import Levels
+from unmingle.video.levels import Levels, boost
 from unmingle.video.mask import EVEN, Evidence
 from unmingle.video.plate import common_gain
 from unmingle.video.regression import Fit
@@ -83,12 +83,14 @@ class Model:
         surprise, contrast = np.empty((2, count, height, width), np.uint8)
         weights, scale = coefficients.copy(), 1 / self.levels.step
         weights[:, -1] += self.levels.black * scale
+        boosts = boost(coefficients[:, 0])
         weigh_residuals(
             frames.reshape(count, height, -1),
             self.images.reshape(len(self.images), height, -1),
-            np.ascontiguousarray(coefficients[:, :-1]),
-            weights[:, -1].copy(),
-            np.float32(scale),
+            weights[:, :-1] * boosts[:, None],
+            weights[:, -1] * boosts,
+            np.float32(scale) * boosts,
+            ceiling(frames),
             self._precision,
             surprise,
             contrast,
@@ -106,3 +108,10 @@ class Model:
         background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, self.images)
         background += coefficients[-1] * step + np.float32(self.levels.black)
         return background
+
+
+def ceiling(frames: NDArray[Any]) -> np.float32:
+    """The value at which frames of this dtype are clipped."""
+    return np.float32(
+        (np.finfo(np.float32) if frames.dtype.kind == "f" else np.iinfo(frames.dtype)).max
+    )

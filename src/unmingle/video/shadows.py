@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
-from unmingle.video.grid import Box, Floats, Grid, Mask, blur, brightness, dilate, edges
+from unmingle.video.grid import Box, Floats, Grid, Mask, blur, brightness, close, dilate, edges
 from unmingle.video.regression import Fit
 
 # Sizes are in pixels of a 320 × 240 frame. Of a larger one, only so many pixels are looked at.
@@ -68,6 +68,7 @@ class Shadows:
         fading = shade | (kinds == FADING)
         if np.count_nonzero(fading) < (1 - CASTER) * np.count_nonzero(inside):
             shade = fading
+        shade = close(shade, 3)  # Noise fails the odd pixel.
         if stride == 1:
             return shade
         rows, columns = (

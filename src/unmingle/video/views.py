@@ -30,14 +30,19 @@ def find_cuts(
         block = likeness[:, part, part]
         return np.asarray(np.median(block[:, *np.triu_indices(block.shape[1], 1)], axis=1))
 
+    def replaces(before: slice, start: int) -> bool:
+        after = slice(start, start + WITNESSES)
+        across = likeness[:, before, before.stop : after.stop].max(axis=(1, 2))
+        return differ(np.minimum(within(before), within(after)), across)
+
     cuts, first = [], 0
     for split in range(2, len(images) - 1):
         before = slice(max(split - WITNESSES, first), split)
-        after = slice(split, split + WITNESSES)
-        across = likeness[:, before, after].max(axis=(1, 2), initial=-1)
-        if split - first < 2 or (across > CHANGED).all():  # No likeness is above 1.
-            continue
-        if differ(np.minimum(within(before), within(after)), across):
+        if split - first < 2 or (likeness[:, before, split].max(axis=1) > CHANGED).all():
+            continue  # No likeness is above 1, so that sample is of the same view.
+        # A few samples of a transition may come before the new view settles.
+        starts = range(split, min(split + WITNESSES, len(images) - 1))
+        if any(replaces(before, start) for start in starts):
             view, between = View(sketches[before]), range(indices[split - 1] + 1, indices[split])
             frames = zip(between, read(between), strict=False)
             changed = (index for index, image in frames if view.excludes(sketch(image)))
