@@ -110,7 +110,6 @@ def workers(options: Namespace) -> list[Row]:
             )
             rows.append({"Workers": count, "Seconds": seconds, "CPU s": cpu_seconds() - before})
             rows[-1]["Speed-up"] = rows[0]["Seconds"] / seconds
-            rows[-1]["Bound from CPU s"] = count * rows[0]["CPU s"] / rows[-1]["CPU s"]
             rows[-1]["Same masks"] = same_masks(out, folder / "1")
     return rows
 
