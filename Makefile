@@ -34,6 +34,6 @@ FOOTAGE = $(foreach clip,intel_cars intel_people tracktor_mouse tracktor_spider_
 weights: .venv/.developing
 	for name in refrpca-net corona; do \
 		$(BIN)/unmingle train $(FOOTAGE) -o out/$$name --force \
-			--network $$name --from-scratch --scenes 240 --steps 6000 && \
+			--network $$name --from-scratch --scenes 240 --steps 2000 && \
 		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
 	done

@@ -36,7 +36,9 @@ def train(
     depth: Annotated[
         int | None, Option(min=1, max=1000, metavar="N", help="Layers, for MNIST; 4.")
     ] = None,
-    steps: Annotated[int, Option(min=1, metavar="N", help="Steps of Adam.")] = 1500,
+    steps: Annotated[
+        int | None, Option(min=1, metavar="N", help="Steps of Adam; 1000, or 1500 for MNIST.")
+    ] = None,
     batch: Annotated[
         int | None, Option(min=1, metavar="N", help="Clips in each step; 8, or 4 for MNIST.")
     ] = None,
@@ -77,7 +79,12 @@ def train(
         raise BadParameter("give --weights or --from-scratch, not both")
 
     usual_rate = FROM_SCRATCH if digits or from_scratch else FROM_WEIGHTS
-    recipe = Recipe(steps, batch or (4 if digits else 8), learning_rate or usual_rate, seed=seed)
+    recipe = Recipe(
+        steps or (1500 if digits else 1000),
+        batch or (4 if digits else 8),
+        learning_rate or usual_rate,
+        seed=seed,
+    )
     with progress_bars() as progress:
         training = Training(out, network, recipe, device, force, progress)
         if digits:

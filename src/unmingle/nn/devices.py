@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Lock
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from unmingle.errors import InputError
 
 _SEEDING = Lock()  # PyTorch's layers draw from one generator, which all threads share.
+_libraries = cache(ThreadpoolController)
 
 
 def usable(device: str | torch.device) -> torch.device:
@@ -25,4 +28,12 @@ def seeded(seed: int) -> Iterator[None]:
     """Build layers from this seed, and leave the caller's random numbers as they were."""
     with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def serial() -> Iterator[None]:
+    """Keep this thread's work on this thread, for callers that bring their own pool."""
+    torch.get_num_threads()  # A thread's first call into PyTorch would undo the limit.
+    with _libraries().limit(limits=1, user_api="openmp"):
         yield

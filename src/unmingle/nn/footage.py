@@ -7,7 +7,7 @@ sixteenth of the frames' size to the whole. Each does what a layer of the paper 
     L ← Γ((1 − m) M)        singular value thresholding
     S ← Φ(W ∗ [M, L, S])    the reweighted ℓ₁-ℓ₁ step, or CORONA's ℓ₁,₂ step
 
-A layer reaches one frame to either side, so a frame's mask does not depend on where a window ends.
+Each step reaches one frame to either side, so a mask does not depend on where a window ends.
 """
 
 import math
@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unmingle import prox
+from unmingle.nn.devices import serial
 from unmingle.nn.spectral import singular_value_threshold
 from unmingle.nn.unfolded import check_choice
 
@@ -27,7 +28,6 @@ SparseStep = Literal["reference", "reweighted", "group"]
 
 WIDTHS = (16, 24, 32, 48)  # Features at a half, a quarter, an eighth and a sixteenth of the size.
 COARSEST = 2 ** len(WIDTHS)
-CONTEXT = len(WIDTHS) - 1  # Frames on either side on which a mask depends.
 PLANES = 10
 SHARED = 8  # Features that a frame shows to its neighbours, beside its mask.
 PLAIN = 4.0  # Minus the logit at which S is zero.
@@ -51,6 +51,8 @@ class FootageNet(nn.Module):
         check_choice("step", step, SparseStep)
         super().__init__()
         self.settings: dict[str, Any] = {"step": step}
+        self.context = (len(WIDTHS) - 1) * (2 if step == "group" else 1)
+        """Frames on either side on which a mask depends."""
         half, quarter, eighth, last = WIDTHS
         self.stages = nn.ModuleList(
             [
@@ -89,9 +91,10 @@ class FootageNet(nn.Module):
         logits = [(sparse - PLAIN).view(batch, count, *sparse.shape[2:]) for sparse in found]
         return [*logits[:-1], logits[-1][..., :height, :width]]
 
+    @serial()
     @torch.inference_mode()
     def logits(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`forward` for the arrays of one clip, and its last result alone."""
+        """`forward` for the arrays of one clip, on this thread, and its last result alone."""
         device = self.first.weight.device
         tensors = (torch.as_tensor(np.require(x, None, ["C", "W"]), device=device) for x in inputs)
         found: NDArray[np.float32] = self(*(x[None] for x in tensors))[-1][0].cpu().numpy()

@@ -32,4 +32,5 @@ def _orthogonal(x: Tensor) -> Tensor:
     """The matrix with its singular values set to 1, but for those that are next to nothing."""
     squares, vectors = torch.linalg.eigh(x.double() @ x.double().T)
     scales = (squares.clamp(min=0) + 1e-5 * squares[-1] + 1e-60).rsqrt()
-    return ((vectors * scales) @ vectors.T).to(x.dtype) @ x
+    whitening: Tensor = (vectors * scales) @ vectors.T
+    return whitening.to(x.dtype) @ x

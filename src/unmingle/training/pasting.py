@@ -5,18 +5,22 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from unmingle.metrics import FOREGROUND
 from unmingle.synthetic.figures import Part, random_figure
 from unmingle.synthetic.textures import between, clouds, colour, fractal
 from unmingle.training.excerpts import Excerpt
 from unmingle.video.grid import Floats
+from unmingle.video.model import NOISE_FLOORS
 
 SIZES = (7, 220)  # Pixels that a figure may be high.
 SPECKS = 0.1  # Share of the figures that are smaller still, as insects and particles are.
 CAMOUFLAGED = 0.15  # Share of the paints that are close to the background's colour.
 COVERING = 0.5  # Share of a pixel that a figure must cover for it to be foreground.
 PAINTS = 5
+
+Point = NDArray[np.float64]
 
 
 class Paster:
@@ -47,6 +51,15 @@ class Paster:
             labels[cover > COVERING] = FOREGROUND
             if rng.random() < 0.2:
                 background, noise = self._haunt(background, noise, layers[0], size, rng)
+        if rng.random() < 0.3:  # At dusk, objects are faint, but a codec's noise is not.
+            dusk = np.float32(rng.uniform(0.25, 0.7))
+            frames = dusk * frames + (1 - dusk) * excerpt.residual.clip(-4, 4)
+            background, noise = (
+                dusk * background,
+                np.maximum(dusk * noise, NOISE_FLOORS, dtype=np.float32),
+            )
+        if rng.random() < 0.5:
+            frames = _compressed(frames, int(rng.integers(40, 95)))
         if excerpt.grey:
             frames, background = (
                 x.mean(axis=-1, keepdims=True).repeat(3, axis=-1) for x in (frames, background)
@@ -76,7 +89,7 @@ class Paster:
 
     def _film(
         self, figure: list[Part], size: float, excerpt: Excerpt, rng: Generator
-    ) -> tuple[Floats, Floats, Floats]:
+    ) -> tuple[Floats, Floats, Point]:
         """Premultiplied RGBA for each frame; where the figure stands in the first; its speed."""
         side, count = self._side, len(excerpt.labels)
         foot = rng.uniform(0, side, 2) + np.array([0, size * rng.uniform(0, 0.7)])
@@ -96,19 +109,22 @@ class Paster:
             paint = [*paints[part.paint].clip(0, 255).tolist(), 255]
             cv2.fillPoly(sprite, [points], paint, cv2.LINE_8, 4)
         layer = sprite.astype(np.float32)
-        shading = between(rng, 0.01, 0.3) * self._pick(self._grains, rng)
+        shading = between(rng, 0.03, 0.5) * self._pick(self._grains, rng)
         shading += between(rng, 0.02, 0.25) * self._pick(self._blotches, rng)
         layer *= cv2.merge([*[np.exp(shading)] * 3, np.full_like(shading, 1 / 255)])
-        speed = rng.normal(size=2) * (1, 0.5) * between(rng, 0.1, 8) * (rng.random() < 0.9)
+        speed = rng.normal(size=2) * (1, 0.5) * between(rng, 0.2, 30) * (rng.random() < 0.9)
         focus = (
             between(rng, 0.5, 1.2) if rng.random() < 0.85 else 0.5 + size * rng.uniform(0, 0.025)
         )
-        smear = np.hypot(focus, rng.uniform(0, 0.2) * speed)
+        smear = np.hypot(focus, rng.uniform(0, 0.2) * speed.clip(-8, 8))
         layer = np.asarray(cv2.GaussianBlur(layer, (0, 0), smear[0], sigmaY=smear[1]), np.float32)
-        layers = [
-            _move(layer, np.column_stack([np.eye(2), t * speed]), cv2.BORDER_REPLICATE)
-            for t in range(count)
-        ]
+        layers = []
+        for t in range(count):  # Real things are not rigid, and their shading changes as they turn.
+            bend = np.eye(2) + t * rng.normal(0, 0.05, (2, 2))
+            move = np.column_stack([bend, t * speed + foot - bend @ foot])
+            layers.append(moved := _move(layer, move, cv2.BORDER_REPLICATE))
+            flicker = between(rng, 0.01, 0.15) * self._pick(self._grains, rng)
+            moved[..., :3] *= 1 + flicker[..., None]
         return np.array(layers), foot.astype(np.float32), speed
 
     def _darken(
@@ -117,7 +133,7 @@ class Paster:
         layers: Floats,
         size: float,
         foot: Floats,
-        speed: Floats,
+        speed: Point,
         rng: Generator,
     ) -> Floats:
         """Add the figure's shadow on the ground or on a wall, or its reflection, or nothing."""
@@ -179,6 +195,14 @@ class Paster:
         tinge = (trace[..., :3] - trace[..., 3:] * background) * np.float32(rng.uniform(0.05, 0.5))
         spread = np.abs(tinge[0].mean(axis=-1, keepdims=True)) * np.array([1, 0.15], np.float32)
         return background + tinge, np.hypot(noise, np.float32(rng.uniform(0, 1)) * spread)
+
+
+def _compressed(frames: Floats, quality: int) -> Floats:
+    """With the damage that a codec does, so that pasted things are not the only clean ones."""
+    strip = frames.reshape(-1, *frames.shape[2:]).clip(0, 255).astype(np.uint8)
+    _, code = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    damage = np.subtract(np.asarray(cv2.imdecode(code, cv2.IMREAD_COLOR)), strip, dtype=np.float32)
+    return np.asarray(frames + damage.reshape(frames.shape), np.float32)
 
 
 def _move(image: Floats, affine: Floats, border: int) -> Floats:

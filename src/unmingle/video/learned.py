@@ -41,9 +41,7 @@ def load_network(name: str, weights: FilePath | None, device: str) -> Any:
 
 class Learned:
     def __init__(self, network: Any) -> None:
-        from unmingle.nn.footage import CONTEXT
-
-        self._network, self.context = network.eval(), CONTEXT
+        self._network, self.context = network.eval(), network.context
 
     def window(self, pixels: int) -> int:
         return min(32, max(4, 2_500_000 // pixels, min(10, 24_000_000 // pixels)))

@@ -53,7 +53,7 @@ class Levels:
 
 def boost(gains: Floats) -> Floats:
     """By how much a difference counts for more in frames of this brightness."""
-    return np.float32(DIM) / gains.clip(DIM / MOST_BOOST, DIM)
+    return np.asarray(DIM / gains.clip(DIM / MOST_BOOST, DIM), np.float32)
 
 
 def measure_change(images: Sequence[Floats]) -> tuple[float, float]:

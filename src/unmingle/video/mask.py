@@ -27,6 +27,7 @@ LIKELY = 36  # Nor does a patch of 3 × 3 pixels that is this surprising.
 HALO_SHARE = 0.2  # Below this share of the contrast nearby, a change is glow, blur or shade.
 LEAST_EVIDENCE = 10 * EVEN  # Summed over a region: more than one pixel can have alone.
 DOUBT = 1.0  # The logit within which a network leaves a pixel to the evidence.
+NO_SHADOW = 4.0  # The logit above which it overrules the proof of a shadow.
 ODDS = 2.0  # The logit that twice the sensitivity is worth.
 ALIKE = 10.0  # Levels of difference in colour at which a neighbour's vote counts a quarter.
 
@@ -96,7 +97,7 @@ class Masker:
         if isinstance(evidence, Verdict):
             mask = self._judge(evidence, guide)
         else:
-            mask = self._find(evidence, guide)
+            mask, _ = self._find(evidence, guide)
         if self._min_area:
             _drop(mask, evidence.surprise, 0, self._min_area)
         if motion is not None:
@@ -105,25 +106,28 @@ class Masker:
         return mask if self._heeded is None else mask & self._heeded
 
     def _judge(self, verdict: Verdict, guide: Floats | None) -> Mask:
-        found = self._find(verdict.evidence, guide)
+        found, shadows = self._find(verdict.evidence, guide)
         even = -ODDS * math.log2(self._criteria.sensitivity)
         mask = found if self._criteria.keep_shadows else found & (verdict.logits > even - DOUBT)
-        mask |= verdict.logits > even + DOUBT
+        mask |= (verdict.logits > even + DOUBT) & (~shadows | (verdict.logits > even + NO_SHADOW))
         return mask if self._heeded_cells is None else mask & self._heeded_cells
 
-    def _find(self, evidence: Evidence, guide: Floats | None) -> Mask:
+    def _find(self, evidence: Evidence, guide: Floats | None) -> tuple[Mask, Mask]:
+        """The foreground, and the shadows that were left out of it."""
         surprise = self._weigh(evidence)
         mask = self._vote(surprise, np.s_[:, :])
+        shadows = np.zeros(mask.shape, bool)
         # Most of a frame is usually empty, so only the box around what was found is cleaned.
         if box := box_around(mask, self._gap):
             found = self._tidy(mask[box].copy(), surprise[box])
             if not self._criteria.keep_shadows and (shade := evidence.shade(found, box)).any():
+                shadows[box] = shade
                 np.minimum(surprise[box], EVEN // 2, out=surprise[box], where=shade)
                 found = self._tidy(self._vote(surprise, box), surprise[box])
             if guide is not None:
                 found = self._tidy(self._snap(found, surprise[box], guide[box]), surprise[box])
             mask[box] = found
-        return mask
+        return mask, shadows
 
     def _weigh(self, evidence: Evidence) -> Bytes:
         """The surprise that counts: heeded, scaled by the sensitivity, and outside any halo."""
