@@ -107,7 +107,7 @@ def test_a_damaged_packet_becomes_silence_and_the_rest_keeps_its_time(tmp_path):
         (b"", "the file is empty"),
         (b"la la la\n" * 50, "is not sound"),
         (b"RIFF\x10\0\0\0WAVEfmt ", "is not sound"),
-        (b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.wav\n", "is not sound"),
+        (b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.wav\n", "is a playlist"),
     ],
 )
 def test_what_is_not_sound_is_refused(tmp_path, content, cause):

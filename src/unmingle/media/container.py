@@ -1,4 +1,4 @@
-"""Opening a video file in FFmpeg, and nothing besides that file."""
+"""Opening a file in FFmpeg, and nothing besides that file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +29,13 @@ _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file and choose its video stream."""
+    with open_container(path, "a video") as container:
+        yield container, _choose_stream(path, container)
+
+
+@contextmanager
+def open_container(path: Path, wanted: str) -> Iterator[InputContainer]:
+    """`wanted` is what an error says that the file is not."""
     # A second file object carries no name, which FFmpeg could take for a protocol or a pattern.
     with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
         try:
@@ -40,18 +47,18 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
                 metadata_errors="replace",
             )
         except (av.FFmpegError, OSError) as error:
-            raise InputError(f"{path}: {_why_unreadable(file)}") from error
+            raise InputError(f"{path}: {_why_unreadable(file, wanted)}") from error
         with container:
-            yield container, _choose_stream(path, container)
+            yield container
 
 
-def _why_unreadable(file: BinaryIO) -> str:
+def _why_unreadable(file: BinaryIO, wanted: str) -> str:
     start = first_bytes(file)
     if start[4:8] == b"ftyp":
         return "the MP4 index is missing or damaged, as when a recording or a copy is cut short"
     if start.startswith((b"#EXTM3U", b"ffconcat", b"v=0")):
-        return "is a playlist, not a video"
-    return "is not a video in a known format"
+        return f"is a playlist, not {wanted}"
+    return f"is not {wanted} in a known format"
 
 
 def _choose_stream(path: Path, container: InputContainer) -> VideoStream:

@@ -15,8 +15,8 @@ from av.stream import Disposition
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
-from unmingle.media.container import _NO_PROTOCOLS, DECODER_LIMITS
-from unmingle.media.files import first_bytes, open_input
+from unmingle.media.container import open_container
+from unmingle.media.files import open_input
 from unmingle.media.truncation import lacks_packets
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
@@ -26,27 +26,13 @@ _SLACK = 0.1  # Seconds by which a declared length may count an encoder's paddin
 
 @contextmanager
 def open_track(path: Path) -> Iterator["Track"]:
-    # A second file object carries no name, which FFmpeg could take for a protocol or a pattern.
-    with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
-        try:
-            container = av.open(
-                file,
-                "r",
-                options=DECODER_LIMITS,
-                container_options=_NO_PROTOCOLS,
-                metadata_errors="replace",
-            )
-        except (av.FFmpegError, OSError) as error:
-            if first_bytes(file)[4:8] == b"ftyp":
-                raise InputError(f"{path}: the MP4 index is missing or damaged") from error
-            raise InputError(f"{path}: is not sound in a known format") from error
-        with container:
-            if not container.streams.audio:
-                raise InputError(f"{path}: holds no sound")
-            streams = [s for s in container.streams.audio if s.codec_context and s.rate]
-            if not streams:
-                raise InputError(f"{path}: its sound is damaged, or in an unsupported codec")
-            yield Track(path, max(streams, key=lambda s: bool(s.disposition & Disposition.default)))
+    with open_container(path, "sound") as container:
+        if not container.streams.audio:
+            raise InputError(f"{path}: holds no sound")
+        streams = [s for s in container.streams.audio if s.codec_context and s.rate]
+        if not streams:
+            raise InputError(f"{path}: its sound is damaged, or in an unsupported codec")
+        yield Track(path, max(streams, key=lambda s: bool(s.disposition & Disposition.default)))
 
 
 class Track:
