@@ -8,7 +8,7 @@ demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
 
 test: .venv/.developing
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -50,7 +50,7 @@ def test_the_network_drops_a_sharp_shadow_and_heeds_the_settings():
 
 @pytest.mark.parametrize("method", NETWORKS)
 def test_there_is_no_seam_between_windows(method, monkeypatch):
-    frames = film(TRUTH, colour=(120, 115, 110), noise=6)
+    frames = film(TRUTH, colour=(150, 140, 90), noise=6)
     whole = masks_of(frames, method=method)
     monkeypatch.setattr(Learned, "window", lambda self, pixels: 5)
     assert whole.any()

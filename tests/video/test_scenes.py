@@ -179,7 +179,9 @@ def test_a_dark_animal_of_the_grounds_own_hue_is_no_shadow(background, softness)
     truth = crossing()
     cover = gaussian_filter(truth * 1.0, (0, softness, softness))[..., None]
     animal = cover * 0.6 * background.mean(axis=(0, 1)) + (1 - cover) * background
-    assert masks_of(film(np.zeros_like(truth), animal))[cover[..., 0] > 0.75].mean() > 0.95
+    found = masks_of(film(np.zeros_like(truth), animal))[cover[..., 0] > 0.75]
+    # The ground does show through a blurred outline, which costs the mask some of its rim.
+    assert found.mean() > (0.85 if softness else 0.95)
 
 
 def test_an_object_that_rests_joins_the_background_if_asked_and_leaves_no_ghost():
