@@ -1,6 +1,8 @@
 """How work is put on the processor: serial compiled kernels, on threads of our own."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
@@ -19,6 +21,12 @@ def default_threads(processes: int = 1) -> int:
     """One for each core that this process may use, if it shares them among `processes`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(max((cores or 1) // processes, 1), MOST_THREADS)
+
+
+def release_memory() -> None:
+    """Hand freed memory back. Otherwise glibc keeps each thread's largest need for good."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def compiled(function: Function) -> Function:

@@ -74,22 +74,31 @@ class FootageNet(nn.Module):
         (batch, H, W, 2): the residual's standard deviation in brightness and in colour.
         """
         batch, count, height, width, _ = residual.shape
+        if self.training or batch > 1:
+            surprise, left, *pyramid = self._encode(residual, background, noise)
+        else:  # The planes of all the frames at once would take most of the memory.
+            frames = zip(residual.split(1, dim=1), background.split(1, dim=1), strict=True)
+            encoded = zip(*(self._encode(*frame, noise) for frame in frames), strict=True)
+            surprise, left, *pyramid = map(torch.cat, encoded)
+        features = pyramid.pop()
+        found = [self.first(features)]
+        for layer in self.layers:
+            features, sparse = layer(pyramid.pop(), features, found[-1], left, surprise, count)
+            found.append(sparse)
+        logits = [(sparse - PLAIN).view(batch, count, *sparse.shape[2:]) for sparse in found]
+        return [*logits[:-1], logits[-1][..., :height, :width]]
+
+    def _encode(self, residual: Tensor, background: Tensor, noise: Tensor) -> list[Tensor]:
+        """For each frame: its surprise, its residual at a quarter of the size, and its features."""
         planes = _describe(residual, background, noise)
+        height, width = planes.shape[2:]
         if height % COARSEST or width % COARSEST:
             margins = 0, -width % COARSEST, 0, -height % COARSEST
             planes = functional.pad(planes, margins, "replicate")
         pyramid = [planes]
         for stage in self.stages:
             pyramid.append(stage(pyramid[-1]))
-        features = pyramid.pop()
-        found = [self.first(features)]
-        surprise = planes[:, :1].abs()
-        left = functional.avg_pool2d(planes, 4)[:, :3]
-        for layer in self.layers:
-            features, sparse = layer(pyramid.pop(), features, found[-1], left, surprise, count)
-            found.append(sparse)
-        logits = [(sparse - PLAIN).view(batch, count, *sparse.shape[2:]) for sparse in found]
-        return [*logits[:-1], logits[-1][..., :height, :width]]
+        return [planes[:, :1].abs(), functional.avg_pool2d(planes, 4)[:, :3], *pyramid[1:]]
 
     @serial()
     @torch.inference_mode()

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.cpu import serial_blas
+from unmingle.cpu import release_memory, serial_blas
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media import Image
 from unmingle.media.archive import read_archive, write_archive
@@ -65,7 +65,9 @@ class Background:
                 images = list(pool.map(partial(warp, back=True), images, motions))
             levels = Levels.measure(images[:local])
             design = fit_design(images, local, levels, sensitivity, pool)
+            release_memory()
             fit = regress(images, levels, design, pool)
+        release_memory()
         grid, detail = Grid(*images[0].shape[:2]), None
         if grid != Grid(*shape[:2]):
             best = design.weights >= design.weights.max(axis=0)

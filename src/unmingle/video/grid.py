@@ -28,7 +28,7 @@ class Grid:
     width: int
 
     @classmethod
-    def working(cls, shape: tuple[int, ...], fineness: int = 1) -> Self:
+    def working(cls, shape: tuple[int, ...], fineness: float = 1) -> Self:
         """The grid on which frames of this shape are compared with their background."""
         height, width = shape[:2]
         factor = math.ceil(math.sqrt(height * width / WORKING_PIXELS) / fineness)

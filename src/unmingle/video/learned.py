@@ -1,13 +1,16 @@
 """The methods in which a trained network draws the masks."""
 
+from contextlib import nullcontext
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import release_memory
 from unmingle.errors import InputError
 from unmingle.media.files import FilePath
 from unmingle.video.grid import Floats
@@ -18,6 +21,7 @@ from unmingle.video.model import Model, ceiling
 NETWORKS = {"refrpca-net": ("reference", "reweighted"), "corona": ("group",)}
 """The sparse steps that each method's weights may have. The first is that of the shipped ones."""
 
+SIDE_BY_SIDE = 5_000_000  # Pixels in a window. Larger ones take turns, to bound the memory.
 BRIGHTEST = 200  # Levels. A plate whose middle value is higher sits on an offset, which is dropped.
 FARTHEST = 1000  # Levels beyond which a network sees no difference.
 
@@ -42,16 +46,21 @@ def load_network(name: str, weights: FilePath | None, device: str) -> Any:
 class Learned:
     def __init__(self, network: Any) -> None:
         self._network, self.context = network.eval(), network.context
+        self._turn = Lock()
 
     def window(self, pixels: int) -> int:
-        return min(32, max(4, 2_500_000 // pixels, min(10, 24_000_000 // pixels)))
+        return min(24, max(4, 2_500_000 // pixels, min(8, 17_000_000 // pixels)))
 
     def prepare(self, model: Model, sample: Sample) -> Explain:
         return partial(self._explain, model)
 
     def _explain(self, model: Model, frames: NDArray[Any]) -> list[Estimate]:
         coefficients = model.coefficients(frames)
-        logits = self._network.logits(*network_inputs(model, frames, coefficients))
+        large = frames[..., 0].size > SIDE_BY_SIDE
+        with self._turn if large else nullcontext():
+            logits = self._network.logits(*network_inputs(model, frames, coefficients))
+            if large:
+                release_memory()
         verdicts = map(Verdict, logits, model.evidence(frames, coefficients))
         return [
             Estimate(verdict, partial(model.background, row), float(row[0]))

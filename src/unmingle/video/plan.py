@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import release_memory
 from unmingle.errors import UnmingleWarning
 from unmingle.progress import Progress
 from unmingle.video.background import Background
@@ -112,6 +113,7 @@ class Plan:
 
     def _find_views(self, span: range) -> tuple[list[range], Samples | None]:
         """The span divided at its cuts. If it has none, the samples serve for its fit too."""
+        release_memory()
         samples = self.footage.take_samples(span, self._report)
         own = samples.images[: len(samples.indices)]
         cuts = [cut for cut in find_cuts(samples.indices, own, self.footage.read) if cut in span]

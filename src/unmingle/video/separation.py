@@ -46,6 +46,7 @@ METHODS: dict[str, Callable[[FilePath | None, str], Method]] = {
 }
 
 FINENESS = {"normal": 1, "best": 2}  # Times the sides of the usual working grid.
+FOR_NETWORKS = 0.85  # And of that: 720 × 480 stays whole, and 1080p fits in memory at a third.
 
 
 def separate_video(
@@ -121,7 +122,9 @@ def separate_video(
     if absorb_after is not None and not 0 < absorb_after < math.inf:
         raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
     check_numbers(sensitivity, min_area, threads)
-    footage, given = _open(source, start, end, rate, quality), open_background(background)
+    scale = FOR_NETWORKS if method in NETWORKS else 1
+    footage = _open(source, start, end, rate, quality, scale)
+    given = open_background(background)
     clip, progress = footage.clip, progress or silent
     if given:
         given.check_suits(clip.name, clip.shape, clip.dtype)
@@ -165,10 +168,15 @@ def fit_background(
 
 
 def _open(
-    source: Source, start: float | None, end: float | None, rate: float | None, quality: str
+    source: Source,
+    start: float | None,
+    end: float | None,
+    rate: float | None,
+    quality: str,
+    scale: float = 1,
 ) -> Footage:
     if quality not in FINENESS:
         raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
     clip = open_clip(source, rate=rate)
-    grid = Grid.working(clip.shape, FINENESS[quality])
+    grid = Grid.working(clip.shape, scale * FINENESS[quality])
     return Footage(clip, frames_between(clip, start, end), grid)
