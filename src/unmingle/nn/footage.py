@@ -77,7 +77,7 @@ class FootageNet(nn.Module):
         if self.training or batch > 1:
             surprise, left, *pyramid = self._encode(residual, background, noise)
         else:  # The planes of all the frames at once would take most of the memory.
-            frames = zip(residual.split(1, dim=1), background.split(1, dim=1), strict=True)
+            frames = zip(torch.split(residual, 1, 1), torch.split(background, 1, 1), strict=True)
             encoded = zip(*(self._encode(*frame, noise) for frame in frames), strict=True)
             surprise, left, *pyramid = map(torch.cat, encoded)
         features = pyramid.pop()

@@ -49,7 +49,7 @@ class Learned:
         self._turn = Lock()
 
     def window(self, pixels: int) -> int:
-        return min(24, max(4, 2_500_000 // pixels, min(8, 17_000_000 // pixels)))
+        return min(48, max(4, 3_700_000 // pixels, min(8, 17_000_000 // pixels)))
 
     def prepare(self, model: Model, sample: Sample) -> Explain:
         return partial(self._explain, model)
