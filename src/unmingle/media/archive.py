@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from unmingle.errors import InputError
 from unmingle.media.files import FilePath, open_input
+from unmingle.storage import replacing
 
 FACTS = "unmingle.json"
 LARGEST = 2**31  # Bytes that an archive may unpack to: over twice the background of 8K video.
@@ -24,18 +24,11 @@ def write_archive(
     path: FilePath, kind: str, version: int, facts: dict[str, Any], arrays: Arrays
 ) -> None:
     """Replace `path` whole or not at all."""
-    path = Path(path)
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        with draft.open("w+b") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-            with zipfile.ZipFile(file, "a") as archive:
-                archive.writestr(FACTS, json.dumps({"kind": kind, "format": version, **facts}))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(FACTS, json.dumps({"kind": kind, "format": version, **facts}))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def read_archive(path: FilePath, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:

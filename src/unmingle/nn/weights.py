@@ -15,6 +15,7 @@ from unmingle.nn.devices import usable
 from unmingle.nn.footage import FootageNet
 from unmingle.nn.networks import Corona, RefRPCANet
 from unmingle.nn.unfolded import Unfolded
+from unmingle.storage import replacing
 
 FORMAT = 1
 NETWORKS: dict[str, type[Corona | RefRPCANet | FootageNet]] = {
@@ -50,15 +51,8 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], facts: dict[str, Any])
     """Replace `path` whole or not at all."""
     metadata = {"unmingle": json.dumps({"format": FORMAT, **facts})}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        with draft.open("wb") as file:
-            file.write(safetensors.torch.save(tensors, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(safetensors.torch.save(tensors, metadata))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
