@@ -55,7 +55,8 @@ def _video(out: Path, entry: dict, truth: dict) -> tuple[bool, str]:
     record = json.loads((out / "run.json").read_bytes())
     with av.open(str(out / "background.mp4")) as file:
         stream = file.streams.video[0]
-        form = stream.frames, stream.height, stream.width, stream.sample_aspect_ratio
+        size = stream.codec_context.height, stream.codec_context.width
+        form = stream.frames, *size, stream.sample_aspect_ratio
     if form != (count, *truth["masks"].shape[1:], Fraction(*entry.get("sar", [1]))):
         return False, f"frames, height, width and pixel aspect are {form}"
     true = np.array([np.packbits(mask) for mask in truth["masks"][:count]])

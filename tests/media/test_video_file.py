@@ -133,7 +133,7 @@ def test_rotation_turns_the_picture_and_the_shape_of_its_pixels(tmp_path, turns,
 @pytest.mark.parametrize(("matrix", "tag"), [("ITU709", 1), ("ITU601", 6)])
 def test_colours_follow_the_range_and_the_matrix(tmp_path, pixels, color_range, matrix, tag):
     def prepare(stream):
-        stream.color_range, stream.colorspace = color_range, tag
+        stream.codec_context.color_range, stream.codec_context.colorspace = color_range, tag
 
     frames = np.full((2, 16, 16, 3), (240, 30, 10), np.uint8)
     convert = {"dst_colorspace": matrix, "dst_color_range": color_range}

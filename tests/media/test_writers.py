@@ -51,7 +51,10 @@ def test_8_bit_video_is_h264_with_true_colours(tmp_path, shape):
     write(open_video_writer(tmp_path / "a", clip_of(frames)), frames)
     with av.open(tmp_path / "a") as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.pix_fmt) == ("h264", "yuv444p" if shape[0] % 2 else "yuv420p")
+        assert (stream.name, stream.codec_context.pix_fmt) == (
+            "h264",
+            "yuv444p" if shape[0] % 2 else "yuv420p",
+        )
     back = open_clip(tmp_path / "a")
     images = everything(back)
     np.testing.assert_allclose(images if len(shape) == 3 else images[..., 1], frames, atol=4)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -19,6 +19,9 @@ DECODER_LIMITS = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
 
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """A playlist then fails, instead of opening the files and hosts that it names."""
+
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+"""PyAV 18, the last for Python 3.11, would otherwise refuse a file whose title is not UTF-8."""
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg will render these as a video of a terminal."""
@@ -40,11 +43,7 @@ def open_container(path: Path, wanted: str) -> Iterator[InputContainer]:
     with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
         try:
             container = av.open(
-                file,
-                "r",
-                options=DECODER_LIMITS,
-                container_options=_NO_PROTOCOLS,
-                metadata_errors="replace",
+                file, "r", options=DECODER_LIMITS, container_options=_NO_PROTOCOLS, **_ANY_METADATA
             )
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path}: {_why_unreadable(file, wanted)}") from error
@@ -69,6 +68,6 @@ def _choose_stream(path: Path, container: InputContainer) -> VideoStream:
     if not streams:
         raise InputError(f"{path}: its video codec is not supported")
     # Cameras add small preview streams.
-    stream = max(streams, key=lambda stream: stream.width * stream.height)
-    check_size(str(path), stream.height, stream.width)
+    stream = max(streams, key=lambda one: one.codec_context.width * one.codec_context.height)
+    check_size(str(path), stream.codec_context.height, stream.codec_context.width)
     return stream

@@ -59,7 +59,7 @@ class VideoWriter(Writer):
         steps = np.diff(clip.times)
         self._scale = _time_scale(steps)
         self._step = max(round(float(np.median(steps)) * self._scale), 1)
-        self._last_tick = -1
+        self._last_tick, self._pixel_format = -1, encoding.pixel_format
         self._reformatter = VideoReformatter()
         with reporting(self._path), ExitStack() as opened:
             file = opened.enter_context(self._path.open("wb"))
@@ -106,11 +106,11 @@ class VideoWriter(Writer):
             rows = np.frombuffer(memoryview(frame.planes[0]), np.uint8).reshape(height, -1)
             rows[:, : (width + 7) // 8] = np.packbits(image, axis=1)
             return frame
-        if self._stream.format.name == "argb":
+        if self._pixel_format == "argb":
             return VideoFrame.from_ndarray(np.roll(image, 1, axis=2), "argb")
         if image.dtype == np.uint16:
-            return VideoFrame.from_ndarray(image, self._stream.format.name)
-        if image.ndim == 3 and self._stream.format.name == "yuv420p":
+            return VideoFrame.from_ndarray(image, self._pixel_format)
+        if image.ndim == 3 and self._pixel_format == "yuv420p":
             # FFmpeg's own conversion takes five times as long, as much as the encoding.
             planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
             return VideoFrame.from_numpy_buffer(planes.astype(np.uint8, copy=False), "yuv420p")
@@ -118,7 +118,7 @@ class VideoWriter(Writer):
         frame = VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), source)
         return self._reformatter.reformat(
             frame,
-            format=self._stream.format.name,
+            format=self._pixel_format,
             dst_colorspace=Colorspace.ITU601,
             src_color_range=ColorRange.JPEG,
             dst_color_range=ColorRange.MPEG,

@@ -29,7 +29,7 @@ def open_track(path: Path) -> Iterator["Track"]:
     with open_container(path, "sound") as container:
         if not container.streams.audio:
             raise InputError(f"{path}: holds no sound")
-        streams = [s for s in container.streams.audio if s.codec_context and s.rate]
+        streams = [s for s in container.streams.audio if s.codec_context and s.codec_context.rate]
         if not streams:
             raise InputError(f"{path}: its sound is damaged, or in an unsupported codec")
         yield Track(path, max(streams, key=lambda s: bool(s.disposition & Disposition.default)))
@@ -39,7 +39,7 @@ class Track:
     def __init__(self, path: Path, stream: AudioStream) -> None:
         self._path, self._stream = path, stream
         self._formats = stream.container.format.name.split(",")
-        self.rate, self.channels = stream.rate, stream.channels
+        self.rate, self.channels = stream.codec_context.rate, stream.codec_context.channels
         if stream.duration and stream.time_base:
             self.length = round(stream.duration * stream.time_base * self.rate)
         else:

@@ -54,7 +54,7 @@ def check_header(path: Path, *, is_clip: bool) -> None:
         size = read_header(frames[0]).size if frames else (0, 0)
     elif is_clip and not _is_stack(path):
         with open_video(path) as (_, stream):
-            size = stream.height, stream.width
+            size = stream.codec_context.height, stream.codec_context.width
     else:
         size = read_header(path).size
     check_size(str(path), *size, MAX_FRAME_PIXELS if is_clip else MAX_IMAGE_PIXELS)

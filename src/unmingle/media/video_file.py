@@ -27,7 +27,8 @@ class VideoFile:
         self._path = path
         self.name = str(path)
         with open_video(path) as (container, stream):
-            aspect = stream.sample_aspect_ratio or Fraction(1)
+            ratio = stream.sample_aspect_ratio or 1
+            aspect = Fraction(ratio.numerator, ratio.denominator)
             self._timeline = scan(path, container, stream, rate)
         self.times = self._timeline.times
 
