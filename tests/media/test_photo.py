@@ -11,8 +11,8 @@ import tifffile
 from PIL import ImageCms, PngImagePlugin
 
 from unmingle import InputError, UnmingleWarning
-from unmingle.media.photo import Photo, read_photo
-from unmingle.media.photo_writers import can_hold, write_photo
+from unmingle.media.image.photo import Photo, read_photo
+from unmingle.media.image.writers import can_hold, write_photo
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 MAKE, ORIENTATION = 0x010F, 0x0112

@@ -4,9 +4,10 @@ import pytest
 import soundfile
 
 from unmingle import InputError, TruncatedInputError, UnmingleWarning
-from unmingle.media import sound_writers, write_image
-from unmingle.media.sound import open_sound
-from unmingle.media.sound_writers import FORMATS, encode_preview, open_sound_writer
+from unmingle.media import write_image
+from unmingle.media.audio import writers
+from unmingle.media.audio.reading import open_sound
+from unmingle.media.audio.writers import FORMATS, encode_preview, open_sound_writer
 
 RATE, COUNT = 48_000, 150_000
 UNCOMPRESSED = ["wav", "aiff", "caf", "w64", "rf64", "au"]
@@ -140,7 +141,7 @@ def test_a_wav_that_may_pass_four_gigabytes_is_rf64(tmp_path, length, container)
 
 
 def test_a_wav_never_wraps_around(tmp_path, monkeypatch):
-    monkeypatch.setattr(sound_writers, "WAV_BYTES", 10_000)
+    monkeypatch.setattr(writers, "WAV_BYTES", 10_000)
     with (
         open_sound_writer(tmp_path / "stem.wav", FORMATS["wav"], RATE, 2, 100) as append,
         pytest.raises(OSError, match="outgrew"),

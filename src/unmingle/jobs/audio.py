@@ -17,8 +17,8 @@ from unmingle.jobs.folder import Draft, OutputFolder
 from unmingle.jobs.options import AudioOutput, AudioSettings
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.text import printable
-from unmingle.media.sound import Sound, open_sound
-from unmingle.media.sound_writers import open_sound_writer, sound_format
+from unmingle.media.audio.reading import Sound, open_sound
+from unmingle.media.audio.writers import open_sound_writer, sound_format
 from unmingle.progress import Progress
 
 

@@ -13,7 +13,7 @@ from unmingle.audio.stems import Samples
 from unmingle.jobs.chart import TimeChart
 from unmingle.jobs.page import data_url, photograph, write_page
 from unmingle.jobs.record import Record
-from unmingle.media.sound_writers import encode_preview
+from unmingle.media.audio.writers import encode_preview
 
 COLUMNS, ROWS = 2048, 320  # Of a spectrogram, at most.
 LOWEST = 60.0  # Hz, at the foot of the logarithmic axis.

@@ -16,9 +16,9 @@ from unmingle.jobs.options import USUAL_IMAGE_OUTPUTS, ImageFormat, ImageOutput,
 from unmingle.jobs.record import Journal, Record
 from unmingle.jobs.text import printable
 from unmingle.media import Image, write_image
-from unmingle.media.images import read_header
-from unmingle.media.photo import Photo, read_photo
-from unmingle.media.photo_writers import can_hold, write_photo
+from unmingle.media.image.codecs import read_header
+from unmingle.media.image.photo import Photo, read_photo
+from unmingle.media.image.writers import can_hold, write_photo
 from unmingle.progress import Progress
 
 SMEARED = 1e-3  # Share of impulses in a JPEG above which their smears will be seen.

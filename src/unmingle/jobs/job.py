@@ -14,9 +14,9 @@ from unmingle.jobs.processes import Processes
 from unmingle.jobs.record import Record
 from unmingle.jobs.workers import Shared, Workers
 from unmingle.jobs.workspace import token
-from unmingle.media.folder import clips_in
 from unmingle.media.listing import IMAGES, SOUNDS, VIDEOS, files_in
 from unmingle.media.sources import check_header
+from unmingle.media.stack.folder import clips_in
 from unmingle.progress import Progress
 
 

@@ -22,7 +22,7 @@ from unmingle.media import (
     video_suffix,
     write_image,
 )
-from unmingle.media.joining import join_videos
+from unmingle.media.video.joining import join_videos
 from unmingle.video import Frame
 from unmingle.video.objects import Object
 

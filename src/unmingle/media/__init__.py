@@ -1,10 +1,16 @@
 """Files to arrays and back. No other layer imports a codec library."""
 
 from unmingle.media.clip import Clip, Image, Picture
-from unmingle.media.images import encode_jpeg, encode_png, image_suffix, read_image, write_image
+from unmingle.media.image.codecs import (
+    encode_jpeg,
+    encode_png,
+    image_suffix,
+    read_image,
+    write_image,
+)
 from unmingle.media.sources import open_clip
-from unmingle.media.writer import Writer
-from unmingle.media.writers import (
+from unmingle.media.video.writer import Writer
+from unmingle.media.video.writers import (
     MASK_SUFFIX,
     cutout_suffix,
     open_cutout_writer,

@@ -7,16 +7,16 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from unmingle.errors import InputError
-from unmingle.media.array import open_array
 from unmingle.media.clip import MAX_FRAME_PIXELS, Clip, check_length, check_size
 from unmingle.media.container import open_video
 from unmingle.media.files import FilePath, open_input
-from unmingle.media.folder import open_folder
-from unmingle.media.images import MAX_IMAGE_PIXELS, read_header
+from unmingle.media.image.codecs import MAX_IMAGE_PIXELS, read_header
+from unmingle.media.image.tiff import is_tiff
 from unmingle.media.listing import IMAGES, files_in
-from unmingle.media.stack import open_stack
-from unmingle.media.tiff import is_tiff
-from unmingle.media.video_file import VideoFile
+from unmingle.media.stack.array import open_array
+from unmingle.media.stack.folder import open_folder
+from unmingle.media.stack.tiff import open_stack
+from unmingle.media.video.file import VideoFile
 
 
 def open_clip(source: FilePath | ArrayLike | Clip, *, rate: float | None = None) -> Clip:

@@ -10,10 +10,10 @@ from PIL.ImageFile import ImageFile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPage
 
 from unmingle.errors import InputError, UnmingleWarning
-from unmingle.media import photo_png, tiff
 from unmingle.media.clip import Image, check_size
 from unmingle.media.files import FilePath, first_bytes, open_input
-from unmingle.media.images import MAX_IMAGE_PIXELS, decode, open_with_pillow
+from unmingle.media.image import png, tiff
+from unmingle.media.image.codecs import MAX_IMAGE_PIXELS, decode, open_with_pillow
 from unmingle.media.orientation import Orientation
 
 _KNOWN_COLOURS = {
@@ -74,7 +74,7 @@ def _from_pillow(path: Path, image: ImageFile, file: BinaryIO, page: int | None)
         _fitting(image.info.get("icc_profile"), pixels),
         exif.tobytes() if exif else None,
         _upright(image.info.get("dpi"), orientation),
-        png_colour=photo_png.colour_chunks(file) if kind == "PNG" else b"",
+        png_colour=png.colour_chunks(file) if kind == "PNG" else b"",
     )
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
 from unmingle.media.container import open_container
 from unmingle.media.files import open_input
-from unmingle.media.truncation import lacks_packets
+from unmingle.media.video.truncation import lacks_packets
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
 _LONGEST_GAP = 60  # Seconds of silence at most, whatever the damaged packets claim.

@@ -11,10 +11,10 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from unmingle.errors import OutputError
-from unmingle.media.encoding import next_tick, open_container
-from unmingle.media.timeline import demux
-from unmingle.media.writer import reporting
-from unmingle.media.writers import add_page
+from unmingle.media.video.encoding import next_tick, open_container
+from unmingle.media.video.timeline import demux
+from unmingle.media.video.writer import reporting
+from unmingle.media.video.writers import add_page
 
 
 def join_videos(parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 import tifffile
 
 from unmingle.media.clip import Clip, Image
-from unmingle.media.encoding import Encoding, VideoWriter
 from unmingle.media.files import FilePath
-from unmingle.media.stack import TIME_LABEL
-from unmingle.media.writer import Writer
+from unmingle.media.stack.tiff import TIME_LABEL
+from unmingle.media.video.encoding import Encoding, VideoWriter
+from unmingle.media.video.writer import Writer
 
 MASK_SUFFIX = ".mov"
 

@@ -13,7 +13,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.sound import CHUNK
+from unmingle.media.audio.reading import CHUNK
 
 Samples = NDArray[np.floating[Any]]
 

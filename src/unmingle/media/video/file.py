@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError
 from unmingle.media.clip import Picture, broken_off, check_size, spread, within
 from unmingle.media.container import open_video
-from unmingle.media.decoding import decode
-from unmingle.media.pixels import Layout
-from unmingle.media.timeline import scan
+from unmingle.media.video.decoding import decode
+from unmingle.media.video.pixels import Layout
+from unmingle.media.video.timeline import scan
 
 _WIDEST_GAP = 3
 """How much wider than even a gap in a sample may grow, for the sake of using only keyframes."""

@@ -9,8 +9,8 @@ import av
 import numpy as np
 from av.video.frame import PictureType, VideoFrame
 
-from unmingle.media.cursor import Cursor
-from unmingle.media.timeline import MAX_REORDER, Timeline
+from unmingle.media.video.cursor import Cursor
+from unmingle.media.video.timeline import MAX_REORDER, Timeline
 
 Numbered = Iterator[tuple[int, VideoFrame]]
 

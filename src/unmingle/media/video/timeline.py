@@ -17,8 +17,8 @@ from av.video.stream import VideoStream
 from numpy.typing import ArrayLike, NDArray
 
 from unmingle.media.clip import check_length
-from unmingle.media.stills import even_times
-from unmingle.media.truncation import lacks_packets, splits_packet
+from unmingle.media.stack.stills import even_times
+from unmingle.media.video.truncation import lacks_packets, splits_packet
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
 Mark = tuple[int | None, int | None, int]

@@ -8,9 +8,9 @@ import numpy as np
 import PIL.Image
 import tifffile
 
-from unmingle.media import photo_png
-from unmingle.media.images import PNG_DTYPES, encode_png
-from unmingle.media.photo import Photo
+from unmingle.media.image import png
+from unmingle.media.image.codecs import PNG_DTYPES, encode_png
+from unmingle.media.image.photo import Photo
 
 JPEG_QUALITY = 95
 LONGEST_JPEG_SIDE = 65500
@@ -34,15 +34,15 @@ def write_photo(path: Path, photo: Photo) -> None:
 
 def _write_png(file: BinaryIO, photo: Photo) -> None:
     encoded = memoryview(encode_png(photo.pixels))
-    file.write(encoded[: photo_png.HEADER_END])
+    file.write(encoded[: png.HEADER_END])
     file.write(photo.png_colour)
     if photo.profile:
-        file.write(photo_png.profile_chunk(photo.profile))
+        file.write(png.profile_chunk(photo.profile))
     if photo.exif:
-        file.write(photo_png.exif_chunk(photo.exif))
+        file.write(png.exif_chunk(photo.exif))
     if photo.dpi:
-        file.write(photo_png.resolution_chunk(photo.dpi))
-    file.write(encoded[photo_png.HEADER_END :])
+        file.write(png.resolution_chunk(photo.dpi))
+    file.write(encoded[png.HEADER_END :])
 
 
 def _write_tiff(file: BinaryIO, photo: Photo) -> None:

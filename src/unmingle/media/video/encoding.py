@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from unmingle.media.clip import Clip, Image
 from unmingle.media.files import FilePath
 from unmingle.media.threads import codec_threads
-from unmingle.media.writer import Writer, reporting
+from unmingle.media.video.writer import Writer, reporting
 
 _BT601 = 6
 """FFmpeg's tag for the colour matrix that OpenCV applies."""

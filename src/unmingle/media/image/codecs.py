@@ -15,9 +15,9 @@ from PIL.ExifTags import Base as Exif
 from PIL.ImageFile import ImageFile
 
 from unmingle.errors import InputError
-from unmingle.media import tiff
 from unmingle.media.clip import Image, check_size
 from unmingle.media.files import FilePath, first_bytes, open_input
+from unmingle.media.image import tiff
 from unmingle.media.orientation import Orientation
 
 MAX_IMAGE_PIXELS = 16384 * 16384

@@ -12,7 +12,7 @@ from av.video.codeccontext import VideoCodecContext
 
 from unmingle.media.container import DECODER_LIMITS, open_video
 from unmingle.media.threads import codec_threads
-from unmingle.media.timeline import Packet, Timeline, demux, mark
+from unmingle.media.video.timeline import Packet, Timeline, demux, mark
 
 _NEAR = 8
 """Packets. Reading past this many costs less than a seek."""

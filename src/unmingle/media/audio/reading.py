@@ -11,8 +11,8 @@ import soundfile
 from numpy.typing import NDArray
 
 from unmingle.errors import TruncatedInputError
+from unmingle.media.audio.track import open_track
 from unmingle.media.files import FilePath, first_bytes, open_input
-from unmingle.media.sound_track import open_track
 
 CHUNK = 2**15  # Samples read at a time.
 

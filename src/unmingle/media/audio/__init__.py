@@ -1,0 +1,1 @@
+"""Sound files and the sound tracks of videos, read and written."""

@@ -1,0 +1,1 @@
+"""Clips whose frames are stored one by one: arrays, folders of pictures and TIFF stacks."""

@@ -1,0 +1,1 @@
+"""Video files, through FFmpeg: read from any frame, written and joined."""
