@@ -1,5 +1,6 @@
 """What the package raises and warns. Every message is one line that a user can act on."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 
@@ -11,8 +12,32 @@ class InputError(UnmingleError, ValueError):
     """A file, an array or a setting cannot be used."""
 
 
+@dataclass(frozen=True)
+class Loss:
+    """Consecutive frames that could not be read, with the times of the first and the last."""
+
+    first_frame: int
+    last_frame: int
+    start: float
+    end: float
+    files: tuple[str, ...] = ()
+    """In a folder of frames, the files that should have held them."""
+    to_end: bool = False
+    """Whether nothing follows. A file that is cut short may then have lost any number more."""
+
+
 class TruncatedInputError(InputError):
-    """A recording breaks off. Raised after every frame before the damage has been yielded."""
+    """A recording is damaged or breaks off. Raised after all that is sound has been yielded.
+
+    Attributes
+    ----------
+    lost
+        The frames of a clip that are missing.
+    """
+
+    def __init__(self, message: str, lost: tuple[Loss, ...] = ()) -> None:
+        super().__init__(message)
+        self.lost = lost
 
 
 class OutputError(UnmingleError):

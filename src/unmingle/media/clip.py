@@ -8,10 +8,13 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.errors import InputError, TruncatedInputError
+from unmingle.errors import InputError
 
 MAX_FRAME_PIXELS = 8192 * 8192
 """Twice an 8K frame."""
+
+DEFAULT_RATE = 25.0
+"""Frames a second, when neither the source nor the user says."""
 
 Image = NDArray[Any]
 """Upright pixels, (H, W) or (H, W, 3) in RGB order."""
@@ -25,6 +28,14 @@ class Picture:
     time: float
     """Seconds from the clip's first frame."""
     image: Image
+
+
+@dataclass(frozen=True)
+class Colour:
+    """What RGB values mean, by the codes of ITU-T H.273. The defaults are those of BT.709."""
+
+    primaries: int = 1
+    transfer: int = 1
 
 
 @runtime_checkable
@@ -48,16 +59,20 @@ class Clip(Protocol):
         """A pixel's width over its height."""
 
     @property
+    def colour(self) -> Colour:
+        """The primaries and the transfer function, which reading leaves as they are."""
+
+    @property
     def times(self) -> NDArray[np.float64]:
-        """Each frame's time, known without decoding. A damaged file may deliver fewer frames."""
+        """Each frame's time, rising. A frame that is lost keeps its number and its time."""
 
     def read(self, frames: range) -> Iterator[Picture]:
-        """Yield these consecutive frames; at damage, raise `TruncatedInputError`."""
+        """Yield the sound ones of these frames. If any is lost, then raise `TruncatedInputError`."""
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         """Yield up to `count` frames spread over `frames`, in order, preferring cheap ones.
 
-        The choice depends only on the clip and the arguments. Damage ends the sample quietly.
+        The choice depends only on the clip and the arguments. Lost frames are left out quietly.
         """
 
 
@@ -89,7 +104,6 @@ def spread(frames: range, count: int) -> list[int]:
     return [frames[(2 * part + 1) * len(frames) // (2 * count)] for part in range(count)]
 
 
-def broken_off(name: str, good: int) -> TruncatedInputError:
-    """The error for a clip whose first `good` frames are sound."""
-    frames = "frame" if good == 1 else "frames"
-    return TruncatedInputError(f"{name}: cut short or damaged after {good} good {frames}")
+def even_times(count: int, rate: float | None) -> NDArray[np.float64]:
+    """The times of `count` frames at a steady rate."""
+    return np.arange(count, dtype=np.float64) / (rate or DEFAULT_RATE)

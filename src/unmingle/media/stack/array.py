@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Clip, Image, check_size
-from unmingle.media.stack.stills import Stills, even_times
+from unmingle.media.clip import Clip, Image, check_size, even_times
+from unmingle.media.stack.stills import Stills
 
 _NAME = "array"
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Clip, Image, check_size
+from unmingle.media.clip import Clip, Image, check_size, even_times
 from unmingle.media.image.codecs import Header, read_header, read_image
 from unmingle.media.listing import IMAGES, VIDEOS, files_in
-from unmingle.media.stack.stills import Stills, even_times
+from unmingle.media.stack.stills import Stills
 
 
 def clips_in(folder: Path) -> list[Path]:

@@ -1,50 +1,44 @@
 """A clip whose frames can each be loaded alone: an array, a folder or a stack."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.errors import InputError, TruncatedInputError
-from unmingle.media.clip import Image, Picture, broken_off, spread, within
-
-DEFAULT_RATE = 25.0
-"""Frames a second, when neither the source nor the user says."""
+from unmingle.errors import InputError
+from unmingle.media.clip import Colour, Image, Picture, spread, within
+from unmingle.media.damage import with_losses
 
 
 @dataclass(frozen=True, eq=False)
 class Stills:
-    """A `Clip` around `load`, which yields the frames at some indices and stops at damage."""
+    """A `Clip` around a function that loads frames."""
 
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     times: NDArray[np.float64]
-    load: Callable[[Iterable[int]], Iterator[Image]]
+    load: Callable[[Sequence[int]], Iterator[Image | None]]
+    """Yields the frames at some rising indices, with None for each that is damaged."""
     pixel_aspect: Fraction = Fraction(1)
+    files: Sequence[str] = ()
+    """Each frame's own file, if it has one."""
+    colour: Colour = field(default_factory=Colour)
 
     def read(self, frames: range) -> Iterator[Picture]:
-        return self._pictures(list(within(frames, len(self.times))))
+        frames = within(frames, len(self.times))
+        return with_losses(self.name, self.times, frames, self._pictures(frames), self.files)
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        with suppress(TruncatedInputError):
-            yield from self._pictures(spread(within(frames, len(self.times)), count))
+        return self._pictures(spread(within(frames, len(self.times)), count))
 
-    def _pictures(self, indices: list[int]) -> Iterator[Picture]:
-        images = self.load(indices)
-        for index in indices:
-            image = next(images, None)
+    def _pictures(self, indices: Sequence[int]) -> Iterator[Picture]:
+        for index, image in zip(indices, self.load(indices), strict=False):
             if image is None:
-                raise broken_off(self.name, index)
+                continue
             if image.dtype.kind == "f" and not np.isfinite(image).all():
                 raise InputError(f"{self.name}: frame {index} holds NaN or infinity")
             yield Picture(index, float(self.times[index]), image)
-
-
-def even_times(count: int, rate: float | None) -> NDArray[np.float64]:
-    """The times of `count` frames at a steady rate."""
-    return np.arange(count, dtype=np.float64) / (rate or DEFAULT_RATE)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from tifffile import TiffFile, TiffPage
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Clip, Image, check_size
+from unmingle.media.clip import Clip, Image, check_size, even_times
 from unmingle.media.image.tiff import decode_page, full_pages, open_tiff, to_image
-from unmingle.media.stack.stills import Stills, even_times
+from unmingle.media.stack.stills import Stills
 
 TIME_LABEL = "seconds="
 """Starts the description of a page that states its own time."""

@@ -10,8 +10,9 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Picture, broken_off, check_size, spread, within
+from unmingle.media.clip import Colour, Picture, check_size, spread, within
 from unmingle.media.container import open_video
+from unmingle.media.damage import with_losses
 from unmingle.media.video.decoding import decode
 from unmingle.media.video.pixels import Layout
 from unmingle.media.video.timeline import scan
@@ -25,7 +26,7 @@ class VideoFile:
 
     def __init__(self, path: Path, rate: float | None) -> None:
         self._path = path
-        self.name = str(path)
+        self.name, self.colour = str(path), Colour()
         with open_video(path) as (container, stream):
             ratio = stream.sample_aspect_ratio or 1
             aspect = Fraction(ratio.numerator, ratio.denominator)
@@ -47,12 +48,8 @@ class VideoFile:
 
     def read(self, frames: range) -> Iterator[Picture]:
         frames = within(frames, len(self.times))
-        reached = frames.start
-        for picture in self._pictures(within(frames, self._timeline.good)):
-            yield picture
-            reached += 1
-        if reached < frames.stop:
-            raise broken_off(self.name, min(reached, self._timeline.good))
+        pictures = self._pictures(within(frames, self._timeline.good))
+        return with_losses(self.name, self.times, frames, pictures)
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         frames = within(frames, self._timeline.good)

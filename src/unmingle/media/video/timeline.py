@@ -16,8 +16,7 @@ from av.format import Flags
 from av.video.stream import VideoStream
 from numpy.typing import ArrayLike, NDArray
 
-from unmingle.media.clip import check_length
-from unmingle.media.stack.stills import even_times
+from unmingle.media.clip import check_length, even_times
 from unmingle.media.video.truncation import lacks_packets, splits_packet
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
