@@ -32,7 +32,7 @@ def fit(
     """
     from unmingle.jobs.fit import run_fit
 
-    settings = FitSettings(start, end, quality, sensitivity, rate, threads)
+    settings = FitSettings(start, end, quality, sensitivity, rate, threads=threads)
     with progress_bars() as progress:
         record = run_fit(source, out, settings, force=force, progress=progress)
     summarise(record, out)

@@ -25,8 +25,9 @@ def run_fit(
     progress: Progress | None = None,
 ) -> Record:
     journal, options = Journal(), asdict(settings)
+    reading = {name: options.pop(name) for name in ("rate", "channel", "series")}
     with journal.catching_warnings():
-        clip = open_clip(source, rate=options.pop("rate"))
+        clip = open_clip(source, **reading)
     names = BACKGROUND, f"plate{image_suffix(np.empty(0, clip.dtype))}"
     with OutputFolder(out, names, (Path(source),), force).drafting() as draft:
         with journal.catching_warnings(), journal.timing("planning"):

@@ -36,6 +36,8 @@ class VideoSettings:
     start: float | None = None
     end: float | None = None
     rate: float | None = None
+    channel: int | str | None = None
+    series: int | str | None = None
     threads: int | None = None
     quality: str = "normal"
     keep_shadows: bool = False
@@ -71,6 +73,8 @@ class FitSettings:
     quality: str = "normal"
     sensitivity: float = 1.0
     rate: float | None = None
+    channel: int | str | None = None
+    series: int | str | None = None
     threads: int | None = None
 
 

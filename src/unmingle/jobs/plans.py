@@ -5,7 +5,6 @@ They only save time: a worker that does not find one fits it, and gets the same.
 
 import json
 import shutil
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from unmingle.errors import UnmingleWarning
 from unmingle.jobs.record import Journal, write_record
+from unmingle.jobs.workspace import new_folder
 from unmingle.video import Background
 
 _INDEX = "views.json"
@@ -26,7 +26,7 @@ class Plans:
     folder: Path
 
     def put(self, span: range, backgrounds: Iterable[tuple[range, Background]]) -> None:
-        journal, views, files = Journal(), [], Path(tempfile.mkdtemp(dir=self.folder))
+        journal, views, files = Journal(), [], new_folder(self.folder)
         with journal.catching_warnings():
             for view, background in backgrounds:
                 background.save(files / f"{view.start}.npz")

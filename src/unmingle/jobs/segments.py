@@ -4,7 +4,6 @@ Each reads and writes files, and takes and returns only a few small values.
 """
 
 import math
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -26,6 +25,7 @@ from unmingle.jobs.record import Journal, Notes, Record
 from unmingle.jobs.regions import ignored_region
 from unmingle.jobs.shelf import Segment, Shelf
 from unmingle.jobs.text import printable
+from unmingle.jobs.workspace import new_folder
 from unmingle.media import open_clip, write_image
 from unmingle.media.threads import serial_media
 from unmingle.progress import Progress
@@ -89,7 +89,7 @@ class Order:
 
     def separate(self, draft: Draft, shelf: Shelf, frames: range, progress: Progress) -> Segment:
         """Write these frames of every output, and put them on the shelf."""
-        journal, files = Journal(), Path(tempfile.mkdtemp(dir=draft.staging))
+        journal, files = Journal(), new_folder(draft.staging)
         with self._working("opening", journal):
             separation = _open(self, progress)
         separation.plan.recall = Plans(draft.staging).recall
@@ -174,6 +174,7 @@ def _open(order: Order, progress: Progress) -> Separation:
 
     options = asdict(order.settings)
     del options["segment"]
-    clip = open_clip(order.source, rate=options.pop("rate"))
+    reading = {name: options.pop(name) for name in ("rate", "channel", "series")}
+    clip = open_clip(order.source, **reading)
     options["ignore"] = ignored_region(clip, order.settings.ignore)
     return separate_video(clip, **options, progress=planning)

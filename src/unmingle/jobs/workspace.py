@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
@@ -40,7 +41,17 @@ def workspace(out: Path, withdraw: Callable[[Path], None] = lambda staging: None
         undo.enter_context(_locked(out))
         clear()
         undo.callback(clear)
-        yield Path(tempfile.mkdtemp(prefix=_STAGING, dir=out))
+        yield new_folder(out, _STAGING)
+
+
+def new_folder(parent: Path, prefix: str = "") -> Path:
+    """A folder with a name of its own, and with the permissions that `parent` hands down.
+
+    `tempfile` makes private ones, and on Windows a file stays private when it is moved out.
+    """
+    folder = parent / f"{prefix}{uuid4().hex[:12]}"
+    folder.mkdir()
+    return folder
 
 
 @contextmanager

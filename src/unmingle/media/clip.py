@@ -67,7 +67,10 @@ class Clip(Protocol):
         """Each frame's time, rising. A frame that is lost keeps its number and its time."""
 
     def read(self, frames: range) -> Iterator[Picture]:
-        """Yield the sound ones of these frames. If any is lost, then raise `TruncatedInputError`."""
+        """Yield those of these frames that are sound. At the end, any loss raises an error.
+
+        It is a `TruncatedInputError`, and lists the lost frames.
+        """
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         """Yield up to `count` frames spread over `frames`, in order, preferring cheap ones.

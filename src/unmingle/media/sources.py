@@ -19,7 +19,13 @@ from unmingle.media.stack.tiff import open_stack
 from unmingle.media.video.file import VideoFile
 
 
-def open_clip(source: FilePath | ArrayLike | Clip, *, rate: float | None = None) -> Clip:
+def open_clip(
+    source: FilePath | ArrayLike | Clip,
+    *,
+    rate: float | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
+) -> Clip:
     """Open a video file, a folder of frames, a TIFF stack or an array.
 
     Parameters
