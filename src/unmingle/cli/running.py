@@ -34,8 +34,6 @@ def run(
 
     job = Job(settings, frozenset(outputs))
     batch = find_batch(list(map(Path, sources)), out, job.inputs_in)
-    if not batch:
-        job.check(Path(sources[0]))
     with open_workers(settings.command, workers, scheduler) as hands, progress_bars() as progress:
         if batch:
             summary = run_batch(

@@ -15,7 +15,6 @@ from unmingle.jobs.record import Record
 from unmingle.jobs.workers import Shared, Workers
 from unmingle.jobs.workspace import token
 from unmingle.media.listing import IMAGES, SOUNDS, VIDEOS, files_in
-from unmingle.media.sources import check_header
 from unmingle.media.stack.folder import clips_in
 from unmingle.progress import Progress
 
@@ -32,11 +31,6 @@ class Job:
             return clips_in(folder)
         is_audio = isinstance(self.settings, AudioSettings)
         return files_in(folder, SOUNDS | VIDEOS if is_audio else IMAGES)
-
-    def check(self, source: Path) -> None:
-        """Refuse an oversized picture in less time than the methods take to load."""
-        if not isinstance(self.settings, AudioSettings):
-            check_header(source, is_clip=isinstance(self.settings, VideoSettings))
 
     def made(self, record: Record, source: Path) -> bool:
         """Whether `record` is of this job on `source` as it is now."""
