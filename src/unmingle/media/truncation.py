@@ -1,0 +1,80 @@
+"""Telling from a container's own bookkeeping that its end is missing.
+
+FFmpeg reports the end of such a file as it does any other.
+"""
+
+import os
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import av
+from av.container import InputContainer
+from av.stream import Stream
+
+from unmingle.media.files import first_bytes, open_input
+
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_TRANSPORT_CELLS = (188, 192, 204)
+"""Bytes: plain, as camcorders write it, and with error correction."""
+
+_BLANK_TAIL = 1024  # Bytes of zeros that no muxer writes as its last.
+_SLACK = 0.25  # Seconds by which a stated duration may pass the last packet.
+
+_STATE_DURATION = {"matroska,webm", "flv", "asf", "mxf", "flac", "caf"}
+"""In others FFmpeg measures the duration on what is there."""
+
+_MAY_END_IN_ZEROS = {"mov,mp4,m4a,3gp,3g2,mj2", "avi", "yuv4mpegpipe", "wav", "aiff", "w64", "au"}
+"""As padding, or as samples that are not compressed."""
+
+
+def ends_early(path: Path, stream: Stream, reached: float) -> bool:
+    """Whether the file is shorter than it says, or zeros stand where its end should be.
+
+    Call this after demuxing to the end, with the second at which the last packet ended.
+    """
+    container = cast(InputContainer, stream.container)
+    kind, size = container.format.name, path.stat().st_size
+    with open_input(path) as file:
+        if kind == "matroska,webm" and _matroska_size(file) > size:
+            return True
+        if kind == "avi" and _riff_size(file) > size:
+            return True
+        blank = _ends_in_zeros(file)
+    entries = stream.index_entries
+    if len(entries) and entries[-1].pos + entries[-1].size > size:
+        return True
+    if kind in _STATE_DURATION and container.duration:
+        return blank and reached < container.duration / av.time_base - _SLACK
+    return blank and kind not in _MAY_END_IN_ZEROS
+
+
+def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
+    """Whether a transport stream stops within a cell, given where its last packet starts."""
+    if stream.container.format.name != "mpegts" or position is None:
+        return False
+    return all((path.stat().st_size - position) % cell for cell in _TRANSPORT_CELLS)
+
+
+def _ends_in_zeros(file: BinaryIO) -> bool:
+    file.seek(max(file.seek(0, os.SEEK_END) - _BLANK_TAIL, 0))
+    return not any(file.read())
+
+
+def _matroska_size(file: BinaryIO) -> int:
+    """Where the segment should end; zero for a live recording, which does not say."""
+    before, _, after = first_bytes(file, 256).partition(_MATROSKA_SEGMENT)
+    if not after:
+        return 0
+    width = 9 - after[0].bit_length()
+    unknown = 2 ** (7 * width) - 1
+    length = int.from_bytes(after[:width]) & unknown
+    return 0 if length == unknown else len(before) + len(_MATROSKA_SEGMENT) + width + length
+
+
+def _riff_size(file: BinaryIO) -> int:
+    """Where the last RIFF chunk should end; an AVI starts another after each gigabyte."""
+    end = 0
+    while (header := file.read(8)).startswith(b"RIFF") and header[4:] != b"\xff" * 4:
+        end += 8 + int.from_bytes(header[4:], "little")
+        file.seek(end)
+    return end
