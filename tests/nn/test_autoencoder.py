@@ -1,6 +1,9 @@
+import pytest
+
+pytest.importorskip("torch")
+
 import numpy as np
 import pandas as pd
-import pytest
 import torch
 
 import unmingle

@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
+import numpy as np
 import tifffile
 import torch
 from video.scenes import boxes, crossing, f_measure, film, ground, masks_of

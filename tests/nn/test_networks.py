@@ -3,8 +3,11 @@
 import json
 import math
 
-import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
+import numpy as np
 import safetensors.torch
 import torch
 from torch.nn import functional

@@ -3,6 +3,9 @@
 from functools import partial
 
 import pytest
+
+pytest.importorskip("torch")
+
 import torch
 
 from unmingle import prox

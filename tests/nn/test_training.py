@@ -4,11 +4,14 @@ import gzip
 import json
 import struct
 
-import numpy as np
 import pytest
+
+pytest.importorskip("torch")
+
+import numpy as np
 import torch
 
-from unmingle import nn
+from unmingle import InputError, nn
 from unmingle.cli import main
 from unmingle.training.catalogue import build
 from unmingle.training.loop import Recipe, Trainer
@@ -117,3 +120,25 @@ def test_a_missing_or_cut_file_is_named(mnist, tmp_path, capsys):
     next(mnist.glob("train*")).unlink()
     assert train(mnist, tmp_path / "out") == 1
     assert "holds no train-images" in capsys.readouterr().err
+
+
+def trainer_of(mnist):
+    clips, recipe = MovingMNIST.read(mnist, "training"), Recipe(1, 1, validation_clips=1)
+    return Trainer(build("corona", 1, seed=0), PartsObjective(), clips, clips, recipe)
+
+
+def test_a_checkpoint_with_a_flipped_bit_is_refused(mnist, tmp_path):
+    trainer_of(mnist).run(file := tmp_path / "checkpoint")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-4] + bytes([whole[-4] ^ 1]) + whole[-3:])
+    with pytest.raises(InputError, match="checkpoint: is damaged"):
+        trainer_of(mnist).resume(file)
+
+
+def test_weights_that_the_last_step_ruins_are_not_saved(mnist, tmp_path):
+    trainer = trainer_of(mnist)
+    for parameter in trainer.network.parameters():
+        parameter.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(InputError, match="diverged at step 1"):
+        trainer.run(tmp_path / "checkpoint")
+    assert not (tmp_path / "checkpoint").exists()

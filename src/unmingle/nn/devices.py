@@ -11,12 +11,18 @@ from threadpoolctl import ThreadpoolController
 from unmingle.errors import InputError
 
 _SEEDING = Lock()  # PyTorch's layers draw from one generator, which all threads share.
+_FIRST_USE = Lock()
 _libraries = cache(ThreadpoolController)
 
 
 def usable(device: str | torch.device) -> torch.device:
+    """Check a device, and make it ready for several threads.
+
+    PyTorch loads CUDA's linear algebra at the first call, and fails if two threads make that call.
+    """
     try:
-        torch.zeros(1, dtype=torch.float64, device=device).item()
+        with _FIRST_USE:
+            torch.linalg.eigh(torch.eye(2, dtype=torch.float64, device=device))[0][0].item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"the device {device!r} cannot be used: {cause}") from error

@@ -1,5 +1,6 @@
 """Networks on disk: safetensors, which cannot run code, with the settings in its metadata."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -49,13 +50,15 @@ def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded | Foota
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
     """Replace `path` whole or not at all."""
-    metadata = {"unmingle": json.dumps({"format": FORMAT, **facts})}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    facts = {"format": FORMAT, **facts}
+    metadata = {"unmingle": json.dumps(facts | {"checksum": _checksum(tensors, facts)})}
     with replacing(path) as file:
         file.write(safetensors.torch.save(tensors, metadata))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """What `write_tensors` wrote, if it is whole and finite. A checksum is not required."""
     try:
         with safe_open(path, "pt") as file:
             facts = json.loads((file.metadata() or {})["unmingle"])
@@ -67,4 +70,20 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise InputError(f"{path}: is not a safetensors file that unmingle wrote") from error
     if version != FORMAT:
         raise InputError(f"{path}: has format {version!r}; upgrade unmingle to read it")
+    for name, tensor in tensors.items():
+        # Not every type of number has `isfinite`, but all convert to this one.
+        if not tensor.to(torch.complex128).isfinite().all():
+            raise InputError(f"{path}: is damaged: {name} holds numbers that are not finite")
+    if "checksum" in facts and facts.pop("checksum") != _checksum(tensors, facts):
+        raise InputError(f"{path}: is damaged: its content does not match its checksum")
     return tensors, facts
+
+
+def _checksum(tensors: dict[str, Tensor], facts: dict[str, Any]) -> str:
+    """Of the content, so that it does not depend on how safetensors lays out a file."""
+    names = sorted(tensors)
+    forms = [(name, str(tensors[name].dtype), tensors[name].shape) for name in names]
+    digest = hashlib.sha256(json.dumps([facts, forms], sort_keys=True).encode())
+    for name in names:
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
+    return f"sha256:{digest.hexdigest()}"

@@ -125,7 +125,13 @@ class Trainer:
         torch.autograd.backward(self._objective.scale * error)
         if recipe.annealed:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
-        self._optimiser.step()
+        try:
+            self._optimiser.step()
+        except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
+            raise InputError(diverged) from cause
+        # A finite loss can have a gradient that is not, and such weights must never be saved.
+        if not torch.stack([p.isfinite().all() for p in self.network.parameters()]).all():
+            raise InputError(diverged)
         return error.item()
 
     def resume(self, checkpoint: Path) -> None:
