@@ -138,3 +138,44 @@ def test_an_empty_folder_is_one_line(command, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert "in: the folder holds no" in line
     assert not Path("out").exists()
+
+
+def passed_over():
+    return json.loads(Path("out/summary.json").read_bytes())["passed_over"]
+
+
+@pytest.mark.parametrize(
+    ("command", "taken", "left"),
+    [
+        ("video", "dav 265 M2T m2v mod 3g2 f4v wtv ivf", "srt txt wav"),
+        ("audio", "dav m2t eac3 dts weba tta m4r sph", "265 h264 cue"),
+    ],
+)
+def test_a_batch_takes_what_recorders_write_and_names_the_rest(command, taken, left, capsys):
+    Path("in").mkdir()
+    for suffix in f"{taken} {left}".split():
+        Path(f"in/{suffix}.{suffix}").touch()
+    main([command, "in", "-o", "out"])
+    assert set(statuses()) == set(taken.split())
+    others = sorted(str(Path(f"in/{suffix}.{suffix}")) for suffix in left.split())
+    assert passed_over() == others
+    assert f"Passed over {', '.join(others)}.\n" in capsys.readouterr().out
+
+
+def test_subfolders_are_named_but_not_hidden_files_results_or_other_inputs(capsys):
+    pictures("in/a.png", "in/.b.png", "in/deeper/c.png", "in/given/d.png")
+    for _ in range(2):
+        assert clean("in", "in/given", out="in/out") == 0
+        summary = json.loads(Path("in/out/summary.json").read_bytes())
+        assert summary["passed_over"] == [str(Path("in/deeper"))]
+
+
+def test_the_line_of_what_was_passed_over_stays_short(capsys):
+    pictures("in/a.png")
+    assert clean("in") == 0
+    assert "Passed over" not in capsys.readouterr().out
+    for number in range(30):
+        Path(f"in/{number}.xmp").touch()
+    assert clean("in") == 0
+    assert len(passed_over()) == 30
+    assert " and 25 more.\n" in capsys.readouterr().out

@@ -1,10 +1,13 @@
 import errno
 import json
 import shutil
+from itertools import permutations
 from pathlib import Path
 
 import pytest
+from jobs.footage import names
 
+from unmingle.cli import main
 from unmingle.errors import OutputError
 from unmingle.jobs.folder import OutputFolder, numbered_picture
 from unmingle.jobs.record import Journal
@@ -19,10 +22,10 @@ def fill(draft, text):
         path.write_text(text)
 
 
-def run(out, names, text="new", **options):
+def run(out, names, text="new", writer=(), **options):
     with OutputFolder(out, names, **options).drafting() as draft:
         fill(draft, text)
-        draft.publish(Journal().record({"outputs": names}))
+        draft.publish(Journal().record({"outputs": names, **dict(writer)}))
 
 
 def fail(out, error):
@@ -133,3 +136,40 @@ def test_after_a_kill_between_two_moves_the_next_run_completes(moment, tmp_path,
     run(tmp_path / "out", ("a.png", "b.png"), "old")
     run(tmp_path / "killed", ("a.png", "b.png"))
     assert contents(tmp_path / "killed") == {"a.png": "new", "b.png": "new"}
+
+
+WRITERS = {name: {"command": name} for name in ("video", "audio", "image", "fit", "train")}
+WRITERS["demo"] = {"command": "video", "demo": True}
+
+
+@pytest.mark.parametrize(("first", "second"), list(permutations(WRITERS, 2)))
+def test_force_spares_the_result_of_another_command_however_often(first, second, tmp_path):
+    run(tmp_path, ("a.png", "mask/"), "old", WRITERS[first])
+    kept = contents(tmp_path)
+    for name in ("b.png", "c.png"):
+        run(tmp_path, (name,), "new", WRITERS[second], force=True)
+        assert contents(tmp_path) == kept | {name: "new"}
+
+
+@pytest.mark.usefixtures("workplace")
+def test_a_fitted_background_may_be_applied_in_its_own_folder():
+    assert main(["fit", "clip.tif", "-o", "out"]) == 0
+    video = ["video", "clip.tif", "-o", "out", "--outputs=mask", "--background=out/background.npz"]
+    assert main(video) == 1
+    for _ in range(2):
+        assert main([*video, "--force"]) == 0
+        assert names("out") == ["background.npz", "mask.mov", "plate.png", "run.json"]
+
+
+@pytest.mark.usefixtures("workplace")
+def test_an_input_that_force_would_delete_is_refused_before_the_work(capsys):
+    run(Path("out"), ("background.mp4",), "not even a video", WRITERS["video"])
+    assert main(["video", "out/background.mp4", "-o", "out", "--outputs=mask", "--force"]) == 1
+    assert "is an input" in capsys.readouterr().err
+
+
+def test_work_is_done_in_a_folder_with_the_usual_permissions(tmp_path):
+    """On Windows, only a folder made with mode 700 shuts others out of the files that leave it."""
+    (tmp_path / "usual").mkdir()
+    with OutputFolder(tmp_path, ()).drafting() as draft:
+        assert draft.staging.stat().st_mode == (tmp_path / "usual").stat().st_mode

@@ -2,7 +2,9 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -19,6 +21,7 @@ from unmingle.cli.terminal import complain
 from unmingle.cli.train import train
 from unmingle.cli.video import video
 from unmingle.errors import TruncatedInputError, UnmingleError
+from unmingle.jobs.memory import plain_memory_errors
 
 app = typer.Typer(
     add_completion=False,
@@ -58,11 +61,12 @@ def _unmingle(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    # Leaving by an exception, as Ctrl-C does, lets a run clear away its draft.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Typer expands wildcards on Windows only if it is left to read the command line itself.
+    if not (sys.argv[1:] if arguments is None else arguments):
+        arguments = ["--help"]
     try:
-        return int(app(arguments or ["--help"], prog_name="unmingle", standalone_mode=False) or 0)
+        with _leaving_on_sigterm(), plain_memory_errors():
+            return int(app(arguments, prog_name="unmingle", standalone_mode=False) or 0)
     except typer.TyperException as error:
         complain("error", error.format_message())
         return MISUSED
@@ -75,5 +79,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("error", "out of memory; try fewer --threads or --outputs")
         return FAILED
+
+
+@contextmanager
+def _leaving_on_sigterm() -> Iterator[None]:
+    """Leaving by an exception, as Ctrl-C does, lets a run clear away its draft."""
+    previous = signal.getsignal(signal.SIGTERM)
+    # Only the main thread gets signals, and a handler that was set from C could not be put back.
+    if threading.current_thread() is not threading.main_thread() or previous is None:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -10,6 +10,8 @@ from unmingle.cli.terminal import complain, progress_bars, say
 from unmingle.jobs.options import Settings
 from unmingle.jobs.summary import Outcome, Status, Summary
 
+MOST_NAMED = 5  # Of the files that a batch passed over, so that they fit a line.
+
 
 def run(
     settings: Settings,
@@ -29,15 +31,23 @@ def run(
         )
 
     from unmingle.jobs.batch import run_batch
-    from unmingle.jobs.inputs import find_batch
+    from unmingle.jobs.inputs import find_batch, passed_over
     from unmingle.jobs.job import Job, open_workers
 
     job = Job(settings, frozenset(outputs))
-    batch = find_batch(list(map(Path, sources)), out, job.inputs_in)
+    arguments = list(map(Path, sources))
+    batch = find_batch(arguments, out, job.inputs_in)
     with open_workers(settings.command, workers, scheduler) as hands, progress_bars() as progress:
         if batch:
             summary = run_batch(
-                job, batch, out, force=force, workers=hands, progress=progress, tell=_tell
+                job,
+                batch,
+                out,
+                passed_over=passed_over(arguments, batch, out),
+                force=force,
+                workers=hands,
+                progress=progress,
+                tell=_tell,
             )
         else:
             record = job.run(sources[0], out, force, hands, progress)
@@ -57,6 +67,9 @@ def _tell(source: Path, folder: Path, outcome: Outcome) -> None:
 
 
 def _conclude(summary: Summary) -> None:
+    if others := summary.passed_over:
+        rest = f" and {len(others) - MOST_NAMED:,} more" if len(others) > MOST_NAMED else ""
+        say(f"Passed over {', '.join(map(str, others[:MOST_NAMED]))}{rest}.")
     counts = summary.counts
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     say(f"{tally}. The list is in {summary.path}.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from unmingle.errors import InputError, MissingExtraError, OutputError, UnmingleError
 from unmingle.jobs.inputs import folder_names
 from unmingle.jobs.job import Job
+from unmingle.jobs.memory import is_out_of_memory
 from unmingle.jobs.record import Record, read_record
 from unmingle.jobs.summary import Outcome, Status, Summary
 from unmingle.jobs.text import printable
@@ -25,6 +26,7 @@ def run_batch(
     inputs: Sequence[Path],
     out: Path,
     *,
+    passed_over: Sequence[Path] = (),
     force: bool,
     workers: Workers,
     progress: Progress,
@@ -36,7 +38,7 @@ def run_batch(
     """
     with workspace(out) as staging:
         folders = folder_names(inputs, out)
-        summary = Summary(out, staging, job.settings.command, folders, force)
+        summary = Summary(out, staging, job.settings.command, folders, passed_over, force)
         batch = _Batch(job, workers, force, skipping=summary.follows_unfinished or not force)
         places = {source: out / name for source, name in folders.items()}
         progress("Inputs", 0, len(inputs))
@@ -114,7 +116,7 @@ def _outcome(status: Status, record: Record) -> Outcome:
 
 def _cause(source: Path, error: Exception) -> str:
     """A line that names the input."""
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         cause = "out of memory"
     else:
         cause = str(error) if isinstance(error, UnmingleError) else f"unexpected {error!r}"

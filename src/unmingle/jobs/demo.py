@@ -31,10 +31,7 @@ PICTURED = 0.4
 def run_demo(
     out: Path, street: Street, *, force: bool = False, progress: Progress = silent
 ) -> Record:
-    """Write the film, its truth and a picture, beside the usual outputs.
-
-    The record lists only the usual ones, so a later run on the film in this folder spares it.
-    """
+    """Write the film, its truth and a picture, beside the usual outputs."""
     blank = open_clip(np.broadcast_to(np.uint8(0), (len(street), *street.shape)), rate=RATE)
     film = f"street{video_suffix(blank)}"
     names = output_names(blank, USUAL_OUTPUTS)
@@ -42,7 +39,7 @@ def run_demo(
     with folder.drafting() as draft:
         _film(street, blank, draft.path(film), draft.path(TRUTH), progress)
         job = VideoJob(draft.path(film), VideoSettings(), USUAL_OUTPUTS, progress, Workers())
-        record = job.write(draft, Shelf(draft.staging), printable(out / film))
+        record = job.write(draft, Shelf(draft.staging), printable(out / film)) | {"demo": True}
         videos = {
             "Input": film,
             "Background": names[Output.BACKGROUND],

@@ -26,7 +26,8 @@ class OutputFolder:
     inputs
         Files and folders that the run reads, which not even `force` may touch.
     force
-        Replace files that bear these names, and delete the other outputs of an earlier run.
+        Replace files that bear these names, and delete the other outputs of an earlier run
+        of the same command.
     """
 
     path: Path
@@ -38,13 +39,17 @@ class OutputFolder:
     def drafting(self) -> Iterator["Draft"]:
         """Write under temporary names. Unless the draft is published, no trace of it remains."""
         with workspace(self.path, self._withdraw) as staging:
-            self.displaced()
+            self._files_to_go(self.names)
             yield Draft(self, staging)
 
-    def displaced(self) -> list[Path]:
-        """The files that have to go to make room. Raises `OutputError` if one of them may not."""
-        names = dict.fromkeys([*self.names, *listed_outputs(self.path / RECORD), RECORD])
-        files = [file for name in names for file in self._files(name)]
+    def displaced(self, command: str | None) -> list[Path]:
+        """The files that go for a result of `command`. Raises `OutputError` if one may not."""
+        earlier = _read(self.path / RECORD)
+        superseded = _outputs(earlier) if _writer(earlier) == command else []
+        return self._files_to_go([*self.names, *superseded])
+
+    def _files_to_go(self, names: Iterable[str]) -> list[Path]:
+        files = [file for name in dict.fromkeys([*names, RECORD]) for file in self._files(name)]
         folders = [self.path, *(self.path / name for name in self.names if name.endswith("/"))]
         self._spare_inputs([*folders, *files])
         if files and not self.force:
@@ -92,7 +97,7 @@ class Draft:
 
     def publish(self, record: Record) -> None:
         """Give every output its name. The old record goes before any comes, the new one last."""
-        out, displaced = self.folder.path, self.folder.displaced()
+        out, displaced = self.folder.path, self.folder.displaced(_writer(record))
         for name in self.folder.names:
             if not name.endswith("/"):
                 flush(self.path(name))
@@ -124,12 +129,25 @@ def _identity(path: Path) -> tuple[int, int]:
 
 
 def listed_outputs(record: Path) -> list[str]:
-    """The outputs that a record names. It is only a file: it must not point outside the folder."""
+    """The outputs that the record in this file names."""
+    return _outputs(_read(record))
+
+
+def _read(record: Path) -> Record:
     try:
-        names = read_record(record.parent, record.name)["outputs"]
+        return read_record(record.parent, record.name)
     except InputError:
-        return []
-    return [name for name in names if isinstance(name, str) and _NAME.fullmatch(name)]
+        return {"outputs": []}
+
+
+def _outputs(record: Record) -> list[str]:
+    """A record is only a file: it must not point outside the folder."""
+    return [name for name in record["outputs"] if isinstance(name, str) and _NAME.fullmatch(name)]
+
+
+def _writer(record: Record) -> str | None:
+    """The command that wrote a record. The demo's is otherwise that of a video run."""
+    return "demo" if record.get("demo") else record.get("command")
 
 
 def _delete(files: list[Path], out: Path) -> None:

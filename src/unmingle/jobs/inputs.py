@@ -41,6 +41,23 @@ def find_batch(
     return list(dict.fromkeys(first[_real(path)] for path in found))
 
 
+def passed_over(arguments: Sequence[Path], inputs: Sequence[Path], out: Path) -> list[Path]:
+    """What else lies in the folders that gave the inputs, but for hidden files and results."""
+    out, known = _real(out), set(map(_real, (*arguments, *inputs)))
+    sources = {path.parent for path in inputs} - set(inputs)
+    others = list[Path]()
+    for folder in dict.fromkeys(path for path in arguments if path in sources):
+        with suppress(OSError):
+            others += [path for path in sorted(folder.iterdir()) if path.name[0] != "."]
+    return [
+        path
+        for path in others
+        if (real := _real(path)) not in known
+        and not out.is_relative_to(real)
+        and not _is_result(real, out)
+    ]
+
+
 def folder_names(inputs: Sequence[Path], out: Path) -> dict[Path, str]:
     """The shortest name that tells each input from the others, on any file system."""
     choices = {path: list(_names(path)) for path in inputs}

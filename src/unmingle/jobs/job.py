@@ -1,7 +1,7 @@
 """One of the three commands with its options, ready to be applied to any input."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import Any
 
 from unmingle.errors import InputError, require_extra
 from unmingle.jobs.fingerprint import Fingerprint
+from unmingle.jobs.folder import OutputFolder
 from unmingle.jobs.options import AudioSettings, Settings, VideoSettings
 from unmingle.jobs.processes import Processes
 from unmingle.jobs.record import Record
 from unmingle.jobs.workers import Shared, Workers
 from unmingle.jobs.workspace import token
-from unmingle.media.listing import IMAGES, SOUNDS, VIDEOS, files_in
+from unmingle.media.listing import BARE_VIDEOS, IMAGES, SOUNDS, VIDEOS, files_in
 from unmingle.media.stack.folder import clips_in
 from unmingle.progress import Progress
 
@@ -30,7 +31,7 @@ class Job:
         if isinstance(self.settings, VideoSettings):
             return clips_in(folder)
         is_audio = isinstance(self.settings, AudioSettings)
-        return files_in(folder, SOUNDS | VIDEOS if is_audio else IMAGES)
+        return files_in(folder, SOUNDS | (VIDEOS - BARE_VIDEOS) if is_audio else IMAGES)
 
     def made(self, record: Record, source: Path) -> bool:
         """Whether `record` is of this job on `source` as it is now."""
@@ -43,6 +44,11 @@ class Job:
         settings = replace(self.settings, threads=self.settings.threads or workers.threads)
         if workers.remote:  # They have working folders of their own.
             source, out = Path(source).absolute(), out.absolute()
+        if force:
+            # Publishing would refuse to delete an input too, but only after all the work.
+            inputs = Path(source), *(settings.files if isinstance(settings, VideoSettings) else ())
+            with suppress(OSError):
+                OutputFolder(out, (), inputs, force).displaced(settings.command)
         if isinstance(settings, VideoSettings):
             from unmingle.jobs.video import run_video
 

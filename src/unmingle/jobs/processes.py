@@ -2,16 +2,18 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
 from queue import LifoQueue
 from threading import Thread
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from unmingle.jobs.workers import LostWorkerError
 
@@ -62,7 +64,7 @@ class Processes(Executor):
         try:
             for _ in range(ATTEMPTS):
                 try:
-                    return pool.submit(task).result()
+                    return cast(Result, pool.submit(_unpack_and_run, pickle.dumps(task)).result())
                 except BrokenProcessPool:
                     if self._lifeline.closed:
                         break
@@ -84,4 +86,10 @@ def _begin(lifeline: Connection, preload: str) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
     Thread(target=watch, daemon=True).start()
-    import_module(preload)
+    with suppress(Exception):  # A task will meet the same failure, and can report it.
+        import_module(preload)
+
+
+def _unpack_and_run(task: bytes) -> Any:
+    """Unpacking imports libraries. Were it left to the pool, a failure would end the worker."""
+    return pickle.loads(task)()

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -39,8 +39,15 @@ class Summary:
     """The outcomes so far. `folders` gives each input's folder in `out`."""
 
     def __init__(
-        self, out: Path, staging: Path, command: str, folders: Mapping[Path, str], force: bool
+        self,
+        out: Path,
+        staging: Path,
+        command: str,
+        folders: Mapping[Path, str],
+        passed_over: Sequence[Path],
+        force: bool,
     ) -> None:
+        self.passed_over = passed_over
         self.path, self._draft = out / SUMMARY, staging / f"partial-{SUMMARY}"
         self._command, self._folders = command, folders
         self._outcomes = dict.fromkeys(folders, Outcome(Status.WAITING))
@@ -64,7 +71,9 @@ class Summary:
         ]
         head = {"program": "unmingle", "version": unmingle.__version__, "format": FORMAT}
         body = {"command": self._command, "counts": self.counts, "inputs": inputs}
-        write_record(self._draft, head | body)
+        write_record(
+            self._draft, head | body | {"passed_over": list(map(printable, self.passed_over))}
+        )
         flush(self._draft)
         self._draft.replace(self.path)
         self._saved = time.monotonic()

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import unmingle
 from unmingle.errors import InputError, UnmingleError
+from unmingle.jobs.memory import plain_memory_errors
 from unmingle.jobs.workspace import HIDDEN
 from unmingle.progress import Progress, silent
 
@@ -147,7 +148,7 @@ def _perform(version: str, shared: Shared, task: Task[Result]) -> Result:
             f"a worker on {platform.node()} has unmingle {unmingle.__version__}, not {version}"
         )
     shared.check()
-    with _turn:
+    with _turn, plain_memory_errors():
         return task(silent)
 
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from unmingle.errors import OutputError
+from unmingle.jobs.memory import is_out_of_memory
 
 HIDDEN = ".unmingle-"
 """Starts the name of everything in an output folder that is not a result."""
@@ -67,6 +68,8 @@ def _writing(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_out_of_memory(error):
+            raise
         raise OutputError(f"{out}: cannot write: {error.strerror or error}") from error
 
 

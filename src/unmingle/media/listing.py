@@ -13,13 +13,24 @@ def _suffixes(*groups: str) -> frozenset[str]:
 
 
 IMAGES = _suffixes("png jpg jpeg jpe jfif jp2 bmp gif webp avif", "tif tiff pbm pgm ppm pnm")
-VIDEOS = _suffixes(
-    "mp4 m4v mov 3gp mkv webm avi wmv asf flv ogv mxf",
-    "ts mts m2ts mpg mpeg vob dv h264 264 h265 hevc mjpeg mjpg y4m",
+# FFmpeg's own table of suffixes would not do. It lacks many that cameras use, and has subtitles,
+# headerless samples and such general ones as .dat, .nc and .txt.
+BARE_VIDEOS = _suffixes(
+    "h261 h263 h264 264 x264 h26l avc h265 265 x265 hevc h266 266 vvc",
+    "m1v m2v mpv vc1 ivf obu av1 apv drc vc2 dnxhd dnxhr mjpeg mjpg mjp y4m cine ser",
+)
+"""Streams with no container that could hold sound."""
+VIDEOS = BARE_VIDEOS | _suffixes(
+    "mp4 m4v mov qt 3gp 3gpp 3g2 3gp2 f4v ismv mj2 lrv insv mkv mk3d webm nut ogv ogm",
+    "avi divx xvid amv wmv asf wtv dvr-ms flv nsv rm rmvb mxf gxf dv dif",
+    "ts mts m2t m2ts tp trp tod mpg mpeg mpe m2p mod vob vro evo",
+    "dav dhav ifv mxg",  # Of surveillance recorders.
 )
 SOUNDS = _suffixes(
-    "wav wave w64 rf64 bwf aif aiff aifc au caf flac wv ape",
-    "mp3 mp2 m4a m4b aac ac3 ogg oga opus mka wma amr",
+    "wav wave w64 rf64 bwf aif aiff aifc au snd caf voc sph nist ircam sox",
+    "flac wv ape tta tak shn mlp thd",
+    "mp3 mp2 mp1 mpa m2a mpga m4a m4b m4r f4a aac adts ac3 eac3 ec3 dts dtshd mpc",
+    "ogg oga opus spx mka weba wma ra oma aa3 amr awb 3ga gsm dss qcp",
 )
 
 
