@@ -67,3 +67,22 @@ def test_truth_that_does_not_fit_is_refused_with_the_cause(out, arrays, cause):
 def test_a_folder_without_a_result_is_named(tmp_path):
     with pytest.raises(InputError, match="holds no result"):
         score_run(tmp_path, tmp_path)
+
+
+def sequence_with_region(out, region):
+    (out / "traffic/groundtruth").mkdir(parents=True)
+    write_image(out / "traffic/groundtruth/gt000003.png", row(2, [255, 255, 255, 0, 0, 0]))
+    cv2.imwrite(str(out / "traffic/ROI.bmp"), region)
+    return out / "traffic"
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (8, 5), (9, 6), (7, 6)])
+def test_a_region_that_is_too_wide_or_tall_or_short_starts_at_the_top_left(out, shape):
+    region = np.full(shape, 255, np.uint8)
+    region[2, 0] = 0
+    assert score_run(out, sequence_with_region(out, region)).score == Score(2, 3, 0)
+
+
+def test_the_region_of_another_sequence_is_refused(out):
+    with pytest.raises(InputError, match=r"ROI\.bmp: is not the same size"):
+        score_run(out, sequence_with_region(out, np.full((16, 12), 255, np.uint8)))

@@ -20,6 +20,13 @@ Labels = NDArray[np.uint8]
 _CDNET_NAME = re.compile(r"gt(\d+)\.(png|bmp)", re.IGNORECASE)
 _CDNET_STATIC, _CDNET_SHADOW, _CDNET_MOTION = 0, 50, 255
 
+_REGION_SLACK = 0.1
+"""The share by which both sides of ``ROI.bmp`` must miss the labels' for it to be refused.
+
+CDnet's own is too wide in ``cameraJitter/traffic``. Its scorer never compares the sizes, and starts
+both pictures at the top left.
+"""
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -82,9 +89,10 @@ def _open_cdnet(path: Path) -> Truth:
         truth[(grey == _CDNET_STATIC) | (grey == _CDNET_SHADOW)] = BACKGROUND
         truth[grey == _CDNET_MOTION] = FOREGROUND
         if inside is not None:
-            if inside.shape != grey.shape:
+            if not np.isclose(inside.shape, grey.shape, rtol=_REGION_SLACK).any():
                 raise InputError(f"{region}: is not the same size as {files[index]}")
-            truth[~inside] = UNSCORED
+            height, width = np.minimum(inside.shape, grey.shape)
+            truth[:height, :width][~inside[:height, :width]] = UNSCORED
         return truth
 
     return Truth(files.keys(), labels)
