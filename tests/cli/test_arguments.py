@@ -56,3 +56,13 @@ def test_a_bad_option_is_named_in_one_line(mistake, tmp_path, capsys):
     assert main(["video", "clip.mp4", "-o", str(tmp_path), mistake]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert mistake.split("=")[0] in line
+
+
+def test_help_has_headings_and_defaults_but_no_types_or_ranges(capsys):
+    assert main(["video", "--help"]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert shown.startswith("Usage: unmingle video [OPTIONS] IN... ")
+    assert "Arguments: IN... Videos" in shown
+    assert "Speed and long runs: --device NAME" in shown
+    assert "this many processes. [default: 1] --" in shown
+    assert not any(clutter in shown for clutter in ("required", "x>=", "<str>", "{", "False"))
