@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Compiling all of PyTorch is most of an install's time. Python keeps what it compiles on use.
+INSTALL := $(BIN)/pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint weights
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
 
 test: .venv/.developing
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --complete
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -20,11 +24,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) --constraint constraints.txt --editable ".[dev]"
 	touch $@ .venv/.installed
 
 # The weights that are shipped. docs/networks.md credits the footage, which DATA must hold.

@@ -5,18 +5,28 @@ from pathlib import Path
 
 import pytest
 
+from unmingle.errors import MissingExtraError
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: examples
     for page in sorted(ROOT.glob("docs/*.md"))
     if (examples := re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 }
+OPTIONAL = {"dask", "distributed", "pandas", "sklearn", "torch", "xarray", "zarr"}
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(PAGES[page]), page, "exec"), {})
+    try:
+        exec(compile("\n".join(PAGES[page]), page, "exec"), {})
+    except MissingExtraError as error:
+        pytest.skip(f"could not import: {error}")
+    except ModuleNotFoundError as error:
+        if error.name in OPTIONAL:
+            pytest.importorskip(error.name)
+        raise
 
 
 @pytest.mark.parametrize(

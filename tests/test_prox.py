@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
@@ -80,6 +79,7 @@ MAPS = [
 
 @pytest.mark.parametrize("shrink", MAPS)
 def test_tensors_give_the_same_values_and_their_gradients(shrink):
+    torch = pytest.importorskip("torch")
     x = np.random.default_rng(0).normal(size=(4, 3))
     single = shrink(torch.tensor(x, dtype=torch.float32), 0.7)
     assert single.dtype == torch.float32
@@ -101,10 +101,10 @@ def test_l1_l1_refuses_complex_values():
         prox.l1_l1(np.array([1j]), np.array([1.0]), 1, 1)
 
 
-@pytest.mark.parametrize("library", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("library", ["numpy", "torch"])
 @pytest.mark.parametrize("one", [np.uint8(1), np.int64(1), np.float32(1), np.float64(1)])
 def test_a_numpy_scalar_is_a_number_like_any_other(library, one):
-    x = library(np.array([[0, -3, 4]], np.float32))
+    x = pytest.importorskip(library).asarray(np.array([[0, -3, 4]], np.float32))
     for found, expected in [
         (prox.soft(x, one), [0, -2, 3]),
         (prox.l1_l1(x, one, one, one), [0, -1, 2]),

@@ -1,7 +1,10 @@
 """The scikit-learn estimator."""
 
-import numpy as np
 import pytest
+
+pytest.importorskip("sklearn")
+
+import numpy as np
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from solvers.planted import error, plant
 

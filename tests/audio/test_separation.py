@@ -10,6 +10,7 @@ from unmingle.audio import Separator, separation
 RATE = 8000
 VOICE, MUSIC = stems()
 MIX = VOICE + MUSIC
+NN = pytest.mark.needs("torch")
 
 
 @pytest.fixture
@@ -18,7 +19,9 @@ def short_blocks(monkeypatch):
     monkeypatch.setattr(separation, "FADE", 0.4)
 
 
-@pytest.mark.parametrize(("method", "least"), [("melody", 12), ("pcp", 5), ("rae", 5)])
+@pytest.mark.parametrize(
+    ("method", "least"), [("melody", 12), ("pcp", 5), pytest.param("rae", 5, marks=NN)]
+)
 def test_every_method_recovers_the_stems(method, least):
     result = separate_audio(MIX, RATE, method=method)
     assert snr(VOICE, result.voice) > least
@@ -178,7 +181,7 @@ def test_memory_does_not_grow_with_length(monkeypatch):
         ({"method": "demucs"}, "melody, pcp, rae"),
         ({"threads": 0}, "at least 1"),
         ({"device": "cuda"}, "only 'rae'"),
-        ({"method": "rae", "device": "abacus"}, "'abacus' cannot be used"),
+        pytest.param({"method": "rae", "device": "abacus"}, "'abacus' cannot be used", marks=NN),
     ],
 )
 def test_unusable_input_is_refused_with_its_cause(changes, message):

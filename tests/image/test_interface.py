@@ -83,8 +83,7 @@ def test_progress_reaches_the_end_of_each_stage():
 @pytest.mark.parametrize(("method", "colour"), [("pcp", False), ("pcp", True), ("rae", False)])
 def test_the_low_rank_methods_remove_most_of_the_noise(method, colour, monkeypatch):
     if method == "rae":
-        torch = pytest.importorskip("torch")
-        torch.set_num_threads(1)
+        pytest.importorskip("torch")
         monkeypatch.setattr("unmingle.image.lowrank.Autoencoder.STEPS", 50)
         monkeypatch.setattr("unmingle.image.lowrank.Autoencoder.DRAWN", 1024)
     truth = photograph(32, 32, colour=colour)

@@ -11,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster
 from jobs.footage import FRAMES, masks, names, record, stack
 
 from unmingle import errors, separate_video
 from unmingle.cli import main
-from unmingle.jobs import cluster
 from unmingle.jobs.processes import Processes
 from unmingle.jobs.workers import ClusterError, LostWorkerError, Shared
 from unmingle.media import write_image
@@ -33,8 +31,9 @@ def expected():
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
+    distributed = pytest.importorskip("distributed")
     with (
-        LocalCluster(
+        distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -42,7 +41,7 @@ def client(tmp_path_factory):
             worker_dashboard_address="127.0.0.1:0",
             local_directory=tmp_path_factory.mktemp("dask"),
         ) as local,
-        Client(local, set_as_default=False) as client,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -142,8 +141,9 @@ def test_a_worker_tells_a_missing_folder_from_a_changed_file():
         file.check()
 
 
+@pytest.mark.needs("distributed")
 def test_a_scheduler_that_does_not_answer_is_one_line(monkeypatch, capsys):
-    monkeypatch.setattr(cluster, "PATIENCE", 0.2)
+    monkeypatch.setattr("unmingle.jobs.cluster.PATIENCE", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -3,10 +3,8 @@
 from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from solvers.planted import error, plant
@@ -108,19 +106,21 @@ def test_a_row_with_nothing_observed_is_warned_of_and_the_rest_solved(name):
 
 @every_solver
 def test_a_data_frame_keeps_its_labels(name):
+    pd = pytest.importorskip("pandas")
     table = pd.DataFrame(X, pd.date_range("2020", periods=48), [f"s{i}" for i in range(36)])
     parts = SOLVERS[name](table.astype({"s0": "Float64"}))
     pd.testing.assert_frame_equal(parts.low_rank + parts.sparse + parts.residual, table)
     assert_same(parts.low_rank, name)
 
 
-DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
-
-
 @every_solver
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128])
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_a_tensor_comes_back_as_a_tensor_on_its_device(name, device, dtype):
+    torch = pytest.importorskip("torch")
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    dtype = getattr(torch, dtype)
     dtype = torch.float64 if name == "ref_rpca" and dtype.is_complex else dtype
     gappy = np.where(GAPS, np.nan, X).T
     tensor = torch.tensor(gappy, dtype=dtype, device=device, requires_grad=True)
@@ -159,7 +159,6 @@ def test_the_iteration_limit_is_reported(name):
         (X * np.nan, {}, "no observed entry"),
         (X * 1e200, {}, "rescale"),
         ([["a", "b"], ["c", "d"]], {}, "numbers"),
-        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), {}, "column 'b'"),
         (X, {"observed": GAPS.T}, "observed"),
         (X, {"tol": -1}, "tol"),
         (X, {"max_iter": 0}, "max_iter"),
@@ -192,8 +191,12 @@ def test_a_bad_option_is_named(name, options):
         SOLVERS[name](X, **options)
 
 
+def as_tensor(array):
+    return pytest.importorskip("torch").tensor(array)
+
+
 @pytest.mark.parametrize(("value", "lines"), [(0, 20), (0, 140), (5, 80)])
-@pytest.mark.parametrize("turn", [np.asarray, np.transpose, torch.tensor])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose, as_tensor])
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_flat_lines_do_not_hide_the_noise_of_the_rest(value, lines, turn, gaps):
     X, low_rank, _ = plant((100, 60), noise=0.1, gaps=gaps)
@@ -244,7 +247,22 @@ def test_masks_are_not_lost_or_misplaced():
     expected = unmingle.decompose(X, observed=~GAPS).low_rank
     rows = list(np.ma.array(np.where(GAPS, np.inf, X), mask=GAPS))
     np.testing.assert_array_equal(unmingle.decompose(rows).low_rank, expected)
+
+
+def test_a_reversed_mask_serves_a_tensor():
+    expected = unmingle.decompose(X, observed=~GAPS).low_rank
     backwards = (~GAPS)[::-1].copy()[::-1]
-    assert error(unmingle.decompose(torch.tensor(X), observed=backwards).low_rank, expected) < 1e-3
+    assert error(unmingle.decompose(as_tensor(X), observed=backwards).low_rank, expected) < 1e-3
+
+
+@every_solver
+def test_a_column_of_text_is_named(name):
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(ValueError, match="column 'b'"):
+        SOLVERS[name](pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}))
+
+
+def test_a_mask_with_other_labels_is_refused():
+    pd = pytest.importorskip("pandas")
     with pytest.raises(ValueError, match="labels"):
         unmingle.decompose(pd.DataFrame(X), observed=pd.DataFrame(~GAPS).iloc[::-1])

@@ -1,8 +1,11 @@
 """The objectives against CVXPY's, beyond exact recovery, and the paper's iterates."""
 
+import pytest
+
+pytest.importorskip("cvxpy")
+
 import cvxpy as cp
 import numpy as np
-import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import aslinearoperator
 from solvers.planted import plant
