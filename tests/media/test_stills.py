@@ -66,15 +66,15 @@ def test_a_folder_is_read_in_natural_order_without_its_litter(tmp_path):
 
 
 @pytest.mark.parametrize("share", [0, 0.5])
-def test_a_folder_ends_at_a_broken_frame(tmp_path, share):
+def test_a_folder_loses_only_its_broken_frame(tmp_path, share):
     for index, frame in enumerate(DEEP):
         write_image(tmp_path / f"{index}.png", frame)
     cut(tmp_path / "7.png", share)
     clip = open_clip(tmp_path)
     images, message = until_damage(clip)
-    np.testing.assert_array_equal(images, DEEP[:7])
-    assert "after 7 good frames" in message
-    assert len(list(clip.sample(range(12), 12))) == 7
+    np.testing.assert_array_equal(images, np.delete(DEEP, 7, axis=0))
+    assert "frame 7 (7.png)" in message
+    assert len(list(clip.sample(range(12), 12))) == 11
 
 
 def test_a_frame_of_another_depth_is_named(tmp_path):

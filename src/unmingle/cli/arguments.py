@@ -32,6 +32,11 @@ def parse_positive(text: str) -> float:
     raise BadParameter(f"{text!r} is not a number above 0")
 
 
+def parse_choice(text: str | None) -> int | str | None:
+    """A channel or a series, by its number or by its name."""
+    return int(text) if text and text.isdecimal() else text
+
+
 def parse_region(text: str) -> Box | Path:
     if not _NUMBERS.fullmatch(text):
         return Path(text)
@@ -84,4 +89,10 @@ End = Annotated[
 Rate = Annotated[
     float | None,
     Option(parser=parse_positive, metavar="FPS", help="The frame rate of a folder or a stack."),
+]
+Channel = Annotated[
+    str | None, Option(metavar="N|NAME", help="Which channel to read: a number from 0, or a name.")
+]
+Series = Annotated[
+    str | None, Option(metavar="N|NAME", help="Which position of a stack or a folder, likewise.")
 ]

@@ -4,7 +4,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from unmingle.cli.arguments import End, Force, Out, Quality, Rate, Sensitivity, Start, Threads
+from unmingle.cli.arguments import (
+    Channel,
+    End,
+    Force,
+    Out,
+    Quality,
+    Rate,
+    Sensitivity,
+    Series,
+    Start,
+    Threads,
+    parse_choice,
+)
 from unmingle.cli.endings import summarise
 from unmingle.cli.terminal import progress_bars
 from unmingle.jobs.options import FitSettings
@@ -20,6 +32,8 @@ def fit(
     quality: Quality = "normal",
     sensitivity: Sensitivity = 1.0,
     rate: Rate = None,
+    channel: Channel = None,
+    series: Series = None,
     threads: Threads = None,
     force: Force = False,
 ) -> None:
@@ -32,7 +46,9 @@ def fit(
     """
     from unmingle.jobs.fit import run_fit
 
-    settings = FitSettings(start, end, quality, sensitivity, rate, threads=threads)
+    settings = FitSettings(
+        start, end, quality, sensitivity, rate, parse_choice(channel), parse_choice(series), threads
+    )
     with progress_bars() as progress:
         record = run_fit(source, out, settings, force=force, progress=progress)
     summarise(record, out)

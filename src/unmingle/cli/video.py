@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from unmingle.cli.arguments import (
+    Channel,
     Device,
     End,
     Force,
@@ -14,10 +15,12 @@ from unmingle.cli.arguments import (
     Rate,
     Scheduler,
     Sensitivity,
+    Series,
     SpeedOption,
     Start,
     Threads,
     WorkerCount,
+    parse_choice,
     parse_outputs,
     parse_region,
     parse_time,
@@ -65,6 +68,8 @@ def video(
         str, Option(metavar="LIST", help="What to write. There are also mask-png and cutout.")
     ] = ",".join(USUAL_OUTPUTS),
     rate: Rate = None,
+    channel: Channel = None,
+    series: Series = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A network that unmingle train wrote.")
     ] = None,
@@ -105,6 +110,8 @@ def video(
         start=start,
         end=end,
         rate=rate,
+        channel=parse_choice(channel),
+        series=parse_choice(series),
         threads=threads,
         weights=weights,
         device=device,

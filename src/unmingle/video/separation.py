@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from unmingle.cpu import default_threads
 from unmingle.errors import InputError
@@ -34,7 +34,7 @@ from unmingle.video.stream import Separation
 from unmingle.video.views import find_cuts
 from unmingle.video.windowed import Windowed, pcp, ref_rpca
 
-Source = FilePath | NDArray[Any] | Clip
+Source = FilePath | ArrayLike | Clip
 
 METHODS: dict[str, Callable[[FilePath | None, str], Method]] = {
     "lowrank": lambda weights, device: LowRank(),
@@ -63,6 +63,8 @@ def separate_video(
     start: float | None = None,
     end: float | None = None,
     rate: float | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
     threads: int | None = None,
     weights: FilePath | None = None,
     device: str = "cpu",
@@ -74,6 +76,7 @@ def separate_video(
     ----------
     source : path, or array of shape (T, H, W) or (T, H, W, 3)
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
+        A Dask, Zarr or xarray stack is read lazily, and its dimensions' names give their order.
     method : "lowrank", "pcp", "refrpca", "rae", "corona" or "refrpca-net"
         The default projects each frame onto a planned low-rank background. The others go on to
         split what that leaves; the last two with a trained network.
@@ -95,6 +98,8 @@ def separate_video(
         Use only the frames from `start` up to `end`, in seconds from the first.
     rate : float
         Frames a second, for a source that has no times of its own.
+    channel, series : int or str
+        Which channel, and which position, of a source that has several: a number from 0, or a name.
     threads : int
         Threads that separate. The result does not depend on them.
     weights : path
@@ -112,7 +117,7 @@ def separate_video(
     Raises
     ------
     InputError
-        If the source or a setting cannot be used. A recording that breaks off yields its good
+        If the source or a setting cannot be used. A recording that is damaged yields its good
         frames and then raises `TruncatedInputError`.
     """
     if method not in METHODS:
@@ -123,7 +128,8 @@ def separate_video(
         raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
     check_numbers(sensitivity, min_area, threads)
     scale = FOR_NETWORKS if method in NETWORKS else 1
-    footage = _open(source, start, end, rate, quality, scale)
+    reading = partial(open_clip, source, rate=rate, channel=channel, series=series)
+    footage = _open(reading, start, end, quality, scale)
     given = open_background(background)
     clip, progress = footage.clip, progress or silent
     if given:
@@ -148,6 +154,8 @@ def fit_background(
     quality: str = "normal",
     sensitivity: float = 1.0,
     rate: float | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Background:
@@ -156,7 +164,8 @@ def fit_background(
     The parameters are those of `separate_video`. The scene need not be empty.
     """
     check_numbers(sensitivity, 0, threads)
-    footage, report = _open(source, start, end, rate, quality), progress or silent
+    reading = partial(open_clip, source, rate=rate, channel=channel, series=series)
+    footage, report = _open(reading, start, end, quality), progress or silent
     samples = footage.take_samples(footage.frames, lambda done: report("Planning", done, SAMPLES))
     if cuts := find_cuts(samples.indices, samples.images, footage.read):
         raise InputError(
@@ -168,15 +177,14 @@ def fit_background(
 
 
 def _open(
-    source: Source,
+    reading: Callable[[], Clip],
     start: float | None,
     end: float | None,
-    rate: float | None,
     quality: str,
     scale: float = 1,
 ) -> Footage:
     if quality not in FINENESS:
         raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
-    clip = open_clip(source, rate=rate)
+    clip = reading()
     grid = Grid.working(clip.shape, scale * FINENESS[quality])
     return Footage(clip, frames_between(clip, start, end), grid)

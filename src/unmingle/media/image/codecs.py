@@ -1,30 +1,20 @@
 """Single images, read and written."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
 
 import imagecodecs
 import numpy as np
 import PIL.Image
 import tifffile
-from PIL.ExifTags import Base as Exif
-from PIL.ImageFile import ImageFile
 
 from unmingle.errors import InputError
 from unmingle.media.clip import Image, check_size
-from unmingle.media.files import FilePath, first_bytes, open_input
+from unmingle.media.files import FilePath, open_input
 from unmingle.media.image import tiff
-from unmingle.media.orientation import Orientation
+from unmingle.media.image.pillow import MAX_IMAGE_PIXELS, decode, is_colour, open_with_pillow
 
-MAX_IMAGE_PIXELS = 16384 * 16384
-"""Above the 200 megapixels of the largest phone cameras."""
-
-_PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
-_PNG_DEPTH_BYTE = 24
 PNG_DTYPES = (np.bool_, np.uint8, np.uint16)
 
 
@@ -36,6 +26,8 @@ class Header:
     """Height and width, as stored."""
     is_colour: bool
     has_frames: bool
+    channels: int = 0
+    """How many, if a pixel holds more than one grey or colour with its alpha."""
 
     def __str__(self) -> str:
         return f"{self.size[1]} × {self.size[0]}"
@@ -48,16 +40,22 @@ def read_header(path: Path) -> Header:
             with open_with_pillow(path, file) as image:
                 # The further pictures in a JPEG are previews and depth maps.
                 animated = image.format != "MPO" and getattr(image, "is_animated", False)
-                return Header((image.height, image.width), _is_colour(image), animated)
+                return Header((image.height, image.width), is_colour(image), animated)
     with tiff.open_tiff(path) as stack:
         pages = tiff.full_pages(stack)
         page = next(pages)
+        if not page.dataoffsets:
+            raise ValueError("the page has lost its tags")
         more = next(pages, None) is not None or (stack.imagej_metadata or {}).get("images", 1) > 1
-        return Header((page.imagelength, page.imagewidth), tiff.is_colour(page), more)
+        size = page.imagelength, page.imagewidth
+        return Header(size, tiff.is_colour(page), more, tiff.separate_channels(page))
 
 
-def read_image(path: FilePath) -> Image:
-    """Read an image as upright grey (H, W) or RGB (H, W, 3), at its own depth, without alpha."""
+def read_image(path: FilePath, channel: int | None = None) -> Image:
+    """Read an image as upright grey (H, W) or RGB (H, W, 3), at its own depth, without alpha.
+
+    Of a TIFF whose `Header` counts channels, `channel` chooses one.
+    """
     path = Path(path)
     with open_input(path) as file:
         if not tiff.is_tiff(file):
@@ -67,7 +65,10 @@ def read_image(path: FilePath) -> Image:
     with tiff.open_tiff(path) as stack:
         page = next(tiff.full_pages(stack))
         check_size(str(path), page.imagelength, page.imagewidth, MAX_IMAGE_PIXELS)
-        return tiff.decode_page(page)
+        tiff.check_colours(path, page)
+        if channel is None and (count := tiff.separate_channels(page)):
+            raise InputError(f"{path}: has {count} channels, and is neither grey nor RGB")
+        return tiff.decode_page(page, sample=channel)
 
 
 def image_suffix(image: Image) -> str:
@@ -96,60 +97,6 @@ def encode_jpeg(image: Image, *, quality: int = 85) -> bytes:
     buffer = io.BytesIO()
     PIL.Image.fromarray(image).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
-
-
-@contextmanager
-def open_with_pillow(path: Path, file: BinaryIO) -> Iterator[ImageFile]:
-    """Do as `PIL.Image.open`, whose size limit can be raised only for the whole process."""
-    PIL.Image.init()
-    start = first_bytes(file)
-    for factory, accepts in filter(None, map(PIL.Image.OPEN.get, _PILLOW_FORMATS)):
-        if accepts and accepts(start) is True:
-            try:
-                with factory(file, "") as image:
-                    yield image
-                return
-            except (InputError, MemoryError):
-                raise
-            except Exception as error:  # Each codec has errors of its own.
-                raise InputError(f"{path}: the image is cut short or damaged") from error
-    raise InputError(f"{path}: is not an image in a known format")
-
-
-def _is_colour(image: PIL.Image.Image) -> bool:
-    return PIL.Image.getmodebase(image.mode) != "L"
-
-
-def decode(image: ImageFile, file: BinaryIO) -> Image:
-    """The upright pixels of an open image: grey or RGB, and then alpha if it has any."""
-    pixels = _deep_pixels(image, file)
-    if pixels is None:
-        pixels = _pillow_pixels(image)
-    return Orientation.from_exif(image.getexif().get(Exif.Orientation)).upright(pixels)
-
-
-def _pillow_pixels(image: PIL.Image.Image) -> Image:
-    if image.mode.startswith("I"):
-        return np.array(image, np.uint16)
-    if image.mode == "F":
-        return np.array(image)
-    mode = ("RGB" if _is_colour(image) else "L") + "A" * image.has_transparency_data
-    return np.array(image if image.mode == mode else image.convert(mode))
-
-
-def _deep_pixels(image: ImageFile, file: BinaryIO) -> Image | None:
-    """Decode the kinds of 16-bit file of which Pillow would keep 8 bits. For others, None."""
-    start = first_bytes(file)
-    if image.format == "PNG" and start[_PNG_DEPTH_BYTE] == 16 and not image.tell():
-        return np.asarray(imagecodecs.png_decode(file.read()))
-    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA", "LA"):
-        return np.asarray(imagecodecs.jpeg2k_decode(file.read()))
-    if start.startswith(b"P6") and (tile := image.tile[0]).codec_name == "ppm":
-        file.seek(tile.offset)
-        if cast(tuple[str, int], tile.args)[1] > 255:
-            samples = np.frombuffer(file.read(), ">u2", 3 * image.height * image.width)
-            return samples.astype(np.uint16).reshape(image.height, image.width, 3)
-    return None
 
 
 def _without_alpha(pixels: Image) -> Image:

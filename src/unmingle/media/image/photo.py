@@ -13,13 +13,9 @@ from unmingle.errors import InputError, UnmingleWarning
 from unmingle.media.clip import Image, check_size
 from unmingle.media.files import FilePath, first_bytes, open_input
 from unmingle.media.image import png, tiff
-from unmingle.media.image.codecs import MAX_IMAGE_PIXELS, decode, open_with_pillow
+from unmingle.media.image.pillow import MAX_IMAGE_PIXELS, decode, open_with_pillow
 from unmingle.media.orientation import Orientation
 
-_KNOWN_COLOURS = {
-    PHOTOMETRIC[name]
-    for name in ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "SEPARATED", "YCBCR")
-}
 _PER_INCH = {RESUNIT.INCH: 1, RESUNIT.CENTIMETER: 2.54}
 _PROFILE_SPACE = slice(16, 20)
 
@@ -80,8 +76,7 @@ def _from_pillow(path: Path, image: ImageFile, file: BinaryIO, page: int | None)
 
 def _from_tiff(path: Path, page: TiffPage) -> Photo:
     check_size(str(path), page.imagelength, page.imagewidth, MAX_IMAGE_PIXELS)
-    if page.photometric not in _KNOWN_COLOURS:
-        raise InputError(f"{path}: is not grey, RGB or CMYK; develop or convert it first")
+    tiff.check_colours(path, page)
     if page.samplesperpixel > tiff.colour_samples(page) + 1 or page.imagedepth > 1:
         raise InputError(f"{path}: has more planes than colour and alpha; split it first")
     pixels = tiff.decode_page(page, alpha=True)

@@ -1,4 +1,4 @@
-"""The chunks of a PNG that say how to show it, which the 16-bit codec neither reads nor writes."""
+"""What the codecs skip of a PNG's chunks: those that say how to show it, and the checksums."""
 
 import os
 import struct
@@ -23,6 +23,20 @@ def colour_chunks(file: BinaryIO) -> bytes:
         else:
             file.seek(rest, os.SEEK_CUR)
     return found
+
+
+def check_data(file: BinaryIO) -> None:
+    """Raise if the pixels' chunks fail their checksums. Pillow decodes zeroed ones unawares."""
+    file.seek(HEADER_END)
+    while len(head := file.read(8)) == 8 and head[4:] != b"IEND":
+        length = int.from_bytes(head[:4])
+        if head[4:] == b"IDAT":
+            if zlib.crc32(file.read(length), zlib.crc32(b"IDAT")).to_bytes(4) != file.read(4):
+                raise ValueError("the PNG fails its checksum")
+        elif head[4:].isalpha():
+            file.seek(length + 4, os.SEEK_CUR)
+        else:
+            return  # If pixels are missing from here on, the decoder says so.
 
 
 def profile_chunk(profile: bytes) -> bytes:

@@ -1,125 +1,164 @@
 """A TIFF stack as a clip."""
 
-import json
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from tifffile import TiffFile, TiffPage
+from tifffile import TiffPage
 
 from unmingle.errors import InputError
+from unmingle.media.channels import RGB, Choice, choose, unchosen, with_channel
 from unmingle.media.clip import Clip, Image, check_size, even_times
-from unmingle.media.image.tiff import decode_page, full_pages, open_tiff, to_image
+from unmingle.media.image.tiff import check_colours, is_colour, open_tiff, separate_channels
+from unmingle.media.stack.layout import Layout, read_layout
+from unmingle.media.stack.planes import load_planes, page_at
+from unmingle.media.stack.selection import Position, choose_position, first_plane
 from unmingle.media.stack.stills import Stills
+from unmingle.media.stack.timing import Times, rising, seconds_in, spaced, warn
 
 TIME_LABEL = "seconds="
 """Starts the description of a page that states its own time."""
 
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6, "min": 60, "h": 3600, "hr": 3600}
+
+@dataclass(frozen=True)
+class _Channels:
+    """What a field of view offers: each of its sequences of pages, or each sample of each."""
+
+    names: list[str]
+    samples: int
+    """How many in a page are channels of their own, or 0."""
+    is_colour: bool
+    pixel_aspect: Fraction
 
 
-def open_stack(path: Path, rate: float | None) -> Clip:
-    """Open a stack, whether it was saved at once, a page at a time or by ImageJ."""
-    with open_tiff(path) as tiff:
-        first = tiff.pages.first
-        check_size(str(path), first.imagelength * first.imagedepth, first.imagewidth)
-        axes = [size for size in _stated_axes(tiff) if size > 1]
-        if len(axes) > 1 or first.imagedepth > 1:
-            raise InputError(
-                f"{path}: is a hyperstack, so its pages are not one sequence in time; "
-                "save one channel and one slice as a stack"
-            )
-        offsets, labels, complete = _list_pages(path, tiff)
-        count = max(len(offsets) + (not complete), *axes, 0)
-        # ImageJ lists only the first page of a large stack, and the others last in a small one,
-        # where a cut removes them. The samples still follow one another.
-        packed = math.prod(axes) > len(offsets) and first.is_final and not tiff.is_ome
-        load = partial(_load_packed, path) if packed else partial(_load_pages, path, offsets)
-        image = decode_page(first)
-        times = _stated_times(labels, count)
-        if times is None:
-            times = even_times(count, rate or _imagej_rate(tiff))
-        return Stills(str(path), image.shape, image.dtype, times, load, _pixel_aspect(first))
+def open_stack(
+    path: Path,
+    rate: float | None,
+    channel: Choice = None,
+    series: Choice = None,
+    folder: Path | None = None,
+) -> Clip:
+    """Open one channel of one series of a TIFF, or of the set in `folder` that it belongs to."""
+    name, layout = str(folder or path), read_layout(path)
+    # To name one file of a set is to choose the position and the channel that it holds.
+    file = path.resolve() if layout.is_set and not folder else None
+    position = _position(name, layout, series, file)
+    offered = _channels(name, layout, position)
+    starts, number = position.channels, 0
+    in_colour = offered.is_colour and len(offered.names) == 1
+    if len(offered.names) > 1 and channel is None:
+        own = [n for n, start in enumerate(starts) if file and position.holds(name, start, file)]
+        if len(own) != 1 or offered.samples:
+            several = len(position.frames(name, starts[0])[1]) > 1
+            remark = ", as a hyperstack" if several else " of only one frame"
+            raise unchosen(name, {"channel": offered.names}, remark)
+        number = own[0]
+    elif not in_colour:
+        number = choose(name, "channel", channel, offered.names)
+    elif channel == offered.names[0]:
+        channel = None
+    number, sample = divmod(number, offered.samples) if offered.samples else (number, None)
+    axis, places = position.frames(name, starts[number])
+    _check_pages(name, position, places)
+    load = partial(load_planes, lambda index: position.series.plane(places[index]), sample)
+    first = next((image for image in load(range(len(places))) if image is not None), None)
+    if first is None:
+        raise InputError(f"{name}: the TIFF is damaged, or of an unsupported kind")
+
+    def alike(indices: Sequence[int]) -> Iterator[Image | None]:
+        form = first.shape, first.dtype
+        for image in load(indices):
+            yield image if image is not None and (image.shape, image.dtype) == form else None
+
+    times = _labelled_times(position, places)
+    if times is None and rate is None and position.image:
+        axis = "C" if "C" in dict(position.image.axes) and len(starts) == 1 else axis
+        times = position.image.times(name, axis, len(places), number)
+    if times is None and rate is None:
+        times = spaced(len(places), _imagej_interval(name, layout.imagej))
+    times = even_times(len(places), rate) if times is None else times
+    clip = Stills(name, first.shape, first.dtype, times, alike, offered.pixel_aspect)
+    return with_channel(clip, channel) if in_colour else clip
 
 
-def _stated_axes(tiff: TiffFile) -> list[int]:
-    """The lengths of the axes along which the metadata says that pages are arranged."""
-    first = tiff.pages.first
-    if imagej := tiff.imagej_metadata:
-        axes = [int(imagej.get(axis, 1)) for axis in ("channels", "slices", "frames")]
-        return axes if math.prod(axes) > 1 else [int(imagej.get("images", 1))]
-    if tiff.is_ome:
-        shape = tiff.series[0].shape
-    elif (first.shaped_description or "").startswith("{"):
-        shape = json.loads(first.description)["shape"]
-    else:
-        return []
-    return [size for size in shape if size > 1][: -sum(size > 1 for size in first.shape)]
+def _position(name: str, layout: Layout, series: Choice, file: Path | None) -> Position:
+    if layout.joined and series is None:
+        if layout.joined.series.axes[0][0] == "Q":
+            count = len(layout.positions)
+            warn(name, f"its {count} series are joined in time; series= or --series chooses one")
+        return layout.joined
+    return choose_position(
+        name, layout.positions, series, file, lambda one: _channels(name, layout, one).names
+    )
 
 
-def _list_pages(path: Path, tiff: TiffFile) -> tuple[list[int], list[str], bool]:
-    """Each page's offset and description, and whether the chain of pages ends as it should."""
-    first = tiff.pages.first
-    offsets: list[int] = []
-    labels: list[str] = []
-    try:
-        for page in full_pages(tiff):
-            if not page.dataoffsets:
-                return offsets, labels, False
-            if (page.shape, page.dtype) != (first.shape, first.dtype):
+def _channels(name: str, layout: Layout, position: Position) -> _Channels:
+    if (plane := first_plane(position)) is None:
+        raise InputError(f"{name}: the TIFF is damaged, and no frame is left")
+    with open_tiff(plane.path) as tiff:
+        page = page_at(tiff, plane.offset)
+        check_size(name, page.imagelength * page.imagedepth, page.imagewidth)
+        check_colours(plane.path, page)
+        if page.imagedepth > 1:
+            raise InputError(f"{name}: is a hyperstack of volumes; save one slice as a stack")
+        stated = position.image.channels if position.image else []
+        samples, pages = separate_channels(page), len(position.channels)
+        own = position.series.samples_are_channels or len(stated) == pages * page.samplesperpixel
+        if own and page.samplesperpixel not in (1, len(RGB)):
+            samples = page.samplesperpixel
+        count = pages * max(samples, 1)
+        names = stated if len(stated) == count else _imagej_labels(layout.imagej, count)
+        return _Channels(names, samples, is_colour(page) and not samples, _pixel_aspect(page))
+
+
+def _imagej_labels(imagej: dict[str, Any], count: int) -> list[str]:
+    """ImageJ labels pages, and the labels are channels' names if they come round in turn."""
+    labels = imagej.get("Labels")
+    if isinstance(labels, list) and labels == labels[:count] * (len(labels) // count) != []:
+        return [str(label) for label in labels[:count]]
+    return [""] * count
+
+
+def _check_pages(name: str, position: Position, places: range) -> None:
+    """Refuse pages of several sizes. One that claims another size and fails to decode is lost."""
+    pages = position.series.pages[places.start : places.stop : places.step]
+    first = next(filter(None, pages), None)
+    for place, page in zip(places, pages, strict=False):
+        if page and first and page.form != first.form:
+            (shape, dtype), (first_shape, first_dtype) = page.form, first.form
+            small = math.prod(shape) <= 4 * math.prod(first_shape)
+            if not small or next(load_planes(position.series.plane, None, [place])) is not None:
                 raise InputError(
-                    f"{path}: page {len(offsets) + 1} is {page.dtype} {page.shape}, "
-                    f"but the first is {first.dtype} {first.shape}"
+                    f"{name}: page {place + 1} is {dtype} {shape}, "
+                    f"but the first is {first_dtype} {first_shape}"
                 )
-            offsets.append(page.offset)
-            labels.append(page.description if page.description.startswith(TIME_LABEL) else "")
-    except InputError:
-        raise
-    except Exception:  # A cut can fall anywhere in a page's table of tags.
-        return offsets, labels, False
-    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    link = tiff.filehandle.read(tiff.tiff.offsetsize)
-    return offsets, labels, link == bytes(tiff.tiff.offsetsize)
 
 
-def _stated_times(labels: list[str], count: int) -> NDArray[np.float64] | None:
-    with suppress(ValueError):
-        times = np.array([float(label.removeprefix(TIME_LABEL)) for label in labels])
-        if len(times) == count and np.isfinite(times).all() and (np.diff(times) > 0).all():
-            return np.asarray(times - times[0])
-    return None
+def _labelled_times(position: Position, places: range) -> Times | None:
+    pages = position.series.pages[places.start : places.stop : places.step]
+    if len(pages) != len(places) or any(
+        page and not page.description.startswith(TIME_LABEL) for page in pages
+    ):
+        return None
+    try:
+        labels = [page.description.removeprefix(TIME_LABEL) if page else "nan" for page in pages]
+        return rising([float(label) for label in labels])
+    except ValueError:
+        return None
 
 
-def _imagej_rate(tiff: TiffFile) -> float | None:
-    imagej = tiff.imagej_metadata or {}
-    interval = imagej.get("finterval")
-    if isinstance(interval, int | float) and 0 < interval < math.inf:
-        return 1 / (interval * _SECONDS.get(imagej.get("tunit", ""), 1))
-    return None
+def _imagej_interval(name: str, imagej: dict[str, Any]) -> float:
+    """Seconds from frame to frame, or NaN. `fps` is for playback, so it counts only alone."""
+    interval, fps = imagej.get("finterval"), imagej.get("fps")
+    if isinstance(interval, int | float) and interval > 0:
+        return interval * seconds_in(name, str(imagej.get("tunit") or "s"))
+    return 1 / fps if isinstance(fps, int | float) and fps > 0 else math.nan
 
 
 def _pixel_aspect(page: TiffPage) -> Fraction:
     across, down = page.resolution
     return Fraction(down / across).limit_denominator(1000) if across and down else Fraction(1)
-
-
-def _load_pages(path: Path, offsets: list[int], indices: Iterable[int]) -> Iterator[Image]:
-    with suppress(InputError), open_tiff(path) as tiff:
-        for index in indices:
-            tiff.filehandle.seek(offsets[index])
-            yield decode_page(TiffPage(tiff, index=index))
-
-
-def _load_packed(path: Path, indices: Iterable[int]) -> Iterator[Image]:
-    with suppress(InputError), open_tiff(path) as tiff:
-        first = tiff.pages.first
-        stored = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
-        for index in indices:
-            offset = first.dataoffsets[0] + index * first.nbytes
-            samples = tiff.filehandle.read_array(stored, first.size, offset)
-            yield to_image(first, samples.reshape(first.shape))

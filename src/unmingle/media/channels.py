@@ -1,0 +1,103 @@
+"""Choosing one channel or one series of a recording that has several."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.errors import InputError
+from unmingle.media.clip import Clip, Colour, Picture
+
+Choice = int | str | None
+"""A number from 0, or a name."""
+
+RGB = ("red", "green", "blue")
+MOST_LISTED = 12  # Choices in a message, which is one line.
+
+
+def choose(source: str, option: str, choice: Choice, names: Sequence[str]) -> int:
+    """The number of the channel or series that is meant. One that has no name has ""."""
+    if choice is None:
+        if len(names) > 1:
+            raise unchosen(source, {option: names})
+        return 0
+    if isinstance(choice, Integral) and not isinstance(choice, bool) and 0 <= choice < len(names):
+        return int(choice)
+    # A name may be a number, such as a wavelength.
+    for spell in (str, str.casefold):
+        named = [n for n, name in enumerate(names) if name and spell(name) == spell(str(choice))]
+        if len(named) == 1:
+            return named[0]
+    raise InputError(f"{source}: has no {option} {choice!r}; {_offer(option, names)}")
+
+
+def unchosen(source: str, options: dict[str, Sequence[str]], remark: str = "") -> InputError:
+    """The refusal of a source that has these channels or series, of which none was chosen."""
+    plurals = {"channel": "channels", "series": "series"}
+    counts = " and ".join(f"{len(names)} {plurals[option]}" for option, names in options.items())
+    offers = "; and ".join(_offer(option, names) for option, names in options.items())
+    return InputError(f"{source}: has {counts}{remark}; {offers}")
+
+
+def refuse_choice(source: str, option: str, choice: Choice) -> None:
+    """Refuse an option that cannot apply, where to ignore it would mislead."""
+    if choice is not None:
+        raise InputError(f"{source}: has no {option} to choose; leave out {option}= or --{option}")
+
+
+def _offer(option: str, names: Sequence[str]) -> str:
+    listed = [f"{n} ({name!r})" if name else str(n) for n, name in enumerate(names)]
+    if len(listed) > MOST_LISTED:
+        listed[MOST_LISTED - 1 : -1] = ["..."]
+    return f"{option}= or --{option} chooses one of {', '.join(listed)}"
+
+
+def with_channel(clip: Clip, channel: Choice) -> Clip:
+    """The red, green or blue of a colour clip, if one is asked for."""
+    if channel is None or len(clip.shape) == 2:
+        refuse_choice(clip.name, "channel", channel)
+        return clip
+    return _OneChannel(clip, choose(clip.name, "channel", channel, RGB))
+
+
+@dataclass(frozen=True, eq=False)
+class _OneChannel:
+    clip: Clip
+    channel: int
+
+    @property
+    def name(self) -> str:
+        return self.clip.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.clip.shape[:2]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.clip.dtype
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        return self.clip.pixel_aspect
+
+    @property
+    def colour(self) -> Colour:
+        return self.clip.colour
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return self.clip.times
+
+    def read(self, frames: range) -> Iterator[Picture]:
+        return (self._grey(picture) for picture in self.clip.read(frames))
+
+    def sample(self, frames: range, count: int) -> Iterator[Picture]:
+        return (self._grey(picture) for picture in self.clip.sample(frames, count))
+
+    def _grey(self, picture: Picture) -> Picture:
+        return replace(picture, image=np.ascontiguousarray(picture.image[..., self.channel]))

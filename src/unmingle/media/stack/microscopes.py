@@ -1,0 +1,108 @@
+"""The series that tifffile finds in OME-TIFF and in the TIFFs of microscope makers."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
+
+from unmingle.errors import InputError
+from unmingle.media.image.tiff import open_tiff
+from unmingle.media.stack.chain import Chain, ends_well, follow
+from unmingle.media.stack.consecutive import Block, in_order
+from unmingle.media.stack.ome import Ome
+from unmingle.media.stack.series import Plane, Series, grown, listed, page_axes, size_of
+
+_KINDS = ("lsm", "mmstack", "ndtiff", "fluoview", "stk", "sis", "scanimage", "flimage")
+_SLIDE_KINDS = ("svs", "scn", "qpi", "ndpi", "bif", "avs", "philips")
+
+
+def is_microscopes(tiff: TiffFile) -> bool:
+    return any(getattr(tiff, f"is_{kind}", False) for kind in _KINDS + _SLIDE_KINDS)
+
+
+def microscope_series(path: Path, ome: Ome | None) -> list[Series]:
+    """All but thumbnails. The list is empty if the metadata lays out no pages."""
+    options: dict[str, object] = {"is_shaped": False}  # It would overrule what OME says.
+    if ome and ome.holder.suffix.lower() in (".ome", ".xml"):
+        options["omexml"] = ome.xml
+    elif ome:
+        path = ome.holder
+    with open_tiff(path, **options) as tiff:
+        one_file = not ome or ome.files <= {path}
+        if ome and one_file and not ends_well(tiff):
+            return _salvaged(path, tiff, ome)
+        found = [
+            series
+            for series in tiff.series
+            if series.kind not in ("generic", "uniform", "imagej")
+            and not series.keyframe.is_reduced
+        ]
+        if not ome and len(found) == 1 and not (found[0].is_multifile or ends_well(tiff)):
+            chain = follow(tiff)
+            return [in_order(path, tiff, chain, _block(found[0]), chain.pages)]
+        chains: dict[str, tuple[Path, Chain | None]] = {}
+        return [_adopted(series, chains) for series in found]
+
+
+def _block(series: TiffPageSeries) -> Block:
+    # In LSM, tifffile's code for a phase means a position.
+    codes = series.axes.replace("P", "R") if series.kind == "lsm" else series.axes
+    axes, inside = page_axes(codes, series.shape, series.keyframe.shape)
+    if (
+        series.kind == "scanimage"
+    ):  # It states the frames of a whole run, which may fill many files.
+        pages = len(series)
+        axes = grown(
+            axes if size_of(axes) <= pages else tuple(a for a in axes if a[0] == "C"), pages
+        )
+    return Block(axes, series.name, inside)
+
+
+def _adopted(series: TiffPageSeries, chains: dict[str, tuple[Path, Chain | None]]) -> Series:
+    block, key = _block(series), series.keyframe
+    planes: list[Plane | None]
+    if series.is_truncated and series.dataoffset is not None:
+        path, start = Path(key.parent.filehandle.path), series.dataoffset
+        planes = [
+            Plane(path, key.offset, start + n * key.nbytes) for n in range(size_of(block.axes))
+        ]
+    else:
+        pages = [page if page is not None and any(page.dataoffsets) else None for page in series]
+        damaged = any(page is None for page in pages)
+        planes = [None if page is None else _plane(page, chains, damaged) for page in pages]
+    return Series(block.axes, listed(planes), block.name, (), block.samples_are_channels)
+
+
+def _plane(
+    page: TiffPage | TiffFrame, chains: dict[str, tuple[Path, Chain | None]], damaged: bool
+) -> Plane | None:
+    """Where a page is, unless it lies in the zeros that took others from its series."""
+    name, key, start = page.parent.filehandle.path, page.keyframe, page.dataoffsets[0]
+    if name not in chains or (damaged and chains[name][1] is None):
+        chains[name] = Path(name).resolve(), _chain_of(Path(name)) if damaged else None
+    path, chain = chains[name]
+    if key is None or (chain and chain.is_zeroed(range(start, start + sum(page.databytecounts)))):
+        return None
+    if key.is_final and (page.is_virtual or len(page.dataoffsets) == 1 or key.parent.is_mmstack):
+        return Plane(path, key.offset, start)
+    offset = key.offset if page.is_virtual else page.offset
+    return Plane(path, offset, segments=(page.dataoffsets, page.databytecounts))
+
+
+def _chain_of(path: Path) -> Chain:
+    with suppress(InputError), open_tiff(path) as tiff:
+        return follow(tiff)
+    return Chain([], [])
+
+
+def _salvaged(path: Path, tiff: TiffFile, ome: Ome) -> list[Series]:
+    """The images of a damaged file, whose pages are taken to be in the order of the metadata."""
+    chain = follow(tiff, sum(size_of(image.axes) for image in ome.images))
+    series, start = [], 0
+    for image in ome.images:
+        pages = chain.pages[start : (start := start + size_of(image.axes))]
+        series.append(
+            replace(in_order(path, tiff, chain, Block(image.axes), pages), name=image.name)
+        )
+    return series

@@ -1,0 +1,69 @@
+"""The order of a folder's frames, and their times if their names are times."""
+
+import re
+from collections import defaultdict
+from decimal import Decimal
+from pathlib import Path
+
+from natsort import index_natsorted, ns
+
+from unmingle.media.stack.timing import Times, rising
+
+_NUMBER = re.compile(r"(\d+(?:\.\d+)*)")
+_DECIMAL = re.compile(r"\d\.\d")
+_SECONDS = re.compile(r"[ _]?(s|secs?|seconds?)(?![a-z\d])", re.IGNORECASE)
+_UNIX_TIMES = range(10**9, 2**32)  # From 2001 to 2106.
+
+
+def in_order_of_time(paths: list[Path]) -> list[Path]:
+    """Reorder naturally sorted names in which a number with a point is a decimal.
+
+    That is judged from all the names that differ only in their numbers.
+    """
+    stems = [path.stem for path in paths]
+    if not any(map(_DECIMAL.search, stems)):
+        return paths
+    names = [_NUMBER.split(stem) for stem in stems]  # Text and numbers take turns.
+    families = defaultdict(list)
+    for name in names:
+        families["/".join(name[::2]).casefold()].append(name)
+    for family in families.values():
+        for place in range(1, len(family[0]), 2):
+            if digits := _decimal_places([name[place] for name in family]):
+                for name in family:
+                    whole, _, fraction = name[place].partition(".")
+                    name[place] = f"{whole}.{fraction.ljust(digits, '0')}"
+    padded = ["".join(name) for name in names]
+    if padded == stems:
+        return paths
+    return [paths[index] for index in index_natsorted(padded, alg=ns.IGNORECASE)]
+
+
+def _decimal_places(numbers: list[str]) -> int:
+    """The most digits after the point; or 0 if what follows the point is a counter."""
+    fractions = {number.partition(".")[2] for number in numbers}
+    if any("." in fraction for fraction in fractions):
+        return 0
+    # A counter reaches 10 and has no zero in front. A decimal of no fixed width is the reverse.
+    long = [fraction for fraction in fractions if len(fraction) > 1]
+    counter = any(f.endswith("0") for f in long) and not any(f.startswith("0") for f in long)
+    return 0 if counter and len(set(map(len, fractions))) > 1 else max(map(len, fractions))
+
+
+def times_in_names(paths: list[Path]) -> Times | None:
+    """The times, if a rising number in each name is a Unix time with a point, or has "s" after."""
+    first = _NUMBER.split(paths[0].stem)
+    for place in range(1, len(first), 2):
+        has_unit = _SECONDS.match(first[place + 1])
+        if not has_unit and int(first[place].partition(".")[0]) not in _UNIX_TIMES:
+            continue
+        names = [_NUMBER.split(path.stem) for path in paths]
+        if any(name[::2] != first[::2] or name[place].count(".") > 1 for name in names):
+            continue
+        numbers = [name[place] for name in names]
+        if _decimal_places(numbers) or (has_unit and "." not in "".join(numbers)):
+            # A float keeps too few digits of a Unix time.
+            times = rising([float(Decimal(number) - Decimal(numbers[0])) for number in numbers])
+            if times is not None:
+                return times
+    return None
