@@ -35,9 +35,8 @@ def encode(path, samples, codec, *, picture=False, **options):
 def write(path, samples):
     codecs = {".m4a": "aac", ".mp4": "aac", ".mp3": "mp3", ".opus": "libopus", ".mka": "flac"}
     if path.suffix in codecs:
-        encode(
-            path, samples, codecs[path.suffix], picture=path.suffix == ".mp4", movflags="faststart"
-        )
+        options = {"movflags": "faststart"} if codecs[path.suffix] == "aac" else {}
+        encode(path, samples, codecs[path.suffix], picture=path.suffix == ".mp4", **options)
     else:
         soundfile.write(path, samples, RATE)
 

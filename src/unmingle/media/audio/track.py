@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
 from unmingle.media.container import open_container
 from unmingle.media.files import open_input
-from unmingle.media.video.truncation import lacks_packets
+from unmingle.media.truncation import ends_early
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
 _LONGEST_GAP = 60  # Seconds of silence at most, whatever the damaged packets claim.
@@ -97,7 +97,7 @@ class Track:
         if "flac" in self._formats or ("mp3" in self._formats and self._stream.start_time):
             return count < self.length - _SLACK * self.rate
         if {"mp4", "matroska", "avi"}.intersection(self._formats):
-            return lacks_packets(self._path, cast(Any, self._stream))
+            return ends_early(self._path, self._stream, count / self.rate)
         return False
 
 
