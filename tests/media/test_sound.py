@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from unmingle import InputError, TruncatedInputError, UnmingleWarning
+from unmingle import InputError, TruncatedInputError
 from unmingle.media import write_image
 from unmingle.media.audio import writers
 from unmingle.media.audio.reading import open_sound
@@ -96,9 +96,10 @@ def test_a_damaged_packet_becomes_silence_and_the_rest_keeps_its_time(tmp_path):
     data = bytearray(path.read_bytes())
     data[start : start + size] = bytes(size)
     path.write_bytes(data)
-    with pytest.warns(UnmingleWarning, match="damage at 0.8"):
-        found = read(path)
-    assert error(found[RATE:], tones()[RATE:]) < 0.15
+    good = []
+    with open_sound(path) as sound, pytest.raises(TruncatedInputError, match="lost from 0.8"):
+        good.extend(sound.chunks)
+    assert error(np.concatenate(good)[RATE:], tones()[RATE:]) < 0.15
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def open_sound(source: FilePath) -> Iterator[Sound]:
                 chunks = _read(path, plain, data.is_cut)
                 yield Sound(plain.samplerate, plain.channels, plain.frames, chunks)
         else:
-            with open_track(path) as track:
+            with open_track(path, file, data) as track:
                 yield Sound(track.rate, track.channels, track.length, track.read())
 
 

@@ -5,104 +5,136 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import BinaryIO, cast
 
 import av
 import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
-from av.stream import Disposition
+from av.format import Flags
+from av.stream import Disposition, Stream
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
-from unmingle.media.container import open_container
+from unmingle.errors import InputError, UnmingleWarning
+from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error
+from unmingle.media.audio.decoding import UNSTAMPED, Decoder
+from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
+from unmingle.media.audio.timeline import Timeline
+from unmingle.media.container import _ANY_METADATA, open_container
 from unmingle.media.files import open_input
-from unmingle.media.truncation import ends_early
+from unmingle.media.truncation import ends_early, splits_packet
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
-_LONGEST_GAP = 60  # Seconds of silence at most, whatever the damaged packets claim.
-_SLACK = 0.1  # Seconds by which a declared length may count an encoder's padding.
+_SLACK = 0.1  # Seconds that may be an encoder's priming or padding.
+_LONGEST_LEAD = 5.0  # Seconds of sound before the first picture that are dropped. More is content.
+
+_STATE_LENGTH = {"flac", "wv", "tta", "ape"}
+_STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
 @contextmanager
-def open_track(path: Path) -> Iterator["Track"]:
-    with open_container(path, "sound") as container:
+def open_track(path: Path, file: BinaryIO, data: DataChunk | None) -> Iterator["Track"]:
+    """`data` is where the sound lies, in the formats whose header may be stale."""
+    with _open_mended(file, data) or open_container(path, "sound") as container:
         if not container.streams.audio:
             raise InputError(f"{path}: holds no sound")
         streams = [s for s in container.streams.audio if s.codec_context and s.codec_context.rate]
         if not streams:
             raise InputError(f"{path}: its sound is damaged, or in an unsupported codec")
-        yield Track(path, max(streams, key=lambda s: bool(s.disposition & Disposition.default)))
+        stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
+        yield Track(path, stream, data)
+
+
+def _open_mended(file: BinaryIO, data: DataChunk | None) -> InputContainer | None:
+    if not data or not data.patches:
+        return None
+    try:
+        return av.open(Window(file, 0, data.stop, data.patches), "r", data.demuxer, **_ANY_METADATA)
+    except av.FFmpegError:
+        return None
 
 
 class Track:
-    def __init__(self, path: Path, stream: AudioStream) -> None:
-        self._path, self._stream = path, stream
-        self._formats = stream.container.format.name.split(",")
+    """A stream that has been opened, to be read once."""
+
+    def __init__(self, path: Path, stream: AudioStream, data: DataChunk | None) -> None:
+        self._path, self._stream, self._data = path, stream, data
+        container = cast(InputContainer, stream.container)
+        self._kind = container.format.name.partition(",")[0]
         self.rate, self.channels = stream.codec_context.rate, stream.codec_context.channels
-        if stream.duration and stream.time_base:
-            self.length = round(stream.duration * stream.time_base * self.rate)
+        whole = (container.duration or 0) / av.time_base
+        self._start, self._seconds = _start(stream) or 0, _duration(stream) or whole
+
+        picture = _find_picture(container)
+        origin = _start(picture) if picture else None
+        self._lead = 0 if origin is None or stream.start_time is None else origin - self._start
+        self._keeps_lead = self._lead > min(_LONGEST_LEAD, self._seconds / 2 or _LONGEST_LEAD)
+        if origin is None or self._keeps_lead:
+            origin = None
+            self.length = round(self._seconds * self.rate)
         else:
-            self.length = (cast(Any, stream.container).duration or 0) * self.rate // av.time_base
+            self.length = max(
+                round(
+                    ((_duration(stream) - self._lead) if _duration(stream) else whole) * self.rate
+                ),
+                0,
+            )
+        vouched = 0 if Flags.ts_discont in Flags(container.format.flags) else whole
+        self._decoder = Decoder(stream, picture)
+        self._timeline = Timeline(self.rate, origin, vouched, has_picture=picture is not None)
 
     def read(self) -> Iterator[NDArray[np.float32]]:
-        # The last chunk is held back: AAC fills it up, and only an MP4's header says by how much.
-        count, last = 0, np.empty((0, self.channels), np.float32)
-        damage = None
-        try:
-            for chunk in self._decode():
-                yield last
-                count, last = count + len(last), chunk
-        except (av.FFmpegError, OSError):
-            damage = "is damaged"
-        except _FormChangedError:
-            damage = "changes its rate or its channels"
-        if "mp4" in self._formats and count < self.length:
-            last = last[: self.length - count]
-        yield last
-        count += len(last)
-        if damage or self._is_cut(count):
-            what = damage or "breaks off"
-            raise TruncatedInputError(f"{self._path}: {what} at {count / self.rate:.2f} s")
+        """All the sound there is. Raises at the end if some was lost."""
+        decoder, timeline = self._decoder, self._timeline
+        if self._keeps_lead:
+            self._warn(f"the picture starts {self._lead:.2f} s into the sound")
+        elif self._lead > _SLACK:
+            self._warn(f"the {self._lead:.2f} s of sound before the first picture are left out")
+        yield from timeline.place(decoder.runs())
+        if decoder.changed_form:
+            self._warn("its rate or its channels change, and are converted to those at the start")
+        end = timeline.count / self.rate
+        is_cut = decoder.broke_off or self._is_cut(end)
+        if is_cut or timeline.losses:
+            raise damage_error(self._path, timeline.losses, end if is_cut else None)
 
-    def _decode(self) -> Iterator[NDArray[np.float32]]:
-        """Damaged packets become silence, so that what follows them keeps its time."""
-        interleave = av.AudioResampler("flt")
-        count = lost = 0
-        for packet in cast(InputContainer, self._stream.container).demux(self._stream):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:
-                lost += round((packet.duration or 0) * packet.time_base * self.rate)
-                continue
-            if lost and frames:
-                time = count / self.rate
-                message = f"{self._path}: damage at {time:.2f} s was replaced by silence"
-                warnings.warn(message, UnmingleWarning, stacklevel=2)
-                yield np.zeros((min(lost, _LONGEST_GAP * self.rate), self.channels), np.float32)
-                count, lost = count + lost, 0
-            for frame in frames:
-                if (frame.rate, frame.layout.nb_channels) != (self.rate, self.channels):
-                    raise _FormChangedError
-                for packed in interleave.resample(frame):
-                    count += packed.samples
-                    yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, self.channels)
+    def _warn(self, what: str) -> None:
+        warnings.warn(f"{self._path}: {what}", UnmingleWarning, stacklevel=3)
 
-    def _is_cut(self, count: int) -> bool:
-        if "ogg" in self._formats:
-            return _lacks_last_page(self._path)
-        if "caf" in self._formats:
-            return count < self._stream.frames
+    def _is_cut(self, end: float) -> bool:
+        path, stream, data = self._path, self._stream, self._data
+        if self._kind == "ogg":
+            return _lacks_last_page(path)
         # An MP3's length is a guess unless it has the header that also gives the encoder's delay.
-        if "flac" in self._formats or ("mp3" in self._formats and self._stream.start_time):
-            return count < self.length - _SLACK * self.rate
-        if {"mp4", "matroska", "avi"}.intersection(self._formats):
-            return ends_early(self._path, self._stream, count / self.rate)
-        return False
+        if self._kind in _STATE_LENGTH or (self._kind == "mp3" and stream.start_time):
+            return end < self._seconds - _SLACK and not self._timeline.losses
+        if data and data.is_cut:
+            return True
+        if stream.codec_context.name.startswith(("pcm", "adpcm")) and not len(stream.index_entries):
+            return False
+        if data or self._kind in UNSTAMPED:
+            with open_input(path) as file:
+                stop = data.stop if data else file.seek(0, os.SEEK_END)
+                return count_zeros_before(file, stop) > LONGEST_ZEROS
+        reached = end + self._start + max(self._lead, 0)
+        return ends_early(path, stream, reached) or splits_packet(
+            path, stream, self._decoder.last_position
+        )
 
 
-class _FormChangedError(Exception):
-    pass
+def _find_picture(container: InputContainer) -> VideoStream | None:
+    return next((one for one in container.streams.video if not one.disposition & _STILL), None)
+
+
+def _start(stream: Stream) -> float | None:
+    if stream.start_time is None or not stream.time_base:
+        return None
+    return float(stream.start_time * stream.time_base)
+
+
+def _duration(stream: Stream) -> float:
+    return float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def _lacks_last_page(path: Path) -> bool:
