@@ -16,16 +16,20 @@ def damage_error(
     path: Path, losses: Sequence[tuple[float, float]], end: float | None
 ) -> TruncatedInputError:
     """The error for sound lost between these times, and for all after `end`."""
-    merged: list[tuple[float, float]] = []
-    for start, stop in losses:
-        if merged and start - merged[-1][1] < _ADJOINING:
-            start = merged.pop()[0]
-        merged.append((start, stop))
     parts = []
-    if merged:
-        times = ", ".join(f"{start:.2f} to {stop:.2f} s" for start, stop in merged[:MOST_NAMED])
-        more = f" and {len(merged) - MOST_NAMED} more" if merged[MOST_NAMED:] else ""
-        parts.append(f"is damaged; silence replaces the sound lost from {times}{more}")
+    if losses:
+        parts.append(f"is damaged; silence replaces the sound lost from {name_times(losses)}")
     if end is not None:
         parts.append(f"breaks off at {end:.2f} s; the sound before that is kept")
     return TruncatedInputError(f"{path}: " + "; it also ".join(parts))
+
+
+def name_times(spans: Sequence[tuple[float, float]]) -> str:
+    """The first few of these spans, which are in seconds and in order."""
+    merged: list[tuple[float, float]] = []
+    for start, stop in spans:
+        if merged and start - merged[-1][1] < _ADJOINING:
+            start = merged.pop()[0]
+        merged.append((start, stop))
+    times = ", ".join(f"{start:.2f} to {stop:.2f} s" for start, stop in merged[:MOST_NAMED])
+    return times + (f" and {len(merged) - MOST_NAMED} more" if merged[MOST_NAMED:] else "")

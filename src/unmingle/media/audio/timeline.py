@@ -41,17 +41,20 @@ class Run:
 class Timeline:
     """Fills gaps with silence, and keeps sound in step with its picture.
 
-    `origin` is the timestamp at which the output starts, or None for that of the first sound.
-    `duration` is the length in seconds that the container vouches for, or 0.
+    `origin` is the timestamp at which the output starts. Without a picture, it starts with the
+    first sound instead, unless damage precedes that. `duration` is the length in seconds that the
+    container vouches for, or 0.
     """
 
-    def __init__(self, rate: int, origin: float | None, duration: float, has_picture: bool) -> None:
+    def __init__(self, rate: int, origin: float, duration: float, has_picture: bool) -> None:
         self._rate, self._origin = rate, origin
         self._duration, self._has_picture = duration, has_picture
         self.count = 0
         """Samples given so far."""
         self.losses: list[tuple[float, float]] = []
         """The seconds between which silence stands for damage."""
+        self.gaps: list[tuple[float, float]] = []
+        """Those between which the file has no sound, and no sign of damage."""
 
     def place(self, runs: Iterable[Run]) -> Iterator[NDArray[np.float32]]:
         """The samples, with silence added and overlaps dropped."""
@@ -61,6 +64,8 @@ class Timeline:
             shift = self._shift(window, now, is_first=not number)
             if run.suspect and shift > 0:
                 self.losses.append((max(now, 0), now + shift))
+            elif now > _LEAST_LOOKAHEAD and shift > 2 * _JITTER:
+                self.gaps.append((now, now + shift))
             excess -= round(shift * self._rate)
             while excess < 0:
                 silence = np.zeros((min(-excess, self._rate), run.samples.shape[1]), np.float32)
@@ -81,7 +86,7 @@ class Timeline:
             at += len(later.samples) / self._rate
         if not starts:
             return 0
-        if self._origin is None:
+        if is_first and not self._has_picture and not run.suspect:
             self._origin = starts[0]
         tolerance = ROUNDING if is_first or run.suspect else _JITTER
         own = starts[0] - self._origin

@@ -17,9 +17,10 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError, UnmingleWarning
-from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error
-from unmingle.media.audio.decoding import UNSTAMPED, Decoder
+from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error, name_times
+from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
 from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
+from unmingle.media.audio.packets import Packets
 from unmingle.media.audio.timeline import Timeline
 from unmingle.media.container import _ANY_METADATA, open_container
 from unmingle.media.files import open_input
@@ -29,7 +30,8 @@ _LARGEST_OGG_PAGE = 65_307  # Bytes.
 _SLACK = 0.1  # Seconds that may be an encoder's priming or padding.
 _LONGEST_LEAD = 5.0  # Seconds of sound before the first picture that are dropped. More is content.
 
-_STATE_LENGTH = {"flac", "wv", "tta", "ape"}
+_INDEXED = {"mov", "matroska", "mxf", "mpegts"}
+"""Formats that can tell a missing end even where their samples may rightly be zeros."""
 _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
@@ -60,42 +62,41 @@ class Track:
 
     def __init__(self, path: Path, stream: AudioStream, data: DataChunk | None) -> None:
         self._path, self._stream, self._data = path, stream, data
-        container = cast(InputContainer, stream.container)
-        self._kind = container.format.name.partition(",")[0]
         self.rate, self.channels = stream.codec_context.rate, stream.codec_context.channels
+        container = cast(InputContainer, stream.container)
         whole = (container.duration or 0) / av.time_base
-        self._start, self._seconds = _start(stream) or 0, _duration(stream) or whole
+        seconds = float((stream.duration or 0) * (stream.time_base or 0)) or whole
 
-        picture = _find_picture(container)
-        origin = _start(picture) if picture else None
-        self._lead = 0 if origin is None or stream.start_time is None else origin - self._start
-        self._keeps_lead = self._lead > min(_LONGEST_LEAD, self._seconds / 2 or _LONGEST_LEAD)
-        if origin is None or self._keeps_lead:
-            origin = None
-            self.length = round(self._seconds * self.rate)
-        else:
-            self.length = max(
-                round(
-                    ((_duration(stream) - self._lead) if _duration(stream) else whole) * self.rate
-                ),
-                0,
-            )
+        picture, start = _find_picture(container), _start(stream)
+        shown = _start(picture) if picture else None
+        self._lead = 0 if shown is None or start is None else shown - start
+        self._keeps_lead = self._lead > min(_LONGEST_LEAD, seconds / 2 or _LONGEST_LEAD)
+        is_aligned = shown is not None and not self._keeps_lead
+        self._origin = (shown if is_aligned else start) or 0
+        if is_aligned and stream.duration:
+            seconds -= self._lead
+        self.length = round(seconds * self.rate)
+
+        self._packets = Packets(stream, picture)
+        self._decoder = Decoder(stream, self._packets)
+        # The duration of a stream whose clock may be set is no more than its last timestamp.
         vouched = 0 if Flags.ts_discont in Flags(container.format.flags) else whole
-        self._decoder = Decoder(stream, picture)
-        self._timeline = Timeline(self.rate, origin, vouched, has_picture=picture is not None)
+        self._timeline = Timeline(self.rate, self._origin, vouched, has_picture=is_aligned)
 
     def read(self) -> Iterator[NDArray[np.float32]]:
         """All the sound there is. Raises at the end if some was lost."""
         decoder, timeline = self._decoder, self._timeline
+        yield from timeline.place(decoder.runs())
         if self._keeps_lead:
             self._warn(f"the picture starts {self._lead:.2f} s into the sound")
         elif self._lead > _SLACK:
             self._warn(f"the {self._lead:.2f} s of sound before the first picture are left out")
-        yield from timeline.place(decoder.runs())
+        if timeline.gaps:
+            self._warn(f"has no sound from {name_times(timeline.gaps)}; silence fills the time")
         if decoder.changed_form:
             self._warn("its rate or its channels change, and are converted to those at the start")
         end = timeline.count / self.rate
-        is_cut = decoder.broke_off or self._is_cut(end)
+        is_cut = decoder.broke_off or self._packets.broke_off or self._is_cut(end)
         if is_cut or timeline.losses:
             raise damage_error(self._path, timeline.losses, end if is_cut else None)
 
@@ -103,24 +104,30 @@ class Track:
         warnings.warn(f"{self._path}: {what}", UnmingleWarning, stacklevel=3)
 
     def _is_cut(self, end: float) -> bool:
-        path, stream, data = self._path, self._stream, self._data
-        if self._kind == "ogg":
+        path, stream, data, packets = self._path, self._stream, self._data, self._packets
+        if packets.kind == "ogg":
             return _lacks_last_page(path)
+        # The length of a loss may be an estimate.
+        doubt = _SLACK + sum(stop - start for start, stop in self._timeline.losses) / 2
+        is_short = max(end, packets.watched) < self.length / self.rate - doubt
         # An MP3's length is a guess unless it has the header that also gives the encoder's delay.
-        if self._kind in _STATE_LENGTH or (self._kind == "mp3" and stream.start_time):
-            return end < self._seconds - _SLACK and not self._timeline.losses
+        if packets.kind in GAPLESS or (packets.kind == "mp3" and stream.start_time):
+            return is_short
         if data and data.is_cut:
             return True
-        if stream.codec_context.name.startswith(("pcm", "adpcm")) and not len(stream.index_entries):
+        if packets.kind == "avi":
+            return ends_early(path, stream, end) or (is_short and self._ends_in_zeros())
+        if stream.codec_context.name.startswith(("pcm", "adpcm")) and packets.kind not in _INDEXED:
             return False
-        if data or self._kind in UNSTAMPED:
-            with open_input(path) as file:
-                stop = data.stop if data else file.seek(0, os.SEEK_END)
-                return count_zeros_before(file, stop) > LONGEST_ZEROS
-        reached = end + self._start + max(self._lead, 0)
-        return ends_early(path, stream, reached) or splits_packet(
-            path, stream, self._decoder.last_position
-        )
+        if data or packets.kind in UNSTAMPED:
+            return self._ends_in_zeros()
+        reached = self._origin + max(end, packets.watched)
+        return ends_early(path, stream, reached) or splits_packet(path, stream, packets.position)
+
+    def _ends_in_zeros(self) -> bool:
+        with open_input(self._path) as file:
+            stop = self._data.stop if self._data else file.seek(0, os.SEEK_END)
+            return count_zeros_before(file, stop) > LONGEST_ZEROS
 
 
 def _find_picture(container: InputContainer) -> VideoStream | None:
@@ -131,10 +138,6 @@ def _start(stream: Stream) -> float | None:
     if stream.start_time is None or not stream.time_base:
         return None
     return float(stream.start_time * stream.time_base)
-
-
-def _duration(stream: Stream) -> float:
-    return float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def _lacks_last_page(path: Path) -> bool:

@@ -1,0 +1,96 @@
+"""The packets of a sound stream, and the signs of damage among them.
+
+FFmpeg passes over most damage to a container without an error.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeAlias, cast
+
+import av
+from av.audio.stream import AudioStream
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from unmingle.media.audio.timeline import LONGEST_STEP
+
+Packet: TypeAlias = "av.Packet[AudioStream]"
+
+_PACKED = {"matroska", "flv", "ogg", "avi", "aac"}
+"""Formats in which little lies between packets."""
+_LONGEST_FRAMING = 400  # Bytes between packets. The header of an Ogg page has up to 282.
+_MOST_RETRIES = 1000  # After an error, Ogg looks through 64 kB for a page each time.
+
+
+class Packets:
+    """Demuxes a stream once. The attributes describe the file up to the latest packet."""
+
+    def __init__(self, stream: AudioStream, picture: VideoStream | None) -> None:
+        self._stream, self._picture = stream, picture
+        self.kind = stream.container.format.name.partition(",")[0]
+        self.watched = 0.0
+        """Seconds of video."""
+        self.hole = 0
+        """Bytes that were passed over just before the packet."""
+        self.is_flagged = False
+        """Whether the demuxer complained just before the packet."""
+        self.broke_off = False
+        """Whether the demuxer's last word was an error."""
+        self.position: int | None = None
+        """The byte at which the packet starts."""
+        self._given = 0
+
+    def __iter__(self) -> Iterator[Packet]:
+        own, shown = self._stream.index, self._picture.index if self._picture else None
+        tick = float(self._picture.time_base or 0) if self._picture else 0
+        is_packed = self.kind in _PACKED
+        carried, framing, last_shown = 0, None, None
+        for packet in self._demux():
+            index, position, size = packet.stream.index, packet.pos, packet.size
+            self.is_flagged |= packet.is_corrupt
+            if is_packed and position is not None:
+                # Packets may share a position, so it is their sum that is compared.
+                between = position - carried
+                if framing is not None and between > framing + _LONGEST_FRAMING:
+                    self.hole += between - framing
+                framing = max(framing or 0, between)
+            carried += size
+            if index == own and (size or packet.pts is None):
+                self.position = position or self.position
+                yield cast(Packet, packet)
+                self._given += size
+                self.hole, self.is_flagged = 0, False
+            elif index == shown and (stamp := packet.dts) is not None:
+                step = 0 if last_shown is None else (stamp - last_shown) * tick
+                self.watched += step if 0 < step <= LONGEST_STEP else 0
+                last_shown = stamp
+
+    def count_missing(self) -> int:
+        """The bytes of sound that the index lists before the latest packet, and that never came."""
+        ends, totals = self._index
+        return max(totals[bisect_right(ends, self.position or 0)] - self._given, 0)
+
+    @cached_property
+    def _index(self) -> tuple[list[int], list[int]]:
+        entries = [(entry.pos, entry.size) for entry in self._stream.index_entries]
+        totals = accumulate((size for _, size in entries), initial=0)
+        return [position + size for position, size in entries], list(totals)
+
+    def _demux(self) -> Iterator["av.Packet[av.stream.Stream]"]:
+        container = cast(InputContainer, self._stream.container)
+        retries = 0
+        while retries < _MOST_RETRIES:
+            try:
+                for packet in container.demux():
+                    if packet.size:
+                        # FLV flags a packet that the end of the file cuts through.
+                        retries, self.broke_off = 0, self.kind == "flv" and packet.is_corrupt
+                    yield packet
+            except (av.FFmpegError, OSError):
+                retries, self.is_flagged, self.broke_off = retries + 1, True, True
+                continue
+            except IndexError:  # At the very end, PyAV trips over streams that began mid-file.
+                pass
+            return
