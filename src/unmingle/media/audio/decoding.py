@@ -101,15 +101,14 @@ class Decoder:
         suspect_until, stale_page = np.inf if kind in GAPLESS else -1, None
         # Where frames are only counted, the bit rate so far turns lost bytes into seconds.
         heard, offset = 0.0, (self._stream.start_time or 0) * tick
-        good = missing = 0
+        good = 0
         for packet, frames, spoiled in self._decoded():
-            if spoiled or packets.hole or packets.is_flagged:
+            if spoiled or packets.is_suspect:
                 suspect_until = max(suspect_until, heard + _SUSPICION)
-            if kind == "ogg" and packets.hole:
+            if kind == "ogg" and packets.is_suspect:
                 stale_page = packet.pos  # FFmpeg times it from the end of the last page it read.
-            if kind == "avi" and heard <= suspect_until:
-                more = max(packets.count_missing() - missing, 0)
-                spoiled, missing = spoiled + more, missing + more
+            if is_counted and heard <= suspect_until:
+                spoiled += packets.count_missing(packet)
             if spoiled and good:
                 offset += spoiled * heard / good
             good += packet.size
@@ -129,8 +128,6 @@ class Decoder:
         excused = 1 if streamed else 0  # Packets that must decode before a failure counts.
         for packet in self._packets:
             frames = self._decode(packet)
-            if self._kind == "aac" and failures:  # A hole that tears no frame is a tag.
-                spoiled += self._packets.hole
             if frames is None or (self._is_mpeg and unstamped and packet.size > _LARGEST_FRAME):
                 if unstamped and _TAG.search(bytes(packet)):
                     excused = _AFTER_TAG

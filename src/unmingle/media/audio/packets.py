@@ -3,10 +3,12 @@
 FFmpeg passes over most damage to a container without an error.
 """
 
+import mmap
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import TypeAlias, cast
 
 import av
@@ -15,10 +17,11 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from unmingle.media.audio.timeline import LONGEST_STEP
+from unmingle.media.files import open_input
 
 Packet: TypeAlias = "av.Packet[AudioStream]"
 
-_PACKED = {"matroska", "flv", "ogg", "avi", "aac"}
+_PACKED = {"matroska", "flv", "ogg", "avi"}
 """Formats in which little lies between packets."""
 _LONGEST_FRAMING = 400  # Bytes between packets. The header of an Ogg page has up to 282.
 _MOST_RETRIES = 1000  # After an error, Ogg looks through 64 kB for a page each time.
@@ -27,20 +30,20 @@ _MOST_RETRIES = 1000  # After an error, Ogg looks through 64 kB for a page each 
 class Packets:
     """Demuxes a stream once. The attributes describe the file up to the latest packet."""
 
-    def __init__(self, stream: AudioStream, picture: VideoStream | None) -> None:
-        self._stream, self._picture = stream, picture
+    def __init__(self, path: Path, stream: AudioStream, picture: VideoStream | None) -> None:
+        self._path, self._stream, self._picture = path, stream, picture
         self.kind = stream.container.format.name.partition(",")[0]
         self.watched = 0.0
         """Seconds of video."""
-        self.hole = 0
-        """Bytes that were passed over just before the packet."""
-        self.is_flagged = False
-        """Whether the demuxer complained just before the packet."""
+        self.is_suspect = False
+        """Whether the demuxer complained or passed over bytes just before the packet."""
         self.broke_off = False
         """Whether the demuxer's last word was an error."""
+        self.start: int | None = None
+        """The byte at which the first packet starts."""
         self.position: int | None = None
-        """The byte at which the packet starts."""
-        self._given = 0
+        """The byte at which the latest does."""
+        self._given = self._missing = 0
 
     def __iter__(self) -> Iterator[Packet]:
         own, shown = self._stream.index, self._picture.index if self._picture else None
@@ -49,28 +52,41 @@ class Packets:
         carried, framing, last_shown = 0, None, None
         for packet in self._demux():
             index, position, size = packet.stream.index, packet.pos, packet.size
-            self.is_flagged |= packet.is_corrupt
+            self.is_suspect |= packet.is_corrupt
             if is_packed and position is not None:
                 # Packets may share a position, so it is their sum that is compared.
                 between = position - carried
-                if framing is not None and between > framing + _LONGEST_FRAMING:
-                    self.hole += between - framing
+                self.is_suspect |= framing is not None and between > framing + _LONGEST_FRAMING
                 framing = max(framing or 0, between)
             carried += size
             if index == own and (size or packet.pts is None):
-                self.position = position or self.position
+                self.start, self.position = self.start or position, position or self.position
                 yield cast(Packet, packet)
                 self._given += size
-                self.hole, self.is_flagged = 0, False
+                self.is_suspect = False
             elif index == shown and (stamp := packet.dts) is not None:
                 step = 0 if last_shown is None else (stamp - last_shown) * tick
                 self.watched += step if 0 < step <= LONGEST_STEP else 0
                 last_shown = stamp
 
-    def count_missing(self) -> int:
-        """The bytes of sound that the index lists before the latest packet, and that never came."""
-        ends, totals = self._index
-        return max(totals[bisect_right(ends, self.position or 0)] - self._given, 0)
+    def count_missing(self, packet: Packet) -> int:
+        """The bytes of sound passed over between the last call and the latest packet.
+
+        Only AVI and raw AAC drop bytes without a trace in the timestamps.
+        """
+        position, missing = self.position or 0, 0
+        if self.kind == "avi":
+            ends, totals = self._index
+            missing = totals[bisect_right(ends, position)] - self._given
+        elif self.kind == "aac" and packet.size:  # Its positions leave the dropped bytes out.
+            with (
+                open_input(self._path) as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                missing = content.find(bytes(packet), position + self._missing) - position
+        more = max(missing - self._missing, 0)
+        self._missing += more
+        return more
 
     @cached_property
     def _index(self) -> tuple[list[int], list[int]]:
@@ -89,7 +105,7 @@ class Packets:
                         retries, self.broke_off = 0, self.kind == "flv" and packet.is_corrupt
                     yield packet
             except (av.FFmpegError, OSError):
-                retries, self.is_flagged, self.broke_off = retries + 1, True, True
+                retries, self.is_suspect, self.broke_off = retries + 1, True, True
                 continue
             except IndexError:  # At the very end, PyAV trips over streams that began mid-file.
                 pass

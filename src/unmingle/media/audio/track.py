@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -27,6 +27,7 @@ from unmingle.media.files import open_input
 from unmingle.media.truncation import ends_early, splits_packet
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
+_MP3_HEADER = 2**11  # Bytes at most.
 _SLACK = 0.1  # Seconds that may be an encoder's priming or padding.
 _LONGEST_LEAD = 5.0  # Seconds of sound before the first picture that are dropped. More is content.
 
@@ -41,7 +42,10 @@ def open_track(path: Path, file: BinaryIO, data: DataChunk | None) -> Iterator["
     with _open_mended(file, data) or open_container(path, "sound") as container:
         if not container.streams.audio:
             raise InputError(f"{path}: holds no sound")
-        streams = [s for s in container.streams.audio if s.codec_context and s.codec_context.rate]
+        streams = [s for s in container.streams.audio if s.codec_context]
+        streams = [s for s in streams if s.codec_context.rate] or [
+            s for s in streams[:1] if _find_form(path, s)
+        ]
         if not streams:
             raise InputError(f"{path}: its sound is damaged, or in an unsupported codec")
         stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
@@ -55,6 +59,15 @@ def _open_mended(file: BinaryIO, data: DataChunk | None) -> InputContainer | Non
         return av.open(Window(file, 0, data.stop, data.patches), "r", data.demuxer, **_ANY_METADATA)
     except av.FFmpegError:
         return None
+
+
+def _find_form(path: Path, stream: AudioStream) -> bool:
+    """Set the rate and channels of a stream that starts later than FFmpeg looks on opening."""
+    with open_container(path, "sound") as container, suppress(av.FFmpegError, IndexError):
+        for frame in container.decode(cast(AudioStream, container.streams[stream.index])):
+            stream.codec_context.rate, stream.codec_context.layout = frame.rate, frame.layout
+            return True
+    return False
 
 
 class Track:
@@ -77,7 +90,7 @@ class Track:
             seconds -= self._lead
         self.length = round(seconds * self.rate)
 
-        self._packets = Packets(stream, picture)
+        self._packets = Packets(path, stream, picture)
         self._decoder = Decoder(stream, self._packets)
         # The duration of a stream whose clock may be set is no more than its last timestamp.
         vouched = 0 if Flags.ts_discont in Flags(container.format.flags) else whole
@@ -96,7 +109,7 @@ class Track:
         if decoder.changed_form:
             self._warn("its rate or its channels change, and are converted to those at the start")
         end = timeline.count / self.rate
-        is_cut = decoder.broke_off or self._packets.broke_off or self._is_cut(end)
+        is_cut = self._is_cut(end)
         if is_cut or timeline.losses:
             raise damage_error(self._path, timeline.losses, end if is_cut else None)
 
@@ -105,16 +118,15 @@ class Track:
 
     def _is_cut(self, end: float) -> bool:
         path, stream, data, packets = self._path, self._stream, self._data, self._packets
-        if packets.kind == "ogg":
-            return _lacks_last_page(path)
         # The length of a loss may be an estimate.
         doubt = _SLACK + sum(stop - start for start, stop in self._timeline.losses) / 2
         is_short = max(end, packets.watched) < self.length / self.rate - doubt
-        # An MP3's length is a guess unless it has the header that also gives the encoder's delay.
-        if packets.kind in GAPLESS or (packets.kind == "mp3" and stream.start_time):
+        if self._states_length():
             return is_short
-        if data and data.is_cut:
+        if self._decoder.broke_off or packets.broke_off or (data and data.is_cut):
             return True
+        if packets.kind == "ogg":
+            return _lacks_last_page(path)
         if packets.kind == "avi":
             return ends_early(path, stream, end) or (is_short and self._ends_in_zeros())
         if stream.codec_context.name.startswith(("pcm", "adpcm")) and packets.kind not in _INDEXED:
@@ -123,6 +135,16 @@ class Track:
             return self._ends_in_zeros()
         reached = self._origin + max(end, packets.watched)
         return ends_early(path, stream, reached) or splits_packet(path, stream, packets.position)
+
+    def _states_length(self) -> bool:
+        """Whether `length` is exact, so that whatever follows that much sound does not matter."""
+        if self._packets.kind != "mp3":
+            return self._packets.kind in GAPLESS and self.length > 0
+        # Only the header that also gives the encoder's delay has the length. If a large tag or a
+        # second song follows, FFmpeg distrusts it, and divides the file's size by the bit rate.
+        implied = (self._stream.bit_rate or 0) / 8 * self.length / self.rate
+        size = self._path.stat().st_size - (self._packets.start or 0)
+        return bool(self._stream.start_time) and abs(implied - size) > _MP3_HEADER
 
     def _ends_in_zeros(self) -> bool:
         with open_input(self._path) as file:
