@@ -80,3 +80,32 @@ def test_a_jpeg_shows_the_image():
     image = np.full((16, 16, 3), (200, 50, 20), np.uint8)
     with PIL.Image.open(io.BytesIO(encode_jpeg(image))) as decoded:
         np.testing.assert_allclose(np.array(decoded), image, atol=2)
+
+
+@pytest.mark.parametrize(("white", "top"), [(100, 255), (1023, 65535), (65535, 65535)])
+@pytest.mark.parametrize("plain", [False, True])
+def test_grey_and_colour_pnm_scale_alike(tmp_path, white, top, plain):
+    levels = np.array([[0, white // 5, white]])
+    for magic, samples in (5, levels), (6, np.dstack([levels] * 3)):
+        binary = samples.astype("u1" if white < 256 else ">u2").tobytes()
+        data = " ".join(map(str, samples.flat)).encode() + b"\n" if plain else binary
+        (tmp_path / "a.pnm").write_bytes(f"P{magic - 3 * plain} 3 1 {white}\n".encode() + data)
+        np.testing.assert_allclose(read_image(tmp_path / "a.pnm"), samples / white * top, atol=0.5)
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw", "jpeg"])
+def test_a_ycbcr_tiff_keeps_its_colours(tmp_path, compression):
+    image = PIL.Image.new("RGB", (32, 16), (200, 30, 90))
+    image.convert("YCbCr").save(tmp_path / "a.tif", compression=compression)
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif"), np.array(image), atol=3)
+
+
+def test_a_ycbcr_tiff_may_have_subsampled_chroma(tmp_path):
+    # Each block of 2 × 2 pixels is four lumas, Cb and Cr. These are (200, 30, 90) in BT.601.
+    blocks = np.tile(np.uint8([88, 88, 88, 88, 129, 208]), 32).reshape(4, 16, 3)
+    tifffile.imwrite(tmp_path / "a.tif", blocks, photometric="ycbcr", subsampling=(1, 1))
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        for tag, value in {"YCbCrSubSampling": (2, 2), "ImageLength": 8, "RowsPerStrip": 8}.items():
+            tiff.pages.first.tags[tag].overwrite(value)
+    expected = np.full((8, 16, 3), (200, 30, 90))
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif"), expected, atol=3)

@@ -111,6 +111,13 @@ def test_one_of_several_pictures_has_to_be_chosen(tmp_path, name):
     assert (read_photo(path, 2).pixels[..., :3] == 120).all()
 
 
+def test_a_second_channel_is_kept_as_alpha_with_a_warning(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, pixels(2), photometric="minisblack", planarconfig="contig")
+    with pytest.warns(UnmingleWarning, match="last of its 2 channels is taken for alpha"):
+        assert np.array_equal(read_photo(path).pixels, pixels(2))
+
+
 def test_planes_that_would_be_lost_are_refused(tmp_path):
     tifffile.imwrite(
         path := tmp_path / "a.tif", pixels(6), photometric="minisblack", planarconfig="contig"

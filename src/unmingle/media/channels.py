@@ -16,6 +16,8 @@ Choice = int | str | None
 """A number from 0, or a name."""
 
 RGB = ("red", "green", "blue")
+MOST_UNNAMED = 8
+"""More single pictures than this are frames, if only a default calls them channels or series."""
 MOST_LISTED = 12  # Choices in a message, which is one line.
 
 
@@ -44,8 +46,8 @@ def unchosen(source: str, options: dict[str, Sequence[str]], remark: str = "") -
 
 
 def refuse_choice(source: str, option: str, choice: Choice) -> None:
-    """Refuse an option that cannot apply, where to ignore it would mislead."""
-    if choice is not None:
+    """Refuse any but the first channel or series of a source that has only one."""
+    if choice not in (None, 0):
         raise InputError(f"{source}: has no {option} to choose; leave out {option}= or --{option}")
 
 

@@ -29,7 +29,7 @@ def open_clip(
     Parameters
     ----------
     source
-        A path, or an array of shape (T, H, W) or (T, H, W, 3) or with named dimensions.
+        A path, or an array of shape (T, H, W) or (T, H, W, channels), or with named dimensions.
         A clip keeps its own times.
     rate
         Frames a second, for a source with no timestamps. By default, the rate that the source

@@ -27,7 +27,7 @@ class Header:
     is_colour: bool
     has_frames: bool
     channels: int = 0
-    """How many, if a pixel holds more than one grey or colour with its alpha."""
+    """How many, if a TIFF holds more than one grey or colour picture with its alpha."""
 
     def __str__(self) -> str:
         return f"{self.size[1]} × {self.size[0]}"
@@ -48,6 +48,8 @@ def read_header(path: Path) -> Header:
             raise ValueError("the page has lost its tags")
         more = next(pages, None) is not None or (stack.imagej_metadata or {}).get("images", 1) > 1
         size = page.imagelength, page.imagewidth
+        if more and (channels := tiff.channel_pages(stack)):
+            return Header(size, False, False, channels)
         return Header(size, tiff.is_colour(page), more, tiff.separate_channels(page))
 
 
@@ -64,6 +66,8 @@ def read_image(path: FilePath, channel: int | None = None) -> Image:
                 return _without_alpha(decode(image, file))
     with tiff.open_tiff(path) as stack:
         page = next(tiff.full_pages(stack))
+        if channel is not None and tiff.channel_pages(stack):
+            page, channel = list(tiff.full_pages(stack))[channel], None
         check_size(str(path), page.imagelength, page.imagewidth, MAX_IMAGE_PIXELS)
         tiff.check_colours(path, page)
         if channel is None and (count := tiff.separate_channels(page)):

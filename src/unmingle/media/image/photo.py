@@ -80,6 +80,8 @@ def _from_tiff(path: Path, page: TiffPage) -> Photo:
     if page.samplesperpixel > tiff.colour_samples(page) + 1 or page.imagedepth > 1:
         raise InputError(f"{path}: has more planes than colour and alpha; split it first")
     pixels = tiff.decode_page(page, alpha=True)
+    if count := tiff.separate_channels(page):
+        _warn(path, f"the last of its {count} channels is taken for alpha, and kept as it is")
     if page.photometric == PHOTOMETRIC.SEPARATED:
         _warn_of_ink(path)
     per_inch = _PER_INCH.get(RESUNIT(page.resolutionunit)) if "XResolution" in page.tags else None

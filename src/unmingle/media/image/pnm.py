@@ -17,7 +17,8 @@ def decode(image: ImageFile, file: BinaryIO) -> Image | None:
     if codec == "raw" or image.mode not in ("L", "I", "RGB"):
         return None
     _, white = cast(tuple[str, int], arguments)
-    dtype = np.dtype(np.uint8 if white < 256 else np.uint16)
+    top = 255 if white <= 255 else 65535
+    dtype = np.min_scalar_type(top)
     shape = (image.height, image.width, 3) if image.mode == "RGB" else (image.height, image.width)
     count = int(np.prod(shape))
     file.seek(offset)
@@ -26,5 +27,5 @@ def decode(image: ImageFile, file: BinaryIO) -> Image | None:
         samples = np.array(_COMMENT.sub(b"", file.read()).split()[:count], np.uint16)
     else:
         samples = np.frombuffer(file.read(count * dtype.itemsize), dtype.newbyteorder(">"))
-    scaled = np.rint(np.arange(white + 1) / white * np.iinfo(dtype).max).astype(dtype)
-    return scaled[np.minimum(samples, white)].reshape(shape)
+    scaled: Image = np.rint(np.arange(white + 1) / white * top).astype(dtype)
+    return scaled.take(samples.reshape(shape), mode="clip")

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,6 +12,7 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from unmingle.errors import InputError
+from unmingle.media.channels import MOST_UNNAMED
 from unmingle.media.clip import Image
 from unmingle.media.files import first_bytes, open_input
 from unmingle.media.image import ycbcr
@@ -51,11 +53,14 @@ def is_tiff(file: BinaryIO) -> bool:
 
 
 @contextmanager
-def open_tiff(path: Path, **options: Any) -> Iterator[TiffFile]:
-    """Open a TIFF. Whatever goes wrong while it is open becomes an `InputError`."""
+def open_tiff(path: Path, *, with_set: bool = False, **options: Any) -> Iterator[TiffFile]:
+    """Open a TIFF. Whatever goes wrong while it is open becomes an `InputError`.
+
+    Only `with_set` may tifffile open the other files that its metadata names.
+    """
     with open_input(path) as file:
         try:
-            with TiffFile(file, **options) as tiff:
+            with TiffFile(file, _multifile=with_set, **options) as tiff:
                 yield tiff
         except (InputError, MemoryError):
             raise
@@ -68,6 +73,14 @@ def full_pages(tiff: TiffFile) -> Iterator[TiffPage]:
     for page in tiff.pages:
         if not (full := page.aspage()).is_reduced:
             yield full
+
+
+def channel_pages(tiff: TiffFile) -> int:
+    """The number of pages, if the metadata calls them the channels of one picture. Else 0."""
+    count = sum(1 for _ in islice(full_pages(tiff), MOST_UNNAMED + 1))
+    if 1 < count <= MOST_UNNAMED and [series.axes for series in tiff.series] == ["CYX"]:
+        return count
+    return 0
 
 
 def check_colours(path: Path, page: TiffPage) -> None:

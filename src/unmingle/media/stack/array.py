@@ -1,7 +1,7 @@
 """An array as a clip. One of Dask, Zarr, xarray or HDF5 is read only where frames are wanted."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ _NAME = "array"
 def open_array(
     source: Any, rate: float | None, channel: Choice = None, series: Choice = None
 ) -> Clip:
-    """Wrap an array (T, H, W) or (T, H, W, 3), or one with named dimensions, without copying it."""
+    """Wrap an array (T, H, W) or (T, H, W, C), or one with named dimensions, without copying it."""
     array = source if _is_lazy(source) else _in_memory(source)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{_NAME}: must hold integers or floats, not {array.dtype}")
@@ -37,7 +37,7 @@ def open_array(
     check_size(_NAME, *shape[:2])
     dtype = array.dtype.newbyteorder("=")
     fetch = partial(_fetch, array, kept, chosen)
-    frames: Any
+    frames: Callable[[Sequence[int]], Iterable[Image]]
     if isinstance(array, np.ndarray):
         frames = partial(map, fetch(slice(None)).__getitem__)
     else:
@@ -45,7 +45,8 @@ def open_array(
         frames = ChunkReader(fetch, count, size, chunk_starts(array, axes.time))
 
     def load(indices: Sequence[int]) -> Iterator[Image]:
-        return _copies(frames(indices), dtype)
+        # Copies give kernels one memory layout, and keep the caller's array out of their reach.
+        return (frame.astype(dtype, order="C") for frame in frames(indices))
 
     times = None if rate else coordinate_times(_NAME, array, axes.time)
     times = even_times(count, rate) if times is None else times
@@ -70,9 +71,12 @@ def _in_memory(source: Any) -> Image:
 
 
 def _plain_dimensions(shape: tuple[int, ...]) -> Dimensions:
-    if len(shape) < 3 or shape[3:] not in {(), (3,)}:
-        raise InputError(f"{_NAME}: must have shape (T, H, W) or (T, H, W, 3), not {shape}")
-    return Dimensions(channel=3, is_rgb=True, names={3: [""] * 3}) if shape[3:] else Dimensions()
+    if len(shape) == 3:
+        return Dimensions()
+    # A last axis that is longer than a side is more likely the width, as in (T, C, H, W).
+    if len(shape) == 4 and (shape[3] == len(RGB) or 1 < shape[3] < min(shape[1:3])):
+        return Dimensions(channel=3, is_rgb=shape[3] == len(RGB), names={3: [""] * shape[3]})
+    raise InputError(f"{_NAME}: must have shape (T, H, W) or (T, H, W, channels), not {shape}")
 
 
 def _chosen(axes: Dimensions, channel: Choice, series: Choice) -> dict[int, int]:
@@ -99,17 +103,10 @@ def _fetch(array: Any, kept: list[int], chosen: dict[int, int], frames: slice | 
     others = [axis for axis in range(len(array.shape)) if axis not in kept]
     key: list[slice | list[int]] = [slice(None)] * len(array.shape)
     key[kept[0]] = frames
-    for (
-        axis
-    ) in others:  # Beside a list, an integer would move axes, and not alike in all libraries.
+    # Beside a list, an integer would move axes, and not alike in all libraries.
+    for axis in others:
         key[axis] = slice(chosen.get(axis, 0), chosen.get(axis, 0) + 1)
     part = array[tuple(key)]
     # Computed first, a masked array of Dask's keeps its mask.
     block = _in_memory(part.compute() if hasattr(part, "compute") else part)
-    return block.transpose(others + kept)[(0,) * len(others)]
-
-
-def _copies(frames: Iterable[Image], dtype: np.dtype[Any]) -> Iterator[Image]:
-    # Copies give kernels one memory layout, and keep the caller's array out of their reach.
-    for frame in frames:
-        yield frame.astype(dtype, order="C")
+    return block.transpose(others + kept).squeeze(tuple(range(len(others))))

@@ -1,5 +1,6 @@
 """The chain of pages in a TIFF, followed past damage. tifffile stops at the first bad link."""
 
+import math
 import mmap
 import statistics
 import struct
@@ -26,6 +27,12 @@ class Page(NamedTuple):
     """The bytes over which its samples lie."""
     room: int
     """How many pages' samples, uncompressed, fit between the start of its own and the next IFD."""
+
+    @property
+    def size(self) -> int:
+        """The bytes of its samples, uncompressed."""
+        shape, dtype = self.form
+        return math.prod(shape) * int(dtype.itemsize)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ def follow(tiff: TiffFile, stated: int = 0) -> Chain:
             offset = _next_like(model, seen)
             continue
         if not page.is_reduced:
-            pages.append(_summary(page, link))
+            pages.append(summarise(page, link))
             model = page
         offset = link
     return Chain(_with_gaps(pages, gaps, stated), holes)
@@ -99,7 +106,8 @@ def _last_entry(tiff: TiffFile, offset: int) -> int:
     return min(last, file.size) if count else offset
 
 
-def _summary(page: TiffPage, link: int) -> Page:
+def summarise(page: TiffPage, link: int = 0) -> Page:
+    """`link` is the offset of the next IFD."""
     start = min(page.dataoffsets)
     stop = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=start)
     room = 0

@@ -5,6 +5,7 @@ file that is cut short, which would turn channels into time, and it makes a seri
 that was appended.
 """
 
+import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from tifffile import TiffFile, TiffPage
 
-from unmingle.media.stack.chain import Chain, Page, follow, zeros_around
+from unmingle.media.stack.chain import Chain, Page, ends_well, follow, summarise, zeros_around
 from unmingle.media.stack.series import SEQUENCES, Axes, Plane, Series, grown, page_axes, size_of
 
 
@@ -28,19 +29,26 @@ class Block:
     """Whether it has only its first page's IFD, by design."""
 
 
-def consecutive_series(path: Path, tiff: TiffFile) -> tuple[list[Series], Series | None]:
-    """The series; and all as one, if they may be the pieces of one recording."""
+def consecutive_series(path: Path, tiff: TiffFile) -> list[Series]:
+    """A series for each block that states its axes; or one of all the pages."""
     first = tiff.pages.first
     imagej = _imagej_block(tiff)
     stated = imagej or _shaped_block(first.description, first.shape) or Block()
+    if stated.axes and _is_whole_block(tiff, size_of(stated.axes)):
+        return [_packed(path, summarise(first), Chain([], []), stated)]
     chain = follow(tiff, size_of(stated.axes) if stated.axes else 0)
-    if imagej or not first.is_shaped:
-        return [in_order(path, tiff, chain, stated, chain.pages)], None
-    blocks = list(_shaped_blocks(chain.pages))
+    blocks = list(_shaped_blocks(chain.pages)) if first.is_shaped and not imagej else []
     if not any(block.axes for block, _ in blocks):
-        return [in_order(path, tiff, chain, stated, chain.pages)], None
-    series = [in_order(path, tiff, chain, *block) for block in blocks]
-    return series, _joined(series) if len(series) > 1 else None
+        blocks = [(stated, chain.pages)]
+    return [in_order(path, tiff, chain, block, pages) for block, pages in blocks]
+
+
+def _is_whole_block(tiff: TiffFile, count: int) -> bool:
+    """Whether the file is `count` uncompressed pages in a row, whose tags need not all be read."""
+    first = tiff.pages.first
+    if not (first.is_final and len(tiff.pages) == count and ends_well(tiff)):
+        return False
+    return tiff.pages[-1].dataoffsets[0] == first.dataoffsets[0] + (count - 1) * first.nbytes
 
 
 def in_order(
@@ -48,35 +56,47 @@ def in_order(
 ) -> Series:
     """A series of these pages, which follow one another."""
     axes, first = grown(block.axes, len(pages)), pages[0] if pages else None
-    if first and not block.axes and list(pages[1:]) == [None] and first.room > 1:
-        axes = (("I", first.room),)  # The other IFDs came after all the samples, and are lost.
+    if first and not block.axes and None in pages and _are_in_a_row(first, pages):
+        axes = (("I", first.room),)  # The other IFDs came after all the samples, and some are lost.
     count = size_of(axes)
     # ImageJ lists only the first page of a large stack, and the others last in a small one,
     # where a cut removes them. The samples still follow one another.
     if first and first.room >= count and (len(pages) < count or None in pages):
-        size = math.prod(first.form[0]) * first.form[1].itemsize
-        chain = replace(chain, holes=chain.holes or _zeroed_end(tiff, first, size, count))
+        chain = replace(chain, holes=chain.holes or _zeroed_end(tiff, first, count))
+        return _packed(path, first, chain, replace(block, axes=axes))
 
-        def packed(index: int) -> Plane | None:
-            start = first.data.start + index * size
-            zeroed = chain.is_zeroed(range(start, start + size))
-            return None if zeroed else Plane(path, first.offset, start)
-
-        return Series(axes, packed, block.name, (), block.samples_are_channels)
-
-    def paged(index: int) -> Plane | None:
+    def plane(index: int) -> Plane | None:
         page = pages[index] if index < len(pages) else None
         return Plane(path, page.offset) if page and not chain.is_zeroed(page.data) else None
 
-    return Series(axes, paged, block.name, pages, block.samples_are_channels)
+    return Series(axes, plane, block.name, pages, block.samples_are_channels)
 
 
-def _zeroed_end(tiff: TiffFile, first: Page, size: int, count: int) -> list[range]:
+def _are_in_a_row(first: Page, pages: Sequence[Page | None]) -> bool:
+    """Whether the samples of all these pages lie before the second IFD, without a gap."""
+    starts = itertools.count(first.data.start, first.size)
+    found = zip(pages, starts, strict=False)
+    return first.room >= len(pages) and all(page.data.start == at for page, at in found if page)
+
+
+def _packed(path: Path, first: Page, chain: Chain, block: Block) -> Series:
+    """A series whose samples follow those of its first page without a gap."""
+
+    def plane(index: int) -> Plane | None:
+        start = first.data.start + index * first.size
+        zeroed = chain.is_zeroed(range(start, start + first.size))
+        return None if zeroed else Plane(path, first.offset, start)
+
+    return Series(block.axes, plane, block.name, (), block.samples_are_channels)
+
+
+def _zeroed_end(tiff: TiffFile, first: Page, count: int) -> list[range]:
     """The zeros at the end of a stack with a single IFD, unless they may be black frames.
 
     They are damage if they start within a frame, and the first frame is not black at its end.
     """
-    file, end = tiff.filehandle, first.data.start + size * count
+    file, size = tiff.filehandle, first.size
+    end = first.data.start + size * count
     file.seek(first.data.start + size - min(size, 16))
     if end > file.size or not any(file.read(min(size, 16))):
         return []
@@ -142,11 +162,11 @@ def _shaped_blocks(pages: list[Page | None]) -> Iterator[tuple[Block, list[Page 
         yield block, pages[start:stop]
 
 
-def _joined(series: list[Series]) -> Series | None:
+def joined_series(series: list[Series]) -> Series | None:
     """Blocks that were appended, unless their names, their axes or their pages set them apart."""
     first = series[0]
     forms = {page.form for one in series for page in one.pages if page}
-    if len(forms) > 1 or len({one.name for one in series}) > 1:
+    if len(series) < 2 or len(forms) > 1 or len({one.name for one in series}) > 1:
         return None
     moments = all(code not in SEQUENCES for code, _ in first.axes)
     unnamed = all(len(one.axes) < 2 and set(dict(one.axes)) <= {"Q", "I"} for one in series)

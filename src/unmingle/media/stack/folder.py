@@ -28,11 +28,8 @@ def clips_in(folder: Path) -> list[Path]:
     if not all(header.has_frames for _, header in headers):
         return [folder]
     _, ome = _ome_set(paths)
-    # Each file of a set that is split only in time would give the whole recording.
-    if ome and ome.files >= set(paths) and len(ome.images) == 1:
-        with suppress(KeyError, ValueError):
-            return paths if "C" in dict(ome.images[0].axes) else [folder]
-    return paths
+    # The files of a set that holds one image are the parts of one recording.
+    return [folder] if ome and ome.files >= set(paths) and len(ome.images) == 1 else paths
 
 
 def open_folder(

@@ -8,7 +8,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from unmingle.errors import InputError
-from unmingle.media.channels import Choice, choose, unchosen
+from unmingle.media.channels import MOST_UNNAMED, Choice, choose, unchosen
 
 
 def _word(pattern: str) -> re.Pattern[str]:
@@ -17,11 +17,15 @@ def _word(pattern: str) -> re.Pattern[str]:
 
 _DYES = "dapi|hoechst|e?[gycrb]fp|fitc|tritc|mcherry|tdtomato|cy[357]|brightfield|red|green|blue"
 _PLAIN = {
-    "channel": _word(rf"(?:channel|chan|ch)[ _-]?\d+|(?:{_DYES})(?![a-z])"),
-    "series": _word(r"(?:position|pos|series|xy|fov)[ _-]?\d+"),
+    "channel": _word(r"(?:channel|chan|ch)[ _-]?\d+"),
+    "series": _word(r"(?:position|pos|xy|fov)[ _-]?\d+"),
 }
-_SHORT = {"channel": _word(r"c\d+|w\d+[a-z]*"), "series": _word(r"[sp]\d+")}
-"""These may mean anything, so they count only if each has the same moments."""
+_DOUBTFUL = {
+    "channel": (_word(rf"(?:{_DYES})(?![a-z])"), _word(r"c\d+|w\d+[a-z]*")),
+    # The s in 12h30m05s123 follows a digit, and is no position.
+    "series": (_word(r"series[ _-]?\d+"), _word(r"(?<!\d)[sp]\d+")),
+}
+"""These may mean anything, so they count only if the groups have moments in common."""
 _TIME = _word(r"(?:t|time|frame)[ _-]?\d+")
 _SLICE = _word(r"z\d+")
 
@@ -42,7 +46,7 @@ def choose_frames(
                 choices[option] = None
     if unsettled:
         raise unchosen(str(folder), unsettled)
-    if _has_time(paths) and _parallel(_split(paths, _SLICE), _SLICE):
+    if _TIME.search(paths[0].stem) and _parallel(_split(paths, _SLICE), _SLICE):
         raise InputError(
             f"{folder}: is a hyperstack, with several slices at each time; "
             "keep one slice or a projection in the folder"
@@ -51,16 +55,14 @@ def choose_frames(
 
 
 def _groups(paths: list[Path], option: str) -> dict[str, list[Path]]:
-    if groups := _split(paths, _PLAIN[option]):
+    groups = _split(paths, _PLAIN[option])
+    is_counter = len(groups) == len(paths) > MOST_UNNAMED
+    if groups and not is_counter:
         return groups
-    if option == "series" and not _has_time(paths):  # The s in 12h30m05s123 is no position.
-        return {}
-    groups = _split(paths, _SHORT[option])
-    return groups if _parallel(groups, _SHORT[option]) else {}
-
-
-def _has_time(paths: list[Path]) -> bool:
-    return bool(_TIME.search(paths[0].stem))
+    for word in _DOUBTFUL[option]:
+        if _parallel(groups := _split(paths, word), word):
+            return groups
+    return {}
 
 
 def _split(paths: list[Path], word: re.Pattern[str]) -> dict[str, list[Path]]:

@@ -1,19 +1,20 @@
 """What the dimension names and coordinates of an xarray or Zarr stack say."""
 
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from unmingle.errors import InputError
+from unmingle.media.channels import RGB
 from unmingle.media.stack.timing import Times, rising, seconds_in, warn
 
 _ROLES = {
     name: role
     for role, names in {
         "time": "time times t frame frames",
-        "y": "y row rows height lat latitude",
-        "x": "x col cols column columns width lon longitude",
+        "space": "y x row rows col cols column columns height width lat latitude lon longitude",
         "channel": "c ch channel channels band bands wavelength",
         "colour": "rgb color colors colour colours s sample samples",
         "series": "series position positions pos p scene fov well tile",
@@ -37,47 +38,48 @@ class Dimensions:
     """Of the channels and of the series, by their axes."""
 
 
-def dimension_names(array: Any) -> list[str]:
+def named_dimensions(source: str, array: Any) -> Dimensions | None:
+    """The roles of the axes, or None if no name tells any.
+
+    Axes of unknown names fill the roles that are left, in the order (T, H, W, 3).
+    """
+    names, shape = _dimension_names(array), array.shape
+    roles = [_role(array, name) for name in names]
+    if not any(roles):
+        return None
+    free = [axis for axis, length in enumerate(shape) if length > 1]
+
+    def take(*wanted: str) -> int | None:
+        for role, axis in product(wanted, free):
+            if roles[axis] == role:
+                free.remove(axis)
+                return axis
+        return None
+
+    time, y, x = take("time", "z", ""), take("space", ""), take("space", "")
+    series, channel = take("series"), take("channel", "colour", "")
+    if time is None or y is None or x is None or free:
+        sizes = ", ".join(f"{name!r}: {length}" for name, length in zip(names, shape, strict=True))
+        raise InputError(
+            f"{source}: needs several frames along the dimensions time, y and x, "
+            f"with at most a channel and a series besides, not ({sizes})"
+        )
+    labels = {a: _labels(array, names[a], shape[a]) for a in (channel, series) if a is not None}
+    is_rgb = False
+    if channel is not None and shape[channel] == len(RGB):
+        spelt = tuple(label.casefold() for label in labels[channel])
+        is_last = channel == len(shape) - 1
+        is_rgb = is_last or roles[channel] == "colour" or spelt in (RGB, ("r", "g", "b"))
+    # A frame keeps the order of its axes, so that a mask indexes the array that it came from.
+    return Dimensions(time, min(y, x), max(y, x), channel, series, is_rgb, labels)
+
+
+def _dimension_names(array: Any) -> list[str]:
     names = getattr(array, "dims", None)
     if not isinstance(names, tuple):  # Zarr has a place for them in each of its formats.
         names = getattr(getattr(array, "metadata", None), "dimension_names", None)
         names = names or getattr(array, "attrs", {}).get("_ARRAY_DIMENSIONS")
     return [str(name) for name in names or ()]
-
-
-def named_dimensions(source: str, array: Any) -> Dimensions | None:
-    """The roles of the axes, or None if no name tells any. The unknown are time, y, x in turn."""
-    names, shape = dimension_names(array), array.shape
-    roles = [_role(array, name) for name in names]
-    if not any(roles):
-        return None
-    axes: dict[str, int] = {}
-    for axis in sorted(range(len(roles)), key=lambda axis: shape[axis] == 1):
-        if roles[axis] and (shape[axis] > 1 or roles[axis] != "z"):
-            axes.setdefault(roles[axis], axis)
-    if "z" in axes and ("time" not in axes or shape[axes["time"]] == 1):
-        axes["time"] = axes.pop("z")
-    unknown = (axis for axis, role in enumerate(roles) if not role and shape[axis] > 1)
-    for role in ("time", "y", "x", "colour"):
-        if role not in axes and (free := next(unknown, None)) is not None:
-            axes[role] = free
-    colour, channel = axes.get("colour"), axes.get("channel")
-    channel = colour if channel is None or (colour is not None and shape[channel] == 1) else channel
-    used = {axes.get(role) for role in ("time", "y", "x", "series")} | {channel}
-    if {"time", "y", "x"} - set(axes) or any(n > 1 and a not in used for a, n in enumerate(shape)):
-        sizes = ", ".join(f"{name!r}: {length}" for name, length in zip(names, shape, strict=True))
-        raise InputError(
-            f"{source}: needs the dimensions time, y and x, and at most channel and series "
-            f"besides, not ({sizes})"
-        )
-    series = axes.get("series")
-    labels = {a: _labels(array, names[a], shape[a]) for a in (channel, series) if a is not None}
-    is_rgb = False
-    if channel is not None and shape[channel] == 3:
-        spelt = [label.casefold() for label in labels[channel]]
-        named_so = spelt in (["r", "g", "b"], ["red", "green", "blue"])
-        is_rgb = named_so or channel in (colour, len(shape) - 1)
-    return Dimensions(axes["time"], axes["y"], axes["x"], channel, series, is_rgb, labels)
 
 
 def _role(array: Any, name: str) -> str:

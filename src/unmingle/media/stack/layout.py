@@ -1,5 +1,6 @@
 """What a TIFF holds: its fields of view, and what it says of their channels and times."""
 
+import re
 import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,17 +9,18 @@ from typing import Any
 from tifffile import TiffFile
 
 from unmingle.errors import InputError
+from unmingle.media.channels import MOST_UNNAMED
 from unmingle.media.clip import check_size
 from unmingle.media.image.tiff import open_tiff
-from unmingle.media.stack.consecutive import consecutive_series
+from unmingle.media.stack.consecutive import consecutive_series, joined_series
 from unmingle.media.stack.microscopes import is_microscopes, microscope_series
 from unmingle.media.stack.ome import Ome, read_ome
 from unmingle.media.stack.selection import Position, positions_in
 from unmingle.media.stack.series import Series
 from unmingle.media.stack.timing import warn
 
-MOST_UNNAMED_CHANNELS = 8
-"""tifffile calls the first axis of a 3-D array channels, unless told otherwise. More are frames."""
+_DESCRIPTION = 270  # The code of the tag.
+_SHORTEST_XML = 256  # Bytes. Some writers reserve a shorter description and leave it empty.
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,17 @@ def read_layout(path: Path) -> Layout:
         series = microscope_series(path, ome) if ome or is_microscopes(tiff) else []
         is_set = bool(series) and (tiff.is_mmstack or bool(ome and ome.files - {path}))
         if not series:
-            series, joined = consecutive_series(path, tiff)
-            if not ome and _lost_its_metadata(path, tiff):
+            series = consecutive_series(path, tiff)
+            joined = joined_series(series)
+            if not ome and _lost_its_description(tiff):
                 warn(str(path), "its description is lost, so every page is taken for a frame")
-        if len(series) == 1 and _is_labelled_by_default(tiff, series[0], ome):
-            series = [replace(series[0], axes=(("T", series[0].axes[0][1]),))]
+        elif len(series) > MOST_UNNAMED and all(map(_is_lone_page, series)):
+            joined = joined_series([replace(one, name="") for one in series])
+        match series:
+            case [Series(axes=(("C", count),)) as only] if count > MOST_UNNAMED:
+                # Unless it is told the axes, tifffile calls the first of three "channels".
+                if _has_default_labels(tiff, ome):
+                    series = [replace(only, axes=(("T", count),))]
         positions = positions_in(series, ome.images if ome else [])
         if not positions:
             raise InputError(f"{path}: holds no frames")
@@ -53,21 +61,25 @@ def read_layout(path: Path) -> Layout:
         return Layout(positions, whole, tiff.imagej_metadata or {}, is_set)
 
 
-def _lost_its_metadata(path: Path, tiff: TiffFile) -> bool:
+def _lost_its_description(tiff: TiffFile) -> bool:
     """OME-XML is written last, so it is the first thing that a cut takes."""
-    first = tiff.pages.first
+    first, file, layout = tiff.pages.first, tiff.filehandle, tiff.tiff
+    if first.description:
+        return first.description.startswith("<?xml") and "<OME" in first.description
     # tifffile leaves out a tag whose value lies past the end of the file.
-    tiff.filehandle.seek(first.offset)
-    (count,) = struct.unpack(tiff.tiff.tagnoformat, tiff.filehandle.read(tiff.tiff.tagnosize))
-    if not first.description:
-        zeroed = (tag := first.tags.get("ImageDescription")) is not None and tag.count > 256
-        return zeroed or (count > len(first.tags) and ".ome." in path.name.lower())
-    return first.description.startswith("<?xml") and "<OME" in first.description
+    file.seek(first.offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    tags = struct.iter_unpack(layout.tagheaderformat, file.read(count * layout.tagsize))
+    return any(code == _DESCRIPTION and length > _SHORTEST_XML for code, _, length, _ in tags)
 
 
-def _is_labelled_by_default(tiff: TiffFile, series: Series, ome: Ome | None) -> bool:
-    if [code for code, _ in series.axes] != ["C"] or series.axes[0][1] <= MOST_UNNAMED_CHANNELS:
-        return False
+def _is_lone_page(series: Series) -> bool:
+    """tifffile makes an OME image of each page that is written alone, and numbers them."""
+    return not series.axes and re.fullmatch(r"Image\d+", series.name) is not None
+
+
+def _has_default_labels(tiff: TiffFile, ome: Ome | None) -> bool:
+    """Whether tifffile wrote the metadata, and was given no name for a channel."""
     if ome:
         named = any(name for image in ome.images for name in image.channels)
         return 'Creator="tifffile' in ome.xml and not named

@@ -13,12 +13,11 @@ from unmingle.media.stack.consecutive import Block, in_order
 from unmingle.media.stack.ome import Ome
 from unmingle.media.stack.series import Plane, Series, grown, listed, page_axes, size_of
 
-_KINDS = ("lsm", "mmstack", "ndtiff", "fluoview", "stk", "sis", "scanimage", "flimage")
-_SLIDE_KINDS = ("svs", "scn", "qpi", "ndpi", "bif", "avs", "philips")
+_KINDS = ("lsm", "mmstack", "ndtiff", "fluoview", "stk", "sis", "scanimage", "qpi")
 
 
 def is_microscopes(tiff: TiffFile) -> bool:
-    return any(getattr(tiff, f"is_{kind}", False) for kind in _KINDS + _SLIDE_KINDS)
+    return any(getattr(tiff, f"is_{kind}", False) for kind in _KINDS)
 
 
 def microscope_series(path: Path, ome: Ome | None) -> list[Series]:
@@ -28,7 +27,7 @@ def microscope_series(path: Path, ome: Ome | None) -> list[Series]:
         options["omexml"] = ome.xml
     elif ome:
         path = ome.holder
-    with open_tiff(path, **options) as tiff:
+    with open_tiff(path, with_set=True, **options) as tiff:
         one_file = not ome or ome.files <= {path}
         if ome and one_file and not ends_well(tiff):
             return _salvaged(path, tiff, ome)
@@ -46,16 +45,11 @@ def microscope_series(path: Path, ome: Ome | None) -> list[Series]:
 
 
 def _block(series: TiffPageSeries) -> Block:
-    # In LSM, tifffile's code for a phase means a position.
-    codes = series.axes.replace("P", "R") if series.kind == "lsm" else series.axes
-    axes, inside = page_axes(codes, series.shape, series.keyframe.shape)
-    if (
-        series.kind == "scanimage"
-    ):  # It states the frames of a whole run, which may fill many files.
+    axes, inside = page_axes(series.axes, series.shape, series.keyframe.shape)
+    if series.kind == "scanimage":  # It counts the frames of a run, which may fill many files.
         pages = len(series)
-        axes = grown(
-            axes if size_of(axes) <= pages else tuple(a for a in axes if a[0] == "C"), pages
-        )
+        axes = axes if size_of(axes) <= pages else tuple(axis for axis in axes if axis[0] == "C")
+        axes = grown(axes, pages)
     return Block(axes, series.name, inside)
 
 

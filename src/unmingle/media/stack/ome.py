@@ -18,22 +18,17 @@ from unmingle.media.stack.timing import Times, rising, seconds_in, spaced
 @dataclass(frozen=True)
 class OmeImage:
     name: str
+    axes: Axes
     pixels: Element
 
     @property
     def channels(self) -> list[str]:
         return [channel.get("Name", "") for channel in self.pixels.iterfind("{*}Channel")]
 
-    @property
-    def axes(self) -> Axes:
-        sizes = {code: int(self.pixels.attrib[f"Size{code}"]) for code in "CZT"}
-        if (channel := self.pixels.find("{*}Channel")) is not None:
-            sizes["C"] //= int(channel.get("SamplesPerPixel", 1))
-        order = reversed(self.pixels.attrib["DimensionOrder"][2:])
-        return tuple((code, sizes[code]) for code in order if sizes[code] > 1)
-
     def times(self, source: str, axis: str, count: int, channel: int) -> Times | None:
         """The planes' own times along an axis, or else multiples of the increment."""
+        if axis == "T" and [code for code, _ in self.axes] == ["C"]:
+            axis = "C"  # The frames were labelled as channels by default.
         planes = [plane for plane in self.pixels.iterfind("{*}Plane") if "DeltaT" in plane.attrib]
         own = [plane for plane in planes if axis == "C" or plane.get("TheC", "0") == str(channel)]
         planes = own or planes
@@ -72,7 +67,7 @@ def read_ome(path: Path, tiff: TiffFile) -> Ome | None:
         if not holder.is_file() or (root := _parse(xml := _xml_in(holder))) is None:
             return None
     images = [
-        OmeImage(image.get("Name", ""), pixels)
+        OmeImage(image.get("Name", ""), _axes(pixels), pixels)
         for image in root.iterfind("{*}Image")
         for pixels in image.iterfind("{*}Pixels")
     ]
@@ -82,6 +77,14 @@ def read_ome(path: Path, tiff: TiffFile) -> Ome | None:
         holder if uuid == root.get("UUID") else _beside(path, name) for uuid, name in links if name
     )
     return Ome(holder, xml, images, files)
+
+
+def _axes(pixels: Element) -> Axes:
+    sizes = {code: int(pixels.get(f"Size{code}", 1)) for code in "CZT"}
+    if (channel := pixels.find("{*}Channel")) is not None:
+        sizes["C"] //= int(channel.get("SamplesPerPixel", 1))
+    order = reversed(pixels.get("DimensionOrder", "XYCZT")[2:])
+    return tuple((code, sizes[code]) for code in order if sizes[code] > 1)
 
 
 def _beside(path: Path, name: str) -> Path:

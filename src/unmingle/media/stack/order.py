@@ -7,11 +7,12 @@ from pathlib import Path
 
 from natsort import index_natsorted, ns
 
-from unmingle.media.stack.timing import Times, rising
+from unmingle.media.stack.timing import Times, rising, seconds_in
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)*)")
 _DECIMAL = re.compile(r"\d\.\d")
-_SECONDS = re.compile(r"[ _]?(s|secs?|seconds?)(?![a-z\d])", re.IGNORECASE)
+_UNIT = re.compile(r"[ _]?([mu]?s|[mu]?secs?|seconds?)(?![a-z\d])", re.IGNORECASE)
+_TIME = re.compile(r"((.*[^a-z])?(t|time)[ _=-]?)?", re.IGNORECASE)
 _UNIX_TIMES = range(10**9, 2**32)  # From 2001 to 2106.
 
 
@@ -51,19 +52,24 @@ def _decimal_places(numbers: list[str]) -> int:
 
 
 def times_in_names(paths: list[Path]) -> Times | None:
-    """The times, if a rising number in each name is a Unix time with a point, or has "s" after."""
+    """The times, if a number rises from name to name and is marked as a time.
+
+    The mark is a unit after it. A decimal may instead follow "t", stand alone, or be a Unix time.
+    """
     first = _NUMBER.split(paths[0].stem)
     for place in range(1, len(first), 2):
-        has_unit = _SECONDS.match(first[place + 1])
-        if not has_unit and int(first[place].partition(".")[0]) not in _UNIX_TIMES:
+        unit = _UNIT.match(first[place + 1])
+        is_unix = int(first[place].partition(".")[0]) in _UNIX_TIMES
+        is_last = first[place + 1 :] == [""]
+        if not (unit or is_unix or (is_last and _TIME.fullmatch("".join(first[:place])))):
             continue
         names = [_NUMBER.split(path.stem) for path in paths]
         if any(name[::2] != first[::2] or name[place].count(".") > 1 for name in names):
             continue
         numbers = [name[place] for name in names]
-        if _decimal_places(numbers) or (has_unit and "." not in "".join(numbers)):
+        if _decimal_places(numbers) or (unit and "." not in "".join(numbers)):
             # A float keeps too few digits of a Unix time.
             times = rising([float(Decimal(number) - Decimal(numbers[0])) for number in numbers])
             if times is not None:
-                return times
+                return times * seconds_in(str(paths[0]), unit[1]) if unit else times
     return None

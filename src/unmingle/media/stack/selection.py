@@ -11,7 +11,7 @@ from unmingle.media.stack.ome import OmeImage
 from unmingle.media.stack.series import SEQUENCES, Axes, Plane, Series, size_of
 
 _CHANNELS = "CE"  # Channels and wavelengths.
-_POSITIONS = "RMJKA"  # Stage positions, tiles of a mosaic, the wells of a plate, and angles.
+_POSITIONS = "PRMJKA"  # Stage positions, tiles of a mosaic, the wells of a plate, and angles.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Position:
             shape = " × ".join(f"{length} {code}" for code, length in axes)
             raise InputError(
                 f"{source}: is a hyperstack ({shape}), so its pages are not one sequence in time; "
-                "save one slice or a projection as a stack"
+                "save one slice or a projection, with the axes TYX or TCYX"
             )
         (code, length), step = axes[others[0]], size_of(axes[others[0] + 1 :])
         return code, range(start, start + length * step, step)

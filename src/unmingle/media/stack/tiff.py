@@ -48,21 +48,11 @@ def open_stack(
     file = path.resolve() if layout.is_set and not folder else None
     position = _position(name, layout, series, file)
     offered = _channels(name, layout, position)
-    starts, number = position.channels, 0
+    # A lone RGB picture is read whole, and `with_channel` takes one of its colours if asked to.
     in_colour = offered.is_colour and len(offered.names) == 1
-    if len(offered.names) > 1 and channel is None:
-        own = [n for n, start in enumerate(starts) if file and position.holds(name, start, file)]
-        if len(own) != 1 or offered.samples:
-            several = len(position.frames(name, starts[0])[1]) > 1
-            remark = ", as a hyperstack" if several else " of only one frame"
-            raise unchosen(name, {"channel": offered.names}, remark)
-        number = own[0]
-    elif not in_colour:
-        number = choose(name, "channel", channel, offered.names)
-    elif channel == offered.names[0]:
-        channel = None
+    number = 0 if in_colour else _channel(name, position, offered, channel, file)
     number, sample = divmod(number, offered.samples) if offered.samples else (number, None)
-    axis, places = position.frames(name, starts[number])
+    axis, places = position.frames(name, position.channels[number])
     _check_pages(name, position, places)
     load = partial(load_planes, lambda index: position.series.plane(places[index]), sample)
     first = next((image for image in load(range(len(places))) if image is not None), None)
@@ -76,13 +66,12 @@ def open_stack(
 
     times = _labelled_times(position, places)
     if times is None and rate is None and position.image:
-        axis = "C" if "C" in dict(position.image.axes) and len(starts) == 1 else axis
         times = position.image.times(name, axis, len(places), number)
     if times is None and rate is None:
         times = spaced(len(places), _imagej_interval(name, layout.imagej))
     times = even_times(len(places), rate) if times is None else times
     clip = Stills(name, first.shape, first.dtype, times, alike, offered.pixel_aspect)
-    return with_channel(clip, channel) if in_colour else clip
+    return with_channel(clip, channel) if in_colour and channel != offered.names[0] else clip
 
 
 def _position(name: str, layout: Layout, series: Choice, file: Path | None) -> Position:
@@ -94,6 +83,21 @@ def _position(name: str, layout: Layout, series: Choice, file: Path | None) -> P
     return choose_position(
         name, layout.positions, series, file, lambda one: _channels(name, layout, one).names
     )
+
+
+def _channel(
+    name: str, position: Position, offered: _Channels, channel: Choice, file: Path | None
+) -> int:
+    """The chosen one; or by default the only one, of all or of those in `file`."""
+    if channel is not None or len(offered.names) == 1:
+        return choose(name, "channel", channel, offered.names)
+    starts = position.channels
+    own = [n for n, start in enumerate(starts) if file and position.holds(name, start, file)]
+    if len(own) == 1 and not offered.samples:
+        return own[0]
+    _, places = position.frames(name, starts[0])
+    remark = ", as a hyperstack" if len(places) > 1 else " of only one frame"
+    raise unchosen(name, {"channel": offered.names}, remark)
 
 
 def _channels(name: str, layout: Layout, position: Position) -> _Channels:
@@ -108,6 +112,8 @@ def _channels(name: str, layout: Layout, position: Position) -> _Channels:
         stated = position.image.channels if position.image else []
         samples, pages = separate_channels(page), len(position.channels)
         own = position.series.samples_are_channels or len(stated) == pages * page.samplesperpixel
+        # Unless it is told otherwise, tifffile calls the planes of a (T, 4, H, W) array RGBA.
+        own |= page.is_shaped and page.axes.startswith("S")
         if own and page.samplesperpixel not in (1, len(RGB)):
             samples = page.samplesperpixel
         count = pages * max(samples, 1)
