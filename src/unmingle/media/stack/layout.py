@@ -69,7 +69,8 @@ def _lost_its_description(tiff: TiffFile) -> bool:
     # tifffile leaves out a tag whose value lies past the end of the file.
     file.seek(first.offset)
     (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
-    tags = struct.iter_unpack(layout.tagheaderformat, file.read(count * layout.tagsize))
+    entry = tiff.byteorder + ("HHQQ" if tiff.is_bigtiff else "HHII")  # Code, type, length, value.
+    tags = struct.iter_unpack(entry, file.read(count * layout.tagsize))
     return any(code == _DESCRIPTION and length > _SHORTEST_XML for code, _, length, _ in tags)
 
 
