@@ -88,6 +88,17 @@ def test_a_truncated_file_gives_its_good_part_and_a_code_of_its_own(capsys):
     assert "song.wav: breaks off at 3.00 s" in capsys.readouterr().err
 
 
+def test_damage_in_the_middle_gives_whole_stems_and_names_the_time(capsys):
+    soundfile.write("song.flac", MIX / abs(MIX).max(), RATE)
+    data = bytearray(Path("song.flac").read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 100] = bytes(100)
+    Path("song.flac").write_bytes(data)
+    assert separate("--outputs", "music", source="song.flac") == 3
+    assert soundfile.info("out/music.wav").frames == len(MIX)
+    assert not record()["complete"]
+    assert re.search(r"song.flac: is damaged; .* from [12]\.\d+ to ", capsys.readouterr().err)
+
+
 def test_a_result_is_replaced_only_by_force_and_an_input_never(capsys):
     assert separate("--outputs", "voice") == 0
     assert separate("--outputs", "music") == 1

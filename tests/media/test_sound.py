@@ -97,7 +97,7 @@ def test_a_damaged_packet_becomes_silence_and_the_rest_keeps_its_time(tmp_path):
     data[start : start + size] = bytes(size)
     path.write_bytes(data)
     good = []
-    with open_sound(path) as sound, pytest.raises(TruncatedInputError, match="lost from 0.8"):
+    with open_sound(path) as sound, pytest.raises(TruncatedInputError, match=r"lost from 0\.8"):
         good.extend(sound.chunks)
     assert error(np.concatenate(good)[RATE:], tones()[RATE:]) < 0.15
 

@@ -31,7 +31,7 @@ def run_audio(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Record:
-    """Write the result and return its record. A truncated input gives one marked incomplete."""
+    """Write the result and return its record. A damaged input gives one marked incomplete."""
     with open_sound(source) as sound:
         job = AudioJob(source, sound, settings, outputs)
         folder = OutputFolder(out, tuple(job.names.values()), (Path(source),), force)
@@ -104,7 +104,7 @@ class AudioJob:
         return journal.record(self._facts())
 
     def _chunks(self) -> Iterator[Samples]:
-        """The samples up to any damage, which is noted."""
+        """All the samples that can be read. Any damage is noted."""
         try:
             for chunk in self._sound.chunks:
                 self._count += len(chunk)

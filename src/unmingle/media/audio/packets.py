@@ -7,7 +7,7 @@ import mmap
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TypeAlias, cast
 
@@ -25,6 +25,12 @@ _PACKED = {"matroska", "flv", "ogg", "avi"}
 """Formats in which little lies between packets."""
 _LONGEST_FRAMING = 400  # Bytes between packets. The header of an Ogg page has up to 282.
 _MOST_RETRIES = 1000  # After an error, Ogg looks through 64 kB for a page each time.
+
+_CELLS = (188, 0), (192, 4), (204, 0)
+"""The bytes in a cell of a transport stream, and before its header. That has a byte to sync on,
+13 bits for the stream, a bit for whether it carries data, and 4 that count such cells."""
+_SYNC = 0x47
+_MOST_SEARCHED = 2**24  # Bytes.
 
 
 class Packets:
@@ -48,18 +54,27 @@ class Packets:
     def __iter__(self) -> Iterator[Packet]:
         own, shown = self._stream.index, self._picture.index if self._picture else None
         tick = float(self._picture.time_base or 0) if self._picture else 0
-        is_packed = self.kind in _PACKED
-        carried, framing, last_shown = 0, None, None
+        # The alpha plane of a WebM lies between its packets.
+        tags = self._picture.metadata if self._picture else {}
+        is_packed = self.kind in _PACKED and "alpha_mode" not in map(str.lower, tags)
+        carried, framing, allowance, last_shown = 0, None, _LONGEST_FRAMING, None
+        is_transport, due = self.kind == "mpegts", None
         for packet in self._demux():
             index, position, size = packet.stream.index, packet.pos, packet.size
             self.is_suspect |= packet.is_corrupt
             if is_packed and position is not None:
                 # Packets may share a position, so it is their sum that is compared.
                 between = position - carried
-                self.is_suspect |= framing is not None and between > framing + _LONGEST_FRAMING
+                self.is_suspect |= framing is not None and between > framing + allowance
                 framing = max(framing or 0, between)
+                if self.kind == "ogg":  # A packet may spill into the next page.
+                    allowance = max(allowance, _LONGEST_FRAMING + size)
             carried += size
             if index == own and (size or packet.pts is None):
+                if is_transport and packet.pts is not None:
+                    if due is not None and packet.pts > due and position and self.position:
+                        self.is_suspect |= self._lacks_cells(self.position, position)
+                    due = packet.pts + 1.5 * (packet.duration or 0)
                 self.start, self.position = self.start or position, position or self.position
                 yield cast(Packet, packet)
                 self._given += size
@@ -87,6 +102,22 @@ class Packets:
         more = max(missing - self._missing, 0)
         self._missing += more
         return more
+
+    def _lacks_cells(self, start: int, stop: int) -> bool:
+        """Whether a transport stream is broken between the packets that start at these bytes.
+
+        FFmpeg flags that too, but some of its parsers drop the flag.
+        """
+        with open_input(self._path) as file:
+            file.seek(start)
+            data = file.read(min(max(stop - start, 0) + 8, _MOST_SEARCHED))
+        for size, prefix in _CELLS:
+            rows = range(prefix, len(data) - 3, size)
+            if all(data[at] == _SYNC for at in rows):
+                heads = (int.from_bytes(data[at : at + 4]) for at in rows)
+                counts = [h for h in heads if h >> 8 & 0x1FFF == self._stream.id and h & 0x10]
+                return any((after - before) % 16 > 1 for before, after in pairwise(counts))
+        return True
 
     @cached_property
     def _index(self) -> tuple[list[int], list[int]]:

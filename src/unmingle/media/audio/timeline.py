@@ -16,6 +16,8 @@ ROUNDING = 0.003
 """Matroska and FLV round timestamps to a millisecond."""
 _JITTER = 0.04
 """The offset that is let pass: one frame of video, and about what a viewer starts to notice."""
+_SHORTEST_LOSS = 0.008
+"""A lost frame is longer."""
 _LOOKAHEAD, _LEAST_LOOKAHEAD = 2.0, 0.25
 """How much sound votes on whether a jump lasts, and the least that can at the end of a file."""
 _LONGEST_OVERLAP = 0.5
@@ -49,6 +51,8 @@ class Timeline:
     def __init__(self, rate: int, origin: float, duration: float, has_picture: bool) -> None:
         self._rate, self._origin = rate, origin
         self._duration, self._has_picture = duration, has_picture
+        self._drift = 0.0
+        """The offset that was let pass at the last run."""
         self.count = 0
         """Samples given so far."""
         self.losses: list[tuple[float, float]] = []
@@ -88,8 +92,11 @@ class Timeline:
             return 0
         if is_first and not self._has_picture and not run.suspect:
             self._origin = starts[0]
-        tolerance = ROUNDING if is_first or run.suspect else _JITTER
         own = starts[0] - self._origin
+        tolerance = ROUNDING if is_first else _JITTER
+        if run.suspect and not is_first:
+            tolerance = min(max(self._drift, 0) + _SHORTEST_LOSS, _JITTER)
+        self._drift = own if abs(own) <= tolerance else 0
         if abs(own) <= tolerance or (run.time is None and not run.suspect):
             return 0
         if at - now < _LEAST_LOOKAHEAD and not (is_first or run.suspect):

@@ -21,7 +21,7 @@ from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error, name_times
 from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
 from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
 from unmingle.media.audio.packets import Packets
-from unmingle.media.audio.timeline import Timeline
+from unmingle.media.audio.timeline import ROUNDING, Timeline
 from unmingle.media.container import _ANY_METADATA, open_container
 from unmingle.media.files import open_input
 from unmingle.media.truncation import ends_early, splits_packet
@@ -56,7 +56,8 @@ def _open_mended(file: BinaryIO, data: DataChunk | None) -> InputContainer | Non
     if not data or not data.patches:
         return None
     try:
-        return av.open(Window(file, 0, data.stop, data.patches), "r", data.demuxer, **_ANY_METADATA)
+        mended = Window(file, 0, data.stop, data.patches)
+        return cast(InputContainer, av.open(mended, "r", data.demuxer, **_ANY_METADATA))
     except av.FFmpegError:
         return None
 
@@ -118,8 +119,9 @@ class Track:
 
     def _is_cut(self, end: float) -> bool:
         path, stream, data, packets = self._path, self._stream, self._data, self._packets
-        # The length of a loss may be an estimate.
-        doubt = _SLACK + sum(stop - start for start, stop in self._timeline.losses) / 2
+        # Elsewhere, the length of a loss may be an estimate.
+        lost = sum(stop - start for start, stop in self._timeline.losses)
+        doubt = ROUNDING if packets.kind in GAPLESS else _SLACK + lost / 2
         is_short = max(end, packets.watched) < self.length / self.rate - doubt
         if self._states_length():
             return is_short
@@ -142,7 +144,7 @@ class Track:
             return self._packets.kind in GAPLESS and self.length > 0
         # Only the header that also gives the encoder's delay has the length. If a large tag or a
         # second song follows, FFmpeg distrusts it, and divides the file's size by the bit rate.
-        implied = (self._stream.bit_rate or 0) / 8 * self.length / self.rate
+        implied = (self._stream.codec_context.bit_rate or 0) / 8 * self.length / self.rate
         size = self._path.stat().st_size - (self._packets.start or 0)
         return bool(self._stream.start_time) and abs(implied - size) > _MP3_HEADER
 
