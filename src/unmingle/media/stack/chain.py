@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tifffile import TiffFile, TiffPage
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 _BLOCK = 2**20  # Bytes read at a time in search of the end of a run of zeros.
+_PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
+_ORIENTATION = 274  # The code of the tag.
 _CHANCE_ZEROS = 16  # Bytes at the edge of a page that may be zero without damage.
 
 
@@ -27,6 +29,8 @@ class Page(NamedTuple):
     """The bytes over which its samples lie."""
     room: int
     """How many pages' samples, uncompressed, fit between the start of its own and the next IFD."""
+    is_plain: bool
+    """Whether it is uncompressed and upright grey or RGB, so that its form says how to read it."""
 
     @property
     def size(self) -> int:
@@ -115,7 +119,9 @@ def summarise(page: TiffPage, link: int = 0) -> Page:
         # With no link, the samples go on to the end of the file, which may have been cut.
         limit = page.offset if page.offset > start else link or sys.maxsize
         room = (limit - start) // page.nbytes if page.is_final else 0
-    return Page(page.offset, (page.shape, page.dtype), page.description, range(start, stop), room)
+    is_plain = page.photometric in _PLAIN and page.is_final and _ORIENTATION not in page.tags
+    form, data = (page.shape, page.dtype), range(start, stop)
+    return Page(page.offset, form, page.description, data, room, is_plain)
 
 
 def _next_like(model: TiffPage, seen: set[int]) -> int:

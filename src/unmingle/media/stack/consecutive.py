@@ -65,9 +65,15 @@ def in_order(
         chain = replace(chain, holes=chain.holes or _zeroed_end(tiff, first, count))
         return _packed(path, first, chain, replace(block, axes=axes))
 
+    model = chain.pages[0] if chain.pages else None
+
     def plane(index: int) -> Plane | None:
         page = pages[index] if index < len(pages) else None
-        return Plane(path, page.offset) if page and not chain.is_zeroed(page.data) else None
+        if not page or chain.is_zeroed(page.data):
+            return None
+        if model and model.is_plain and page.is_plain and page.form == model.form:
+            return Plane(path, model.offset, page.data.start)  # This spares parsing its tags again.
+        return Plane(path, page.offset)
 
     return Series(axes, plane, block.name, pages, block.samples_are_channels)
 
