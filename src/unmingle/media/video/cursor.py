@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
-from pathlib import Path
 
 import av
 import numpy as np
 from av.codec.context import ThreadType
 from av.video.codeccontext import VideoCodecContext
+from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.container import DECODER_LIMITS, open_video
 from unmingle.media.threads import codec_threads
-from unmingle.media.video.timeline import Packet, Timeline, demux, mark
+from unmingle.media.video.bitstream import has_hole
+from unmingle.media.video.packets import Packet, Packets, demux, mark
 
 _NEAR = 8
 """Packets. Reading past this many costs less than a seek."""
@@ -21,12 +22,12 @@ _NEAR = 8
 class Cursor:
     """An open video that knows the number of its next packet.
 
-    Seeks are inexact in many containers, so each is checked against the timeline. Where they
-    keep failing, the cursor reads its way there, which is slower but still needs no decoding.
+    Seeks are inexact in many containers, so each is checked against the scan. Where they keep
+    failing, the cursor reads its way there, which is slower but still needs no decoding.
     """
 
-    def __init__(self, path: Path, timeline: Timeline, *, threaded: bool) -> None:
-        self._path, self._timeline, self._threaded = path, timeline, threaded
+    def __init__(self, scanned: Packets, *, threaded: bool) -> None:
+        self._scanned, self._threaded = scanned, threaded
         self._files = ExitStack()
         self._seeks_work = True
         self._rewind()
@@ -39,26 +40,36 @@ class Cursor:
     def close(self) -> None:
         self._files.close()
 
-    def packets(self, key: int, stop: int) -> Iterator[tuple[int, Packet]]:
-        """Go to the timeline's `key`-th key; give numbered packets from there until `stop`."""
-        start = int(self._timeline.keys[key])
-        if self._seeks_work and start > 0 and not 0 <= start - self._next <= _NEAR:
+    def packets(self, key: int) -> Iterator[tuple[int, "Packet | None"]]:
+        """Go to the `key`-th key and give numbered packets, with None for each that is damaged.
+
+        A packet's timestamp is replaced by its number, which the decoder passes on to its frame.
+        """
+        start = int(self._scanned.keys[key])
+        if self._seeks_work and key > 0 and not 0 <= start - self._next <= _NEAR:
             self._seeks_work = self._seek(key)
             if not self._seeks_work:
                 self._rewind()
         if start < self._next:
             self._rewind()
         self.decoder.flush_buffers()
-        return islice(self._advance(stop), start - self._next, None)
+        return islice(self._advance(), start - self._next, None)
 
-    def _advance(self, stop: int) -> Iterator[tuple[int, Packet]]:
-        for packet in islice(self._packets, max(stop - self._next, 0)):
+    def _advance(self) -> Iterator[tuple[int, "Packet | None"]]:
+        sizes, broken = self._scanned.sizes, self._scanned.broken
+        codec = self.decoder.codec.canonical_name
+        for number in range(self._next, len(sizes)):
+            packet = next(self._packets, None)
             self._next += 1
-            yield self._next - 1, packet
+            if packet is None or packet.size != sizes[number] or number in broken:
+                yield number, None
+            else:
+                packet.pts = packet.dts = number
+                yield number, None if has_hole(codec, memoryview(packet)) else packet
 
     def _rewind(self) -> None:
         self._files.close()
-        self._container, self._stream = self._files.enter_context(open_video(self._path))
+        self._container, self._stream = self._files.enter_context(open_video(self._scanned.path))
         self.decoder.options = dict(DECODER_LIMITS)
         # In a transport stream, often only the decoder can tell that a frame is damaged, and with
         # threads it sometimes hands the frame over before it has marked it.
@@ -72,7 +83,7 @@ class Cursor:
 
     def _seek(self, key: int) -> bool:
         """Land on this key or one shortly before it."""
-        marks = self._timeline.marks
+        marks = self._scanned.marks
         for aim in np.unique(np.maximum(key - np.array([0, 1, 4, 32]), 0))[::-1]:
             stamp = marks[aim][0]
             if stamp is None:
@@ -83,6 +94,24 @@ class Cursor:
                 landing = next(packet for packet in packets if packet.is_keyframe)
                 found = marks.index(mark(landing), max(aim - 256, 0), key + 1)
                 self._packets = chain([landing], packets)
-                self._next = int(self._timeline.keys[found])
+                self._next = int(self._scanned.keys[found])
                 return True
         return False
+
+
+class Start:
+    """Tells from which frame on a decoder that began at a key can be trusted.
+
+    A packet may be flagged as a key and be none. The decoder then gives junk until a true one. If
+    it begins a gradual refresh, the H.264 decoder withholds frames until the picture is whole.
+    """
+
+    def __init__(self, codec: str, packet: int, *, trusted: bool) -> None:
+        self._packet, self._trusted, self._may_withhold = packet, trusted, codec == "h264"
+
+    def admits(self, frame: VideoFrame) -> bool:
+        if not self._trusted:
+            withheld = self._may_withhold and frame.pts != self._packet
+            self._trusted = withheld or frame.pict_type not in (PictureType.P, PictureType.B)
+            self._may_withhold = False
+        return self._trusted

@@ -1,164 +1,120 @@
 """Decoding chosen frames of a video, each exactly as it comes out of a full pass."""
 
+import weakref
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import pairwise, takewhile
-from pathlib import Path
+from itertools import pairwise
+from threading import Lock
 
-import av
 import numpy as np
-from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.video.cursor import Cursor
-from unmingle.media.video.timeline import MAX_REORDER, Timeline
+from unmingle.media.video.index import Index
+from unmingle.media.video.run import FalseKeyError, IrregularError, Numbered, Run
+from unmingle.media.video.survey import Survey, replay, survey
 
-Numbered = Iterator[tuple[int, VideoFrame]]
+FAR = 400
+"""Frames after a key, beyond which a decoder is worth keeping. Few videos have keys so rare."""
 
-_CAN_SKIP = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
-"""Codecs in which no frame depends on a non-reference frame. In HEVC, a higher layer may."""
-
-
-class _DamageError(Exception):
-    """A frame did not come out sound."""
+_MOST_RESTING = 6  # Decoders: one for each of the passes that a span of the plan is read in.
 
 
-class _FalseKeyError(Exception):
-    """A packet marked as a key is no whole picture, as in a stream that refreshes gradually."""
+class Decoder:
+    """Gives any frames of one video, to several threads at once."""
 
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._surveys: dict[int, Survey] = {}
+        self._resting: list[Run] = []
+        self._lock = Lock()
+        weakref.finalize(self, _close, self._resting)
 
-def decode(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Numbered:
-    """Yield the wanted frames, which are in rising order, and stop at the first damage.
+    def frames(self, wanted: Sequence[int]) -> Numbered:
+        """Yield those of the wanted frames that are sound. They are in rising order."""
+        lead = 0
+        while wanted:
+            done = 0
+            try:
+                for item in self._hasten(wanted, lead):
+                    done += 1
+                    yield item
+            except FalseKeyError:
+                lead = 2 * lead or 1
+            except IrregularError:
+                key = self._index.group_of(wanted[done])
+                stop = bisect_left(wanted, self._index.frames_of(key).stop)
+                yield from self._salvage(key, wanted[done:stop], lead)
+                done = stop
+            wanted = wanted[done:]
 
-    A threaded decoder reports an error late or never, and loses good frames with it. So from
-    the first irregularity on, a single thread takes over.
-    """
-    done, threaded = 0, True
-    while done < len(wanted):
+    def _hasten(self, wanted: Sequence[int], lead: int) -> Numbered:
+        """Yield every wanted frame, or raise. Decoding starts `lead` keys before it should."""
+        index, cursor = self._index, None
         try:
-            for item in _attempt(path, timeline, wanted[done:], threaded):
-                yield item
-                done += 1
-        except _FalseKeyError:
-            timeline = timeline.with_one_key()
-        except (_DamageError, av.FFmpegError, OSError):
-            if not threaded:
-                return
-            threaded = False
+            for part in _parts(index, wanted):
+                key, last_key = np.maximum(index.key_for([part[0], part[-1]]) - lead, 0).tolist()
+                if run := self._wake(int(index.key_frames[key]), part[0]):
+                    cursor = _close_for(cursor, run.cursor)
+                else:
+                    cursor = cursor or Cursor(index.packets, threaded=True)
+                    run = Run(cursor, index, key)
+                far = part[-1] - index.key_frames[last_key] > FAR
+                try:
+                    yield from run.frames(part, finish=not far)
+                except GeneratorExit:
+                    cursor = self._rest(run) if far else cursor
+                    raise
+                cursor = self._rest(run) if far else cursor
+        finally:
+            _close_for(cursor, None)
+
+    def _salvage(self, key: int, wanted: Sequence[int], lead: int) -> Numbered:
+        """Yield what is sound of some frames of one group, as a survey finds it."""
+        packets = self._index.packets
+        if key not in self._surveys:
+            (self._surveys[key],) = survey(packets, range(key, key + 1), lead + 1)
+        places = self._index.place(key, self._surveys[key])
+        with closing(replay(packets, key, self._surveys[key])) as given:
+            ranked = enumerate(given)
+            for index in (index for index in wanted if index in places):
+                frames = (frame for rank, frame in ranked if rank == places[index])
+                if frame := next(frames, None):
+                    yield index, frame
+
+    def _wake(self, key_frame: int, frame: int) -> Run | None:
+        """The resting run nearest before a frame, if it is nearer than the frame's key."""
+        with self._lock:
+            useful = [run for run in self._resting if key_frame < run.position <= frame]
+            if nearest := max(useful, key=lambda run: run.position, default=None):
+                self._resting.remove(nearest)
+            return nearest
+
+    def _rest(self, run: Run) -> None:
+        with self._lock:
+            self._resting.append(run)
+            if len(self._resting) > _MOST_RESTING:
+                # Reading moves on through a video, so one that is ahead is the last to be needed.
+                self._resting.sort(key=lambda run: run.position)
+                self._resting.pop().cursor.close()
 
 
-def _attempt(path: Path, timeline: Timeline, wanted: Sequence[int], threaded: bool) -> Numbered:
-    """Yield every wanted frame, or raise."""
-    with closing(Cursor(path, timeline, threaded=threaded)) as cursor:
-        for run in _runs(timeline, wanted):
-            key = int(timeline.key_for(run[0]))
-            if threaded:
-                frames = _frames(cursor, timeline, key, run)
-            else:
-                span = range(int(timeline.key_frames[key]), run[-1] + 1)
-                frames = _fill(_frames(cursor, timeline, key, span), span)
-            for index in run:
-                found = next((item for item in frames if item[0] >= index), None)
-                if found is None or found[0] != index:
-                    raise _DamageError
-                yield found
-
-
-def _runs(timeline: Timeline, wanted: Sequence[int]) -> list[Sequence[int]]:
+def _parts(index: Index, wanted: Sequence[int]) -> Iterator[Sequence[int]]:
     """Split the wanted frames wherever a jump to a key saves decoding."""
+    if isinstance(wanted, range):
+        return iter([wanted])
     frames = np.asarray(wanted)
-    jumps = timeline.key_frames[timeline.key_for(frames[1:])] > frames[:-1] + 1
+    jumps = index.key_frames[index.key_for(frames[1:])] > frames[:-1] + 1
     edges = [0, *(np.flatnonzero(jumps) + 1), len(wanted)]
-    return [wanted[start:stop] for start, stop in pairwise(edges)]
+    return (wanted[start:stop] for start, stop in pairwise(edges))
 
 
-def _fill(frames: Numbered, span: range) -> Numbered:
-    """Repeat the last picture for each packet that has none, as a player would.
-
-    Encoders write such packets for frames that did not change.
-    """
-    expected, held = span.start, None
-    for index, frame in frames:
-        yield from ((missing, held or frame) for missing in range(expected, index))
-        yield index, frame
-        expected, held = index + 1, frame
-    if held:
-        yield from ((missing, held) for missing in range(expected, span.stop))
+def _close_for(cursor: Cursor | None, successor: Cursor | None) -> Cursor | None:
+    if cursor:
+        cursor.close()
+    return successor
 
 
-def _frames(cursor: Cursor, timeline: Timeline, key: int, run: Sequence[int]) -> Numbered:
-    """Yield sound frames with their indices, decoding from a key as far as `run` needs."""
-    number = _look_up if timeline.ordered else _count
-    waiting = []
-    for index, frame in number(_decoded(cursor, timeline, key, run), timeline, key):
-        if frame.is_corrupt:
-            raise _DamageError
-        waiting.append((index, frame))
-        # A frame predicted from a later one is only as sound as that one proves to be.
-        if not timeline.leans_ahead[_packet(frame)]:
-            yield from waiting
-            waiting = []
-    yield from waiting
-
-
-def _decoded(
-    cursor: Cursor, timeline: Timeline, key: int, run: Sequence[int]
-) -> Iterator[VideoFrame]:
-    """Yield what the decoder gives, each frame stamped with the number of its packet."""
-    stop = int(timeline.packet_of[run[0] : run[-1] + 1].max()) + 1
-    stop = min(stop if timeline.ordered else stop + MAX_REORDER, len(timeline.frame_of))
-    packets = cursor.packets(key, stop)
-    decoder = cursor.decoder
-    may_skip = timeline.ordered and decoder.name in _CAN_SKIP
-    for number, packet in packets:
-        index = int(timeline.frame_of[number])
-        decoder.skip_frame = "NONREF" if may_skip and index not in run else "DEFAULT"
-        packet.pts = packet.dts = number
-        try:
-            frames = decoder.decode(packet)
-        except av.FFmpegError:
-            if timeline.leans_back(number, key):
-                continue
-            if timeline.ordered:
-                yield from _shown_before(decoder.decode(None), timeline, number)
-            raise
-        yield from frames
-    yield from decoder.decode(None)
-
-
-def _shown_before(frames: list[VideoFrame], timeline: Timeline, lost: int) -> Iterator[VideoFrame]:
-    """The frames that are shown before any from packet `lost` on."""
-    limit = timeline.first_frame_from(lost)
-    return takewhile(lambda frame: timeline.frame_of[_packet(frame)] < limit, frames)
-
-
-def _look_up(frames: Iterator[VideoFrame], timeline: Timeline, key: int) -> Numbered:
-    """Number frames by their packets, leaving out those that lean back past the key."""
-    numbered = ((int(timeline.frame_of[_packet(frame)]), frame) for frame in frames)
-    numbered = (item for item in numbered if item[0] >= timeline.key_frames[key])
-    if timeline.key_frames[key] > 0:
-        first = next(numbered, None)
-        if not first or first[0] != timeline.key_frames[key] or first[1].pict_type == PictureType.P:
-            raise _FalseKeyError
-        yield first
-    yield from numbered
-
-
-def _count(frames: Iterator[VideoFrame], timeline: Timeline, key: int) -> Numbered:
-    """Number frames as they come out, taking bearings at each key.
-
-    All that is stored before a key is shown before all that is stored after it. Only the frames
-    that lean back past the first key go missing, so counting starts at the one after.
-    """
-    upcoming, index = (key + 1 if key else 0), None
-    for frame in frames:
-        while upcoming < len(timeline.keys) and _packet(frame) >= timeline.keys[upcoming]:
-            upcoming, index = upcoming + 1, int(timeline.key_frames[upcoming])
-        if index is not None:
-            yield index, frame
-            index += 1
-
-
-def _packet(frame: VideoFrame) -> int:
-    if frame.pts is None:
-        raise _DamageError
-    return frame.pts
+def _close(runs: list[Run]) -> None:
+    for run in runs:
+        run.cursor.close()

@@ -1,7 +1,10 @@
 """A video file as a clip."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from fractions import Fraction
+from heapq import merge
+from operator import attrgetter
 from pathlib import Path
 
 import av
@@ -10,56 +13,78 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Colour, Picture, check_size, spread, within
+from unmingle.media.clip import Picture, check_length, check_size, spread, within
 from unmingle.media.container import open_video
 from unmingle.media.damage import with_losses
-from unmingle.media.video.decoding import decode
+from unmingle.media.video.decoding import FAR, Decoder
+from unmingle.media.video.indexing import build_index
+from unmingle.media.video.packets import scan
 from unmingle.media.video.pixels import Layout
-from unmingle.media.video.timeline import scan
+from unmingle.media.video.spool import Spool
+from unmingle.media.video.survey import opening_frame
+from unmingle.media.video.timeline import Timeline
 
 _WIDEST_GAP = 3
 """How much wider than even a gap in a sample may grow, for the sake of using only keyframes."""
 
 
 class VideoFile:
-    """A `Clip` that keeps only an index. Each read opens the file, so threads share nothing."""
+    """A `Clip` that keeps an index of its file, and opens the file anew for each read."""
 
     def __init__(self, path: Path, rate: float | None) -> None:
-        self._path = path
-        self.name, self.colour = str(path), Colour()
+        self.name = str(path)
         with open_video(path) as (container, stream):
             ratio = stream.sample_aspect_ratio or 1
             aspect = Fraction(ratio.numerator, ratio.denominator)
-            self._timeline = scan(path, container, stream, rate)
-        self.times = self._timeline.times
+            packets = scan(path, container, stream)
+            check_length(self.name, len(packets.sizes))
+            frame = opening_frame(packets)
+            self._index = build_index(packets, stream.codec_context, sound_start=bool(frame))
+            rate = rate or float(stream.codec_context.framerate or 0)
+        self._timeline = Timeline.of(self._index, rate)
+        self._decoder, self._spool, self.times = Decoder(self._index), Spool(), self._timeline.times
 
-        first = list(decode(path, self._timeline, range(min(self._timeline.good, 1))))
-        if not first:
+        with closing(self._decoder.frames(range(len(self._timeline.numbers)))) as frames:
+            frame = frame or next((frame for _, frame in frames), None)
+        if frame is None:
             raise InputError(f"{path}: not one frame can be decoded")
-        _, frame = first[0]
+        check_length(self.name, len(self.times))
         check_size(self.name, frame.height, frame.width)
         self._layout = Layout.of(frame)
         try:
             image = self._layout.convert(frame, VideoReformatter())
         except av.FFmpegError as error:
             raise InputError(f"{path}: its colour format is not supported") from error
-        self.shape, self.dtype = image.shape, image.dtype
+        self.shape, self.dtype, self.colour = image.shape, image.dtype, self._layout.colour
         self.pixel_aspect = 1 / aspect if self._layout.orientation.transpose else aspect
 
     def read(self, frames: range) -> Iterator[Picture]:
         frames = within(frames, len(self.times))
-        pictures = self._pictures(within(frames, self._timeline.good))
+        pictures = self._pictures(self._timeline.present(frames))
         return with_losses(self.name, self.times, frames, pictures)
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        frames = within(frames, self._timeline.good)
-        keyframes = np.flatnonzero(np.isin(self._timeline.packet_of, self._timeline.keys))
-        return self._pictures(_choose(frames, count, keyframes))
+        index, frames = self._index, self._timeline.present(within(frames, len(self.times)))
+        wanted = _choose(frames, count, index.key_frames)
+        # A plan samples the whole clip for each of its spans. With few keys, once must do.
+        since = np.maximum(index.key_frames[index.key_for(wanted)], [frames.start, *wanted][:-1])
+        costly = set(self._timeline.numbers[wanted][wanted - since > FAR // 2].tolist())
+        numbers = dict(zip(wanted, self._timeline.numbers[wanted].tolist(), strict=True))
+        kept = [number for number in numbers.values() if number in self._spool]
+        spooled = (Picture(n, float(self.times[n]), self._spool[n]) for n in kept)
+        decoded = self._pictures([frame for frame in wanted if numbers[frame] not in kept])
+        for picture in merge(spooled, decoded, key=attrgetter("index")):
+            if picture.index in costly and picture.index not in kept:
+                self._spool.offer(picture.index, picture.image)
+            yield picture
 
     def _pictures(self, wanted: Sequence[int]) -> Iterator[Picture]:
         reformatter = VideoReformatter()
-        for index, frame in decode(self._path, self._timeline, wanted):
-            yield Picture(index, float(self.times[index]), self._layout.convert(frame, reformatter))
+        for index, frame in self._decoder.frames(wanted):
+            number = int(self._timeline.numbers[index])
+            yield Picture(
+                number, float(self.times[number]), self._layout.convert(frame, reformatter)
+            )
 
 
 def _choose(frames: range, count: int, keyframes: NDArray[np.int64]) -> list[int]:

@@ -6,15 +6,17 @@ from typing import Self
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
 from av.video.frame import VideoFrame
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
-from unmingle.media.clip import Image
+from unmingle.media.clip import Colour, Image
 from unmingle.media.orientation import Orientation
 
 _FORMATS = {
     "grey": {"byte": "gray", "deep": "gray16le", "float": "grayf32le"},
     "colour": {"byte": "rgb24", "deep": "rgb48le", "float": "gbrpf32le"},
 }
+
+_UNSPECIFIED, _BT709, _BT2020 = 2, 1, 9  # Codes of ITU-T H.273.
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Layout:
     width: int
     pixel_format: str
     orientation: Orientation
+    colour: Colour
 
     @classmethod
     def of(cls, frame: VideoFrame) -> Self:
@@ -36,16 +39,30 @@ class Layout:
             frame.width,
             _FORMATS["grey" if _is_grey(frame) else "colour"][depth],
             Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation(),
+            Colour(*(_known(code) for code in (frame.color_primaries, frame.color_trc))),
         )
 
     def convert(self, frame: VideoFrame, reformatter: VideoReformatter) -> Image:
         """Apply the frame's own range and colour matrix, and turn it upright."""
         converted = reformatter.reformat(
-            frame, self.width, self.height, self.pixel_format, threads=1
+            frame, self.width, self.height, self.pixel_format, _assumed_matrix(frame), threads=1
         )
         image = converted.to_ndarray()
         # With nothing to convert, these are pixels from which the decoder may yet predict.
         return self.orientation.upright(image.copy() if converted is frame else image)
+
+
+def _known(code: int) -> int:
+    return _BT709 if code in (0, _UNSPECIFIED, 3) else int(code)  # 0 and 3 are reserved.
+
+
+def _assumed_matrix(frame: VideoFrame) -> Colorspace | None:
+    """For a frame that names no matrix, the one that players take. FFmpeg would take BT.601."""
+    if frame.colorspace != _UNSPECIFIED or frame.format.is_rgb or _is_grey(frame):
+        return None
+    if frame.color_primaries == _BT2020:
+        return Colorspace.BT2020
+    return Colorspace.ITU709 if frame.width >= 1280 or frame.height > 576 else None
 
 
 def _is_grey(frame: VideoFrame) -> bool:

@@ -1,0 +1,130 @@
+"""The few fields of H.264 that say how many frames a packet holds (ITU-T H.264, section 7.3)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_SLICES, _SPS = {1, 2, 5}, 7
+_HAVE_CHROMA_FORMAT = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}  # Profiles.
+
+_START_CODE = b"\0\0\1"
+_HEADER = 512  # Bytes of a unit that hold all that is read here.
+LONGEST_NON_PICTURE = 1024  # Bytes of parameter sets and SEI, such as x264's list of settings.
+
+
+def nal_units(data: bytes, length_size: int) -> Iterator[bytes]:
+    """The start of each unit. With no `length_size`, start codes part them, as in Annex B."""
+    if not length_size:
+        yield from (unit[:_HEADER] for unit in data.split(_START_CODE)[1:] if unit)
+        return
+    start = length_size
+    while start < len(data):
+        length = int.from_bytes(data[start - length_size : start])
+        if not length:
+            return
+        yield data[start : start + min(length, _HEADER)]
+        start += length + length_size
+
+
+class FrameCounter:
+    """Follows a stream packet by packet. A frame belongs to the packet of its first field."""
+
+    def __init__(self, extradata: bytes) -> None:
+        self._length_size = (extradata[4] & 3) + 1 if extradata[:1] == b"\1" else 0
+        self._sequence = _Sequence()
+        self._first_field: tuple[int, int] | None = None
+        for unit in [extradata[8:]] if self._length_size else nal_units(extradata, 0):
+            self._frames_in(unit)
+
+    def __call__(self, data: memoryview, key: bool) -> int | None:
+        if not self._sequence.has_fields and len(data) > LONGEST_NON_PICTURE:
+            if not key:
+                return 1
+            data = data[: 2 * LONGEST_NON_PICTURE]  # A new sequence is declared at the start.
+        units = list(nal_units(bytes(data), self._length_size))
+        frames = sum(map(self._frames_in, units))
+        if not self._sequence.has_fields and len(data) > LONGEST_NON_PICTURE:
+            return 1
+        return min(frames, 1) if units else None
+
+    def is_reference(self, data: memoryview) -> bool:
+        units = nal_units(bytes(data), self._length_size)
+        slices = [unit[0] for unit in units if unit[0] & 31 in _SLICES]
+        return not slices or any(header >> 5 for header in slices)
+
+    def _frames_in(self, unit: bytes) -> int:
+        kind = unit[0] & 31 if unit else 0
+        try:
+            if kind == _SPS:
+                self._sequence = _read_sequence(_Bits(unit))
+            elif kind in _SLICES:
+                return self._begins_frame(_Bits(unit)) if self._sequence.has_fields else 1
+        except ValueError:  # The unit is damaged, which the decoder will report.
+            return kind in _SLICES
+        return 0
+
+    def _begins_frame(self, bits: "_Bits") -> bool:
+        if bits.golomb():  # first_mb_in_slice
+            return False
+        bits.skip_golombs(2)
+        number, is_field = bits.read(self._sequence.frame_num_bits), bits.read(1)
+        bottom = bits.read(1)
+        completes = bool(is_field) and self._first_field == (number, 1 - bottom)
+        self._first_field = (number, bottom) if is_field and not completes else None
+        return not completes
+
+
+@dataclass(frozen=True)
+class _Sequence:
+    frame_num_bits: int = 4
+    has_fields: bool = False
+
+
+class _Bits:
+    def __init__(self, unit: bytes) -> None:
+        payload = unit[1:].replace(b"\0\0\3", b"\0\0")
+        self._bits, self._at = f"{int.from_bytes(payload):0{8 * len(payload)}b}", 0
+
+    def read(self, count: int) -> int:
+        self._at += count
+        return int(self._bits[self._at - count : self._at], 2)
+
+    def golomb(self) -> int:
+        return self.read(2 * (self._bits.index("1", self._at) - self._at) + 1) - 1
+
+    def skip_golombs(self, count: int) -> None:
+        for _ in range(count):
+            self.golomb()
+
+
+def _read_sequence(bits: _Bits) -> _Sequence:
+    profile = bits.read(24) >> 16
+    bits.golomb()
+    if profile in _HAVE_CHROMA_FORMAT:
+        full_chroma = bits.golomb() == 3
+        if full_chroma:
+            bits.read(1)
+        bits.skip_golombs(2)
+        if bits.read(2) & 1:  # seq_scaling_matrix_present_flag
+            for number in range(12 if full_chroma else 8):
+                if bits.read(1):
+                    _skip_scaling_list(bits, 16 if number < 6 else 64)
+    frame_num_bits, order_type = bits.golomb() + 4, bits.golomb()
+    if order_type == 0:
+        bits.golomb()
+    elif order_type == 1:
+        bits.read(1)
+        bits.skip_golombs(2)
+        bits.skip_golombs(bits.golomb())
+    bits.golomb()
+    bits.read(1)
+    bits.skip_golombs(2)
+    return _Sequence(frame_num_bits, has_fields=not bits.read(1))
+
+
+def _skip_scaling_list(bits: _Bits, size: int) -> None:
+    scale = 8
+    for _ in range(size):
+        code = bits.golomb()
+        scale = (scale + ((code + 1) // 2 if code % 2 else -code // 2)) % 256
+        if not scale:
+            return

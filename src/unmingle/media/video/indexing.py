@@ -1,0 +1,92 @@
+"""Indexing a video: from its packets where they leave no doubt, and elsewhere by decoding."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from av.video.codeccontext import VideoCodecContext
+from numpy.typing import NDArray
+
+from unmingle.media.video.index import Index, Numbers
+from unmingle.media.video.packets import UNKNOWN, Packets
+from unmingle.media.video.survey import survey
+from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
+
+_SHUFFLED = 0.01  # Share of timestamps that go back, above which they give the order of B-frames.
+
+
+def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool) -> Index:
+    """`sound_start` is whether the first key and the picture after it are known to be shown."""
+    counts = packets.counts.copy()
+    counts[: packets.keys[0]] = 0  # Nothing stored before the first key can be decoded.
+    if not sound_start:
+        # The first frames may be predicted from before the start, or await a gradual refresh.
+        start = counts[: packets.group(min(1, len(packets.keys) - 1)).stop]
+        start[start != 0] = UNKNOWN
+    groups = np.searchsorted(packets.keys, np.arange(len(counts)), "right") - 1
+    shown = np.flatnonzero(counts)
+    reorders = packets.reorders
+    doubtful = np.zeros(len(packets.keys), bool)
+    doubtful[groups[counts == UNKNOWN]] = True
+
+    stamps, order = packets.stamps, shown
+    back = groups[shown[1:][(np.diff(stamps[shown]) < 0) & (np.diff(groups[shown]) == 0)]]
+    if reorders and len(back):
+        order = shown[np.lexsort((stamps[shown], groups[shown]))]
+        doubtful[groups[_implausible(order, shown, stamps, groups)]] = True
+    elif codec.codec.reorder:  # B-frames may begin later, as in recordings joined end to end.
+        doubtful[back] = True
+    shuffled = np.count_nonzero(~doubtful[back]) > max(_SHUFFLED * len(shown), 1)
+    ordered = not reorders or shuffled or bool(doubtful.all())
+    if reorders and not shuffled:
+        # Of frames that are only counted, the last before a gap may lack those shown before them.
+        ends = {gap - 1 for gap in packets.gaps} | ({len(counts) - 1} if packets.cut else set())
+        packets = replace(packets, broken=packets.broken | ends)
+
+    packets, order = _settle(replace(packets, counts=counts), order, groups, doubtful)
+    steps = np.diff(stamps[order]) / usual_step(stamps[order])
+    even = np.pad((steps > SKIP / 2) & (steps < SKIP), 1, constant_values=True)
+    return Index(packets, order, ordered, reorders or len(back) > 0, even[:-1] & even[1:])
+
+
+def _implausible(
+    order: Numbers, shown: Numbers, stamps: NDArray[np.float64], groups: Numbers
+) -> Numbers:
+    """Packets whose timestamps are not to be believed, given in the `order` of those."""
+    steps = np.diff(stamps[order])
+    clashing = np.flatnonzero(~(steps > 0))
+    displaced = np.abs(np.searchsorted(shown, order) - np.arange(len(order))) > 2 * MAX_REORDER
+    # At either end, no neighbouring group is there for a wild timestamp to clash with.
+    at_end = np.isin(groups[order[1:]], groups[order[[0, -1]]])
+    leaping = np.flatnonzero(at_end & (steps > MAX_REORDER * usual_step(stamps[order])))
+    pairs = np.concatenate([clashing, leaping])
+    return np.concatenate([order[pairs], order[pairs + 1], order[displaced]])
+
+
+def _settle(
+    packets: Packets, order: Numbers, groups: Numbers, doubtful: NDArray[np.bool_]
+) -> tuple[Packets, Numbers]:
+    """Replace the counts and the order of the doubtful groups with what the decoder gives."""
+    parts, broken = [order[~doubtful[groups[order]]]], set(packets.broken)
+    for stretch in _stretches(doubtful):
+        for key, found in zip(stretch, survey(packets, stretch), strict=True):
+            group, given = packets.group(key), found.order[: found.settled]
+            stop, seen = group.stop if found.spoiled is None else found.spoiled, set(found.order)
+            leading = [
+                n for n in range(group.start, stop) if n not in seen and packets.counts[n] > 0
+            ]
+            unsettled = sorted(
+                {*found.order[found.settled :]}.union(range(stop, group.stop)).difference(given)
+            )
+            unsettled = [number for number in unsettled if packets.counts[number]]
+            broken.update(unsettled[:1])
+            parts.append(np.array([*leading, *given, *unsettled], np.int64))
+    order = np.concatenate(parts)
+    order = order[np.argsort(groups[order], kind="stable")]
+    counts = np.bincount(order, minlength=len(groups))
+    return replace(packets, counts=counts, broken=frozenset(broken)), order
+
+
+def _stretches(chosen: NDArray[np.bool_]) -> Iterator[range]:
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return (range(start, stop) for start, stop in edges.reshape(-1, 2))

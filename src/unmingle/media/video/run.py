@@ -1,0 +1,139 @@
+"""Decoding onwards from one key at full speed, with every frame checked against the index."""
+
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+
+import av
+from av.video.frame import VideoFrame
+
+from unmingle.media.video.bitstream import CAN_SKIP
+from unmingle.media.video.cursor import Cursor, Start
+from unmingle.media.video.index import HIDDEN, Index
+from unmingle.media.video.timing import MAX_REORDER
+
+Numbered = Iterator[tuple[int, VideoFrame]]
+
+
+class IrregularError(Exception):
+    """There is damage, or frames do not come out as the index says. A survey can tell which."""
+
+
+class FalseKeyError(Exception):
+    """Decoding from this key does not give the frame. It may from an earlier one."""
+
+
+class Run:
+    """A decoder on its way through a video. It can rest between two calls of `frames`."""
+
+    def __init__(self, cursor: Cursor, index: Index, key: int) -> None:
+        self.cursor, self._index, self._key = cursor, index, key
+        self._source, self._fed = cursor.packets(key), int(index.packets.keys[key])
+        self._first, self._decoder = self._fed, cursor.decoder
+        self._start = Start(self._decoder.name, self._first, trusted=key == 0)
+        self._may_skip = index.ordered and index.reorders and self._decoder.name in CAN_SKIP
+        self._may_skip &= not index.packets.has_parts
+        self._expected: int | None = None if key else 0
+        self._skipped: set[int] = set()
+        self._held: list[tuple[int, VideoFrame]] = []
+        self._ready: deque[tuple[int, VideoFrame]] = deque()
+        self._furthest, self._drained = 0, False
+        self.position = 0
+        """The first frame that it can still give."""
+
+    def frames(self, wanted: Sequence[int], *, finish: bool) -> Numbered:
+        """Yield these frames, which are in rising order.
+
+        To `finish` spares decoding what a threaded decoder wants to see ahead, and ends the run.
+        """
+        stop = self._last_packet(wanted) + 1 if finish and self._index.ordered else None
+        lookup = wanted if isinstance(wanted, range) else set(wanted)
+        for index in wanted:
+            while not self._ready or self._ready[0][0] < index:
+                if self._ready:
+                    self._ready.popleft()
+                else:
+                    self._feed(lookup, wanted[-1], stop)
+            if self._ready[0][0] > index:
+                raise FalseKeyError if self._key else IrregularError
+            self.position = max(self.position, index + 1)
+            yield self._ready.popleft()
+
+    def _last_packet(self, wanted: Sequence[int]) -> int:
+        """Only the frame after the last can show that the last is in its place. A key's is sure."""
+        index, last = self._index, wanted[-1]
+        check = index.reorders and index.key_frames[index.group_of(last)] != last
+        needed = index.packet_of[max(last - 4 * MAX_REORDER, 0) : last + 1 + check].max()
+        return int(needed) + index.packets.has_parts
+
+    def _feed(self, wanted: Container[int], last: int, stop: int | None) -> None:
+        if self._drained:
+            raise FalseKeyError if self._expected is None else IrregularError
+        item = None if stop is not None and self._fed >= stop else next(self._source, None)
+        number, packet = item or (self._fed, None)
+        self._drained = item is None
+        if item:
+            if packet is None or (number in self._index.packets.gaps and number != self._first):
+                raise IrregularError
+            self._fed += 1
+        if item and self._may_skip:
+            skip = self._skip(int(self._index.frame_of[number]), wanted, last)
+            self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
+        try:
+            frames = self._decoder.decode(packet)
+        except av.FFmpegError as error:
+            started = self._expected is not None
+            raise (IrregularError if started else FalseKeyError) from error
+        for frame in frames:
+            if frame.pts is None or frame.is_corrupt:
+                raise IrregularError
+            if self._start.admits(frame):
+                (self._look_up if self._index.ordered else self._count)(frame, frame.pts)
+
+    def _skip(self, frame: int, wanted: Container[int], last: int) -> bool:
+        """Leave out a frame on which none depends, unless it vouches for a wanted one's place."""
+        if frame == HIDDEN or frame > last:
+            return False
+        if not self._index.regular[frame] or any(frame + by in wanted for by in (0, 1, -1)):
+            return False
+        self._skipped.add(frame)
+        self.position = max(self.position, frame + 2)
+        return True
+
+    def _look_up(self, frame: VideoFrame, packet: int) -> None:
+        """Number a frame by its packet, and see that none is missing or out of order."""
+        index, expected = self._index, self._expected
+        number = int(index.frame_of[packet])
+        if expected is None and number < index.key_frames[self._key]:
+            return
+        expected = number if expected is None else expected
+        if number < expected < len(index.packet_of) and index.packet_of[expected] == packet:
+            number = expected  # The packet holds several frames.
+        passed = (n for n in range(expected, number) if n not in self._skipped)
+        unfed = self._fed if self._drained else len(index.frame_of)
+        if number < expected or any(index.packet_of[n] < unfed for n in passed):
+            raise IrregularError
+        self._skipped.difference_update(range(expected, number + 1))
+        self._expected = number + 1
+        self._hold(number, frame, release=not index.leans_ahead[packet])
+
+    def _count(self, frame: VideoFrame, packet: int) -> None:
+        """Number frames as they come out, from the first group that lacks none."""
+        index, keys = self._index, self._index.packets.keys
+        if self._expected is None:
+            group = int(keys.searchsorted(packet, "right")) - 1
+            if self._furthest == 0 or self._furthest >= keys[group]:
+                self._furthest = max(self._furthest, packet)
+                return
+            self._expected = int(index.group_frames[group])
+        self._furthest, self._expected = max(self._furthest, packet), self._expected + 1
+        complete = index.frames_before[self._furthest + 1] == self._expected
+        self._hold(self._expected - 1, frame, release=bool(complete))
+
+    def _hold(self, number: int, frame: VideoFrame, *, release: bool) -> None:
+        """A frame that is predicted from a later one is only as sound as that one proves to be."""
+        self._held.append((number, frame))
+        if release:
+            self._ready.extend(self._held)
+            self._held.clear()
+        elif len(self._held) > 4 * MAX_REORDER:
+            raise IrregularError
