@@ -5,12 +5,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
-from threading import Lock
+from threading import RLock
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unmingle.media.video.cursor import Cursor
-from unmingle.media.video.index import Index
+from unmingle.media.video.index import Index, Numbers
 from unmingle.media.video.run import FalseKeyError, IrregularError, Numbered, Run
 from unmingle.media.video.survey import Survey, replay, survey
 
@@ -21,45 +22,66 @@ _MOST_RESTING = 6  # Decoders: one for each of the passes that a span of the pla
 
 
 class Decoder:
-    """Gives any frames of one video, to several threads at once."""
+    """Gives any frames of one video, to several threads at once.
+
+    It remembers what reading has shown about the video. That changes its speed, not its frames.
+    """
 
     def __init__(self, index: Index) -> None:
         self._index = index
+        self._starts = np.arange(len(index.packets.keys))
+        """The keys that have not proved false."""
+        self._restarts = {0}
+        """The keys at which a full pass starts afresh, false or not: the first, and after damage."""
         self._surveys: dict[int, Survey] = {}
         self._resting: list[Run] = []
-        self._lock = Lock()
+        self._lock = RLock()  # The collector may close a reader while this is held.
         weakref.finalize(self, _close, self._resting)
 
     def frames(self, wanted: Sequence[int]) -> Numbered:
         """Yield those of the wanted frames that are sound. They are in rising order."""
-        lead = 0
         while wanted:
             done = 0
             try:
-                for item in self._hasten(wanted, lead):
+                for item in self._hasten(wanted):
                     done += 1
                     yield item
-            except FalseKeyError:
-                lead = 2 * lead or 1
+            except FalseKeyError as error:
+                self._distrust(error.key)
             except IrregularError:
                 key = self._index.group_of(wanted[done])
                 stop = bisect_left(wanted, self._index.frames_of(key).stop)
-                yield from self._salvage(key, wanted[done:stop], lead)
+                yield from self._salvage(key, wanted[done:stop])
                 done = stop
             wanted = wanted[done:]
 
-    def _hasten(self, wanted: Sequence[int], lead: int) -> Numbered:
-        """Yield every wanted frame, or raise. Decoding starts `lead` keys before it should."""
-        index, cursor = self._index, None
+    def origin(self, frames: ArrayLike) -> Numbers:
+        """For each frame, the one from which decoding has to start."""
+        return self._index.key_frames[self._start_at(self._index.key_for(frames))]
+
+    def _start_at(self, keys: ArrayLike) -> Numbers:
+        starts = self._starts
+        return np.asarray(starts[np.maximum(starts.searchsorted(keys, "right") - 1, 0)])
+
+    def _distrust(self, key: int) -> None:
+        """After two false keys in a row, take all for false, as in a gradual refresh."""
+        with self._lock:
+            alone = key + 1 == len(self._index.packets.keys) or key + 1 in self._starts
+            others = self._starts[self._starts != key] if alone else self._starts[:1]
+            self._starts = np.union1d(others, list(self._restarts))
+
+    def _hasten(self, wanted: Sequence[int]) -> Numbered:
+        """Yield every wanted frame, or raise."""
+        cursor = None
         try:
-            for part in _parts(index, wanted):
-                key, last_key = np.maximum(index.key_for([part[0], part[-1]]) - lead, 0).tolist()
-                if run := self._wake(int(index.key_frames[key]), part[0]):
+            for part in self._parts(wanted):
+                if run := self._wake(part[0]):
                     cursor = _close_for(cursor, run.cursor)
                 else:
-                    cursor = cursor or Cursor(index.packets, threaded=True)
-                    run = Run(cursor, index, key)
-                far = part[-1] - index.key_frames[last_key] > FAR
+                    key = int(self._start_at(self._index.key_for(part[0])))
+                    cursor = cursor or Cursor(self._index.packets, threaded=True)
+                    run = Run(cursor, self._index, key, afresh=key in self._restarts)
+                far = part[-1] - self.origin(part[-1]) > FAR
                 try:
                     yield from run.frames(part, finish=not far)
                 except GeneratorExit:
@@ -69,23 +91,38 @@ class Decoder:
         finally:
             _close_for(cursor, None)
 
-    def _salvage(self, key: int, wanted: Sequence[int], lead: int) -> Numbered:
+    def _parts(self, wanted: Sequence[int]) -> Iterator[Sequence[int]]:
+        """Split the wanted frames wherever a jump to a key saves decoding."""
+        if isinstance(wanted, range):
+            return iter([wanted])
+        frames = np.asarray(wanted)
+        jumps = np.flatnonzero(self.origin(frames[1:]) > frames[:-1] + 1) + 1
+        return (wanted[start:stop] for start, stop in pairwise([0, *jumps, len(wanted)]))
+
+    def _salvage(self, key: int, wanted: Sequence[int]) -> Numbered:
         """Yield what is sound of some frames of one group, as a survey finds it."""
         packets = self._index.packets
-        if key not in self._surveys:
-            (self._surveys[key],) = survey(packets, range(key, key + 1), lead + 1)
-        places = self._index.place(key, self._surveys[key])
-        with closing(replay(packets, key, self._surveys[key])) as given:
+        if (found := self._surveys.get(key)) is None:
+            start = int(self._start_at(key - 1))
+            (found,) = survey(packets, range(key, key + 1), start)
+            with self._lock:
+                self._surveys[key] = found
+                if found.start > start:
+                    self._restarts.add(found.start)
+                    self._starts = np.union1d(self._starts, [found.start])
+        places = self._index.place(key, found)
+        with closing(replay(packets, key, found)) as given:
             ranked = enumerate(given)
             for index in (index for index in wanted if index in places):
                 frames = (frame for rank, frame in ranked if rank == places[index])
                 if frame := next(frames, None):
                     yield index, frame
 
-    def _wake(self, key_frame: int, frame: int) -> Run | None:
+    def _wake(self, frame: int) -> Run | None:
         """The resting run nearest before a frame, if it is nearer than the frame's key."""
+        origin = self.origin(frame)
         with self._lock:
-            useful = [run for run in self._resting if key_frame < run.position <= frame]
+            useful = [run for run in self._resting if origin < run.position <= frame]
             if nearest := max(useful, key=lambda run: run.position, default=None):
                 self._resting.remove(nearest)
             return nearest
@@ -97,16 +134,6 @@ class Decoder:
                 # Reading moves on through a video, so one that is ahead is the last to be needed.
                 self._resting.sort(key=lambda run: run.position)
                 self._resting.pop().cursor.close()
-
-
-def _parts(index: Index, wanted: Sequence[int]) -> Iterator[Sequence[int]]:
-    """Split the wanted frames wherever a jump to a key saves decoding."""
-    if isinstance(wanted, range):
-        return iter([wanted])
-    frames = np.asarray(wanted)
-    jumps = index.key_frames[index.key_for(frames[1:])] > frames[:-1] + 1
-    edges = [0, *(np.flatnonzero(jumps) + 1), len(wanted)]
-    return (wanted[start:stop] for start, stop in pairwise(edges))
 
 
 def _close_for(cursor: Cursor | None, successor: Cursor | None) -> Cursor | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
 from heapq import merge
-from operator import attrgetter
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 
 import av
@@ -13,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Picture, check_length, check_size, spread, within
+from unmingle.media.clip import Image, Picture, check_length, check_size, spread, within
 from unmingle.media.container import open_video
 from unmingle.media.damage import with_losses
 from unmingle.media.video.decoding import FAR, Decoder
@@ -60,31 +61,29 @@ class VideoFile:
 
     def read(self, frames: range) -> Iterator[Picture]:
         frames = within(frames, len(self.times))
-        pictures = self._pictures(self._timeline.present(frames))
+        pictures = starmap(self._picture, self._images(self._timeline.present(frames)))
         return with_losses(self.name, self.times, frames, pictures)
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        index, frames = self._index, self._timeline.present(within(frames, len(self.times)))
-        wanted = _choose(frames, count, index.key_frames)
-        # A plan samples the whole clip for each of its spans. With few keys, once must do.
-        since = np.maximum(index.key_frames[index.key_for(wanted)], [frames.start, *wanted][:-1])
-        costly = set(self._timeline.numbers[wanted][wanted - since > FAR // 2].tolist())
-        numbers = dict(zip(wanted, self._timeline.numbers[wanted].tolist(), strict=True))
-        kept = [number for number in numbers.values() if number in self._spool]
-        spooled = (Picture(n, float(self.times[n]), self._spool[n]) for n in kept)
-        decoded = self._pictures([frame for frame in wanted if numbers[frame] not in kept])
-        for picture in merge(spooled, decoded, key=attrgetter("index")):
-            if picture.index in costly and picture.index not in kept:
-                self._spool.offer(picture.index, picture.image)
-            yield picture
+        frames = self._timeline.present(within(frames, len(self.times)))
+        wanted, previous = _choose(frames, count, self._index.key_frames), frames.start
+        kept = [frame for frame in wanted if frame in self._spool]
+        decoded = self._images(sorted(set(wanted).difference(kept)))
+        for frame, image in merge(((n, self._spool[n]) for n in kept), decoded, key=itemgetter(0)):
+            # A plan samples the whole clip for each of its spans. With few keys, once must do.
+            if frame - max(previous, int(self._decoder.origin(frame))) > FAR // 2:
+                self._spool.offer(frame, image)
+            previous = frame
+            yield self._picture(frame, image)
 
-    def _pictures(self, wanted: Sequence[int]) -> Iterator[Picture]:
+    def _images(self, wanted: Sequence[int]) -> Iterator[tuple[int, Image]]:
         reformatter = VideoReformatter()
         for index, frame in self._decoder.frames(wanted):
-            number = int(self._timeline.numbers[index])
-            yield Picture(
-                number, float(self.times[number]), self._layout.convert(frame, reformatter)
-            )
+            yield index, self._layout.convert(frame, reformatter)
+
+    def _picture(self, frame: int, image: Image) -> Picture:
+        number = int(self._timeline.numbers[frame])
+        return Picture(number, float(self.times[number]), image)
 
 
 def _choose(frames: range, count: int, keyframes: NDArray[np.int64]) -> list[int]:

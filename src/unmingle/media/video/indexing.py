@@ -69,7 +69,8 @@ def _settle(
     """Replace the counts and the order of the doubtful groups with what the decoder gives."""
     parts, broken = [order[~doubtful[groups[order]]]], set(packets.broken)
     for stretch in _stretches(doubtful):
-        for key, found in zip(stretch, survey(packets, stretch), strict=True):
+        surveys = survey(packets, stretch, max(stretch.start - 1, 0))
+        for key, found in zip(stretch, surveys, strict=True):
             group, given = packets.group(key), found.order[: found.settled]
             stop, seen = group.stop if found.spoiled is None else found.spoiled, set(found.order)
             leading = [

@@ -95,7 +95,7 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
             gaps.add(number)
         frames = 1 if wiped else count_frames(data, key)
         has_parts |= frames != 1
-        if key and frames != 0 and not wiped:
+        if key and frames and not wiped:
             keys.append(number)
             marks.append(mark(packet))
         pts.append(np.nan if (stamp := packet.pts) is None else stamp)
@@ -113,7 +113,7 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
     base, timed = stream.time_base, Flags.no_timestamps not in Flags(container.format.flags)
     tick = Fraction(base.numerator, base.denominator) if timed and base else None
 
-    reached = float(np.fmax.reduce(stamps, initial=0) + (last and last.duration or 0))
+    reached = float(np.fmax.reduce(stamps, initial=0) + ((last and last.duration) or 0))
     cut = lost_way or ends_early(path, stream, reached * float(tick or 0))
     broken |= find_torn(trail, stamps, keys)
     gaps |= find_gaps(path, stream, trail, stamps)

@@ -1,17 +1,17 @@
 """Decoding onwards from one key at full speed, with every frame checked against the index."""
 
 from collections import deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Generator, Sequence
 
 import av
-from av.video.frame import VideoFrame
+from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.video.bitstream import CAN_SKIP
 from unmingle.media.video.cursor import Cursor, Start
 from unmingle.media.video.index import HIDDEN, Index
 from unmingle.media.video.timing import MAX_REORDER
 
-Numbered = Iterator[tuple[int, VideoFrame]]
+Numbered = Generator[tuple[int, VideoFrame]]
 
 
 class IrregularError(Exception):
@@ -19,17 +19,22 @@ class IrregularError(Exception):
 
 
 class FalseKeyError(Exception):
-    """Decoding from this key does not give the frame. It may from an earlier one."""
+    """A packet that is flagged as a key is no whole picture."""
+
+    def __init__(self, key: int) -> None:
+        self.key = key
 
 
 class Run:
     """A decoder on its way through a video. It can rest between two calls of `frames`."""
 
-    def __init__(self, cursor: Cursor, index: Index, key: int) -> None:
+    def __init__(self, cursor: Cursor, index: Index, key: int, *, afresh: bool) -> None:
+        """`afresh` is whether a full pass starts at this key too, so that it need not be whole."""
         self.cursor, self._index, self._key = cursor, index, key
         self._source, self._fed = cursor.packets(key), int(index.packets.keys[key])
         self._first, self._decoder = self._fed, cursor.decoder
         self._start = Start(self._decoder.name, self._first, trusted=key == 0)
+        self._proven = afresh
         self._may_skip = index.ordered and index.reorders and self._decoder.name in CAN_SKIP
         self._may_skip &= not index.packets.has_parts
         self._expected: int | None = None if key else 0
@@ -54,7 +59,7 @@ class Run:
                 else:
                     self._feed(lookup, wanted[-1], stop)
             if self._ready[0][0] > index:
-                raise FalseKeyError if self._key else IrregularError
+                raise IrregularError
             self.position = max(self.position, index + 1)
             yield self._ready.popleft()
 
@@ -67,7 +72,7 @@ class Run:
 
     def _feed(self, wanted: Container[int], last: int, stop: int | None) -> None:
         if self._drained:
-            raise FalseKeyError if self._expected is None else IrregularError
+            raise IrregularError if self._proven else FalseKeyError(self._key)
         item = None if stop is not None and self._fed >= stop else next(self._source, None)
         number, packet = item or (self._fed, None)
         self._drained = item is None
@@ -81,13 +86,21 @@ class Run:
         try:
             frames = self._decoder.decode(packet)
         except av.FFmpegError as error:
-            started = self._expected is not None
-            raise (IrregularError if started else FalseKeyError) from error
+            raise IrregularError from error
         for frame in frames:
             if frame.pts is None or frame.is_corrupt:
                 raise IrregularError
-            if self._start.admits(frame):
+            if self._admits(frame, frame.pts):
                 (self._look_up if self._index.ordered else self._count)(frame, frame.pts)
+
+    def _admits(self, frame: VideoFrame, packet: int) -> bool:
+        """Wait for the key's own frame. A gradual refresh only comes close to a full pass."""
+        trusted = self._start.admits(frame)
+        if not self._proven and packet == self._first:
+            self._proven = frame.pict_type not in (PictureType.P, PictureType.B)
+        if not self._proven and packet > self._first + 2 * MAX_REORDER:
+            raise FalseKeyError(self._key)
+        return trusted and self._proven
 
     def _skip(self, frame: int, wanted: Container[int], last: int) -> bool:
         """Leave out a frame on which none depends, unless it vouches for a wanted one's place."""

@@ -33,7 +33,7 @@ class Spool:
     def offer(self, frame: int, image: Image) -> None:
         """Keep an image if there is room. Without room it only has to be decoded again."""
         with self._lock, suppress(OSError):
-            if len(self._offsets) < _MOST_IMAGES:
+            if frame not in self._offsets and len(self._offsets) < _MOST_IMAGES:
                 if self._file is None:
                     self._file = TemporaryFile(buffering=0)  # noqa: SIM115
                     weakref.finalize(self, self._file.close)

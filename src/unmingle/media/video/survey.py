@@ -1,7 +1,7 @@
 """Learning from the decoder itself which frames a group holds, their order, and any damage."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
@@ -36,14 +36,14 @@ class Survey:
         return packet not in self.corrupt and (self.spoiled is None or packet < self.spoiled)
 
 
-def survey(packets: Packets, groups: range, lead: int = 1) -> Iterator[Survey]:
+def survey(packets: Packets, groups: range, start: int) -> Iterator[Survey]:
     """Decode these groups on one thread, which unlike several tells where an error lies.
 
-    Decoding starts `lead` keys earlier, for the frames that are predicted from before their key.
+    Decoding should `start` at an earlier key, for the frames predicted from before their own.
     After damage it starts afresh at the next key.
     """
     with closing(Cursor(packets, threaded=False)) as cursor:
-        start, stop = max(groups.start - lead, 0), packets.group(groups[-1]).stop
+        stop = packets.group(groups[-1]).stop
         while start < groups.stop:
             log = _Log()
             deque(_observe(cursor, packets, start, stop, log), maxlen=0)
@@ -54,7 +54,7 @@ def survey(packets: Packets, groups: range, lead: int = 1) -> Iterator[Survey]:
             start = after
 
 
-def replay(packets: Packets, key: int, found: Survey) -> Iterator[VideoFrame]:
+def replay(packets: Packets, key: int, found: Survey) -> Generator[VideoFrame]:
     """The frames of a group that has been surveyed, in the survey's order."""
     group = packets.group(key)
     with closing(Cursor(packets, threaded=False)) as cursor:
