@@ -20,7 +20,7 @@ DECODER_LIMITS = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """A playlist then fails, instead of opening the files and hosts that it names."""
 
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 """PyAV 18, the last for Python 3.11, would otherwise refuse a file whose title is not UTF-8."""
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
@@ -43,7 +43,7 @@ def open_container(path: Path, wanted: str) -> Iterator[InputContainer]:
     with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
         try:
             container = av.open(
-                file, "r", options=DECODER_LIMITS, container_options=_NO_PROTOCOLS, **_ANY_METADATA
+                file, "r", options=DECODER_LIMITS, container_options=_NO_PROTOCOLS, **ANY_METADATA
             )
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path}: {_why_unreadable(file, wanted)}") from error

@@ -14,9 +14,10 @@ from av.stream import Stream
 from unmingle.media.files import first_bytes, open_input
 
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
-_TRANSPORT_CELLS = (188, 192, 204)
+TRANSPORT_CELLS = (188, 192, 204)
 """Bytes: plain, as camcorders write it, and with error correction."""
 
+_FLV_TAG_HEADER = 11  # Bytes.
 _BLANK_TAIL = 1024  # Bytes of zeros that no muxer writes as its last.
 _SLACK = 0.25  # Seconds by which a stated duration may pass the last packet.
 
@@ -27,10 +28,11 @@ _MAY_END_IN_ZEROS = {"mov,mp4,m4a,3gp,3g2,mj2", "avi", "yuv4mpegpipe", "wav", "a
 """As padding, or as samples that are not compressed."""
 
 
-def ends_early(path: Path, stream: Stream, reached: float) -> bool:
+def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = False) -> bool:
     """Whether the file is shorter than it says, or zeros stand where its end should be.
 
-    Call this after demuxing to the end, with the second at which the last packet ended.
+    Call this after demuxing to the end, with the second at which the last packet ended, and
+    whether much of the file is known to be `unread` after it.
     """
     container = cast(InputContainer, stream.container)
     kind, size = container.format.name, path.stat().st_size
@@ -40,11 +42,16 @@ def ends_early(path: Path, stream: Stream, reached: float) -> bool:
         if kind == "avi" and _riff_size(file) > size:
             return True
         blank = _ends_in_zeros(file)
+        if kind == "flv" and not blank and not _ends_with_tag(file):
+            return True
     entries = stream.index_entries
     if len(entries) and entries[-1].pos + entries[-1].size > size:
         return True
+    if kind in ("avi", "mxf") and stream.type == "video" and stream.time_base:
+        stated = (stream.frames or stream.duration or 0) * float(stream.time_base)
+        return (blank or kind == "mxf") and reached < stated - _SLACK
     if kind in _STATE_DURATION and container.duration:
-        return blank and reached < container.duration / av.time_base - _SLACK
+        return (blank or unread) and reached < container.duration / av.time_base - _SLACK
     return blank and kind not in _MAY_END_IN_ZEROS
 
 
@@ -52,12 +59,20 @@ def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
     """Whether a transport stream stops within a cell, given where its last packet starts."""
     if stream.container.format.name != "mpegts" or position is None:
         return False
-    return all((path.stat().st_size - position) % cell for cell in _TRANSPORT_CELLS)
+    return all((path.stat().st_size - position) % cell for cell in TRANSPORT_CELLS)
 
 
 def _ends_in_zeros(file: BinaryIO) -> bool:
     file.seek(max(file.seek(0, os.SEEK_END) - _BLANK_TAIL, 0))
     return not any(file.read())
+
+
+def _ends_with_tag(file: BinaryIO) -> bool:
+    """In FLV, each tag states its size at its start and again after its end."""
+    end = file.seek(-4, os.SEEK_END)
+    size = int.from_bytes(file.read())
+    file.seek(max(end - size, 0))
+    return int.from_bytes(file.read(4)[1:]) + _FLV_TAG_HEADER == size
 
 
 def _matroska_size(file: BinaryIO) -> int:

@@ -22,7 +22,7 @@ from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
 from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
 from unmingle.media.audio.packets import Packets
 from unmingle.media.audio.timeline import ROUNDING, Timeline
-from unmingle.media.container import _ANY_METADATA, open_container
+from unmingle.media.container import ANY_METADATA, open_container
 from unmingle.media.files import open_input
 from unmingle.media.truncation import ends_early, splits_packet
 
@@ -57,7 +57,7 @@ def _open_mended(file: BinaryIO, data: DataChunk | None) -> InputContainer | Non
         return None
     try:
         mended = Window(file, 0, data.stop, data.patches)
-        return cast(InputContainer, av.open(mended, "r", data.demuxer, **_ANY_METADATA))
+        return cast(InputContainer, av.open(mended, "r", data.demuxer, **ANY_METADATA))
     except av.FFmpegError:
         return None
 

@@ -1,12 +1,10 @@
 """What the bytes of a packet tell without decoding them."""
 
-import re
 from collections.abc import Callable
+from functools import partial
 
-import av
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType, VideoFrame
-from av.video.stream import VideoStream
 
 from unmingle.media.video import h264
 
@@ -16,15 +14,14 @@ Counter = Callable[[memoryview, bool], int | None]
 CAN_SKIP = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
 """Codecs in which no frame depends on a non-reference frame. In HEVC, a higher layer may."""
 
-_DECODE_ANYTHING = {"hevc", "vp8", "vp9", "av1"}
-"""Codecs whose decoders make a picture of zeros without complaint. None writes long runs of them,
-but as padding after a picture."""
+REPORT_DAMAGE = CAN_SKIP
+"""Codecs whose decoders mark a frame in which they have concealed damage."""
 
-_NEVER_START_BLANK = CAN_SKIP | _DECODE_ANYTHING | {"mjpeg", "prores"}
+_NO_HOLES = {"h264", "hevc", "vp8", "vp9", "av1"}
+_NEVER_START_BLANK = CAN_SKIP | _NO_HOLES | {"mjpeg", "prores"}
 
 BLANK = bytes(16)
-_ZEROS = bytes(256)
-_DATA = re.compile(rb"[^\0]")
+_HOLE = bytes(256)
 
 _PLACEHOLDER = 19
 """Bytes. Xvid pads packed B-frames with such packets, and others write them for "no change"."""
@@ -36,7 +33,7 @@ def frame_counter(codec: VideoCodecContext) -> Counter:
         case "h264":
             return h264.FrameCounter(codec.extradata or b"")
         case "hevc":
-            return _hevc_counter(codec.extradata or b"")
+            return partial(_hevc_frames, h264.length_size("hevc", codec.extradata or b""))
         case "vp8":
             return lambda data, _: data[0] >> 4 & 1  # show_frame
         case "vp9":
@@ -51,21 +48,28 @@ def is_wiped(codec: str, data: memoryview) -> bool:
     return data[: len(BLANK)] == BLANK and codec in _NEVER_START_BLANK
 
 
-def has_hole(codec: str, data: memoryview) -> bool:
-    """Whether zeros stand within a picture, where the decoder would not report them."""
-    if codec not in _DECODE_ANYTHING or (start := bytes(data).find(_ZEROS)) < 0:
+def has_hole(codec: VideoCodecContext, data: bytes) -> bool:
+    """Whether zeros stand within a picture, of which a decoder may make one without complaint.
+
+    H.264 and HEVC never have three in a slice, and the others no long runs but as padding.
+    """
+    name = codec.codec.canonical_name
+    if name not in _NO_HOLES or _HOLE not in data:
         return False
-    resumed = _DATA.search(data, start)
-    return resumed is not None and not (codec == "hevc" and resumed[0] == b"\1")
+    pictures = _slices(codec, data) if name in ("h264", "hevc") else [data]
+    return any(_HOLE in picture.rstrip(b"\0") for picture in pictures)
 
 
-def is_disposable(
-    codec: VideoCodecContext, packet: "av.Packet[VideoStream]", frame: VideoFrame
-) -> bool:
+def is_disposable(codec: VideoCodecContext, data: bytes, frame: VideoFrame) -> bool:
     """Whether no other frame is predicted from this one."""
     if codec.name == "h264":
-        return not h264.FrameCounter(codec.extradata or b"").is_reference(memoryview(packet))
+        return {unit[0] >> 5 for unit in _slices(codec, data)} == {0}  # nal_ref_idc
     return codec.name in CAN_SKIP and frame.pict_type == PictureType.B
+
+
+def _slices(codec: VideoCodecContext, data: bytes) -> list[bytes]:
+    units = h264.nal_units(data, h264.length_size(codec.name, codec.extradata or b""))
+    return [unit for unit in units if h264.is_slice(codec.name, unit)]
 
 
 def _vp9_frames(data: memoryview, _: bool) -> int:
@@ -77,13 +81,8 @@ def _vp9_frames(data: memoryview, _: bool) -> int:
     return int(bool(header & 0b1010 << 8))  # show_existing_frame or show_frame
 
 
-def _hevc_counter(extradata: bytes) -> Counter:
-    length_size = (extradata[21] & 3) + 1 if extradata[:1] == b"\1" and extradata[21:] else 0
-
-    def count(data: memoryview, _: bool) -> int | None:
-        if len(data) > h264.LONGEST_NON_PICTURE:
-            return 1
-        kinds = [unit[0] >> 1 for unit in h264.nal_units(bytes(data), length_size)]
-        return int(min(kinds) < 32) if kinds else None
-
-    return count
+def _hevc_frames(length_size: int, data: memoryview, _: bool) -> int:
+    if len(data) > h264.LONGEST_NON_PICTURE:
+        return 1
+    units = h264.nal_units(bytes(data), length_size)
+    return int(not units or any(h264.is_slice("hevc", unit) for unit in units))

@@ -57,7 +57,7 @@ class Cursor:
 
     def _advance(self) -> Iterator[tuple[int, "Packet | None"]]:
         sizes, broken = self._scanned.sizes, self._scanned.broken
-        codec = self.decoder.codec.canonical_name
+        decoder = self.decoder
         for number in range(self._next, len(sizes)):
             packet = next(self._packets, None)
             self._next += 1
@@ -65,7 +65,7 @@ class Cursor:
                 yield number, None
             else:
                 packet.pts = packet.dts = number
-                yield number, None if has_hole(codec, memoryview(packet)) else packet
+                yield number, None if has_hole(decoder, bytes(packet)) else packet
 
     def _rewind(self) -> None:
         self._files.close()

@@ -1,7 +1,7 @@
 """Finding where a container has lost packets. Demuxers skip over most damage without a word."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +9,22 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.media.files import open_input
+from unmingle.media.truncation import TRANSPORT_CELLS
 from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
 
 _OVERHEAD = {"matroska,webm": 40, "flv": 40}
 """The most bytes that a container adds to a packet, where that is small and steady."""
 
-_NEVER_BLANK = {"mpeg", "mov,mp4,m4a,3gp,3g2,mj2", "ogg", "nut", "asf"}
+_UNCHECKED = {"mpeg", "ogg", "nut", "asf"}
+"""Containers whose packets do not add up to the file, and whose demuxers flag no loss."""
+
+_NEVER_BLANK = _UNCHECKED | {"mov,mp4,m4a,3gp,3g2,mj2"}
 """Containers in which a block of zeros, just where frames are missing, is damage."""
 
 _BLOCK = bytes(4096)
 _LONGEST_LOOK = 2**24  # Bytes.
 _DROPOUT = 30  # Frames. A longer pause before a key is that of two recordings joined.
+_MOST_SUSPECTS = 8 * 2 * MAX_REORDER  # Packets, near eight skips.
 _AVI_HEADER = 8  # Bytes of a chunk before its packet.
 
 
@@ -52,6 +57,10 @@ class Trail:
         """Account for a packet of another stream."""
         self._explained += size + self._overhead
 
+    def leaves_unread(self, size: int, keys: int) -> bool:
+        """Whether the file holds more after the last packet than an index of its keys."""
+        return self.counts_bytes and size - self._explained > (keys + 16) * self._overhead
+
 
 def find_torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int]) -> set[int]:
     """The packets that lack a part."""
@@ -70,9 +79,17 @@ def find_gaps(
     if trail.kind == "avi":
         return _after_unread_chunks(trail, stream)
     suspects, step = trail.adrift, usual_step(stamps)
-    if trail.kind in _NEVER_BLANK and _may_skip_blanks(stream):
-        suspects = _after_blanks(path, trail, _near_skips(stamps, step))
+    if trail.kind == "mpegts":
+        suspects = _after(_lacks_sync, path, trail, _near_skips(stamps, step))
+    elif trail.kind in _NEVER_BLANK and _may_skip_blanks(stream):
+        suspects = _after(lambda data: _BLOCK in data, path, trail, _near_skips(stamps, step))
     return {number for number in suspects if _pause(stamps, number) > SKIP * step}
+
+
+def find_suspects(trail: Trail, stamps: NDArray[np.float64]) -> list[int]:
+    """The packets near which frames are missing, unless that is the way of the stream."""
+    near = _near_skips(stamps, usual_step(stamps)) if trail.kind in _UNCHECKED else []
+    return list(near) if len(near) <= _MOST_SUSPECTS else []
 
 
 def restore_avi_clock(
@@ -117,15 +134,23 @@ def _near_skips(stamps: NDArray[np.float64], step: float) -> NDArray[np.int64]:
     return near[(near > 0) & (near < len(stamps))]
 
 
-def _after_blanks(path: Path, trail: Trail, packets: NDArray[np.int64]) -> list[int]:
-    """Those of these packets that have a block of zeros before them."""
+def _after(
+    is_damaged: Callable[[bytes], bool], path: Path, trail: Trail, packets: NDArray[np.int64]
+) -> list[int]:
+    """Those of these packets for which the bytes from the start of the one before are damaged."""
     found = []
     positions = np.maximum.accumulate(trail.positions)
     with open_input(path) as file:
         for number in packets.tolist():
             start, stop = positions[number - 1 : number + 1].tolist()
-            if start >= 0 and stop - start > len(_BLOCK):
+            if 0 <= start < stop:
                 file.seek(start)
-                if _BLOCK in file.read(min(stop - start, _LONGEST_LOOK)):
+                if is_damaged(file.read(min(stop - start, _LONGEST_LOOK))):
                     found.append(number)
     return found
+
+
+def _lacks_sync(data: bytes) -> bool:
+    """Whether these are not all cells of a transport stream. A camcorder's have a prefix."""
+    starts = (data[first::cell] for cell in TRANSPORT_CELLS for first in (0, 4))
+    return all(signs.strip(b"G") for signs in starts)

@@ -1,6 +1,5 @@
 """The few fields of H.264 that say how many frames a packet holds (ITU-T H.264, section 7.3)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 _SLICES, _SPS = {1, 2, 5}, 7
@@ -11,45 +10,42 @@ _HEADER = 512  # Bytes of a unit that hold all that is read here.
 LONGEST_NON_PICTURE = 1024  # Bytes of parameter sets and SEI, such as x264's list of settings.
 
 
-def nal_units(data: bytes, length_size: int) -> Iterator[bytes]:
-    """The start of each unit. With no `length_size`, start codes part them, as in Annex B."""
+def length_size(codec: str, extradata: bytes) -> int:
+    """The bytes that state a unit's length, in H.264 or HEVC. Zero if start codes part units."""
+    at = 4 if codec == "h264" else 21
+    return (extradata[at] & 3) + 1 if extradata[:1] == b"\1" and extradata[at:] else 0
+
+
+def nal_units(data: bytes, length_size: int) -> list[bytes]:
+    """The units of a packet, or none if their lengths do not add up."""
     if not length_size:
-        yield from (unit[:_HEADER] for unit in data.split(_START_CODE)[1:] if unit)
-        return
-    start = length_size
-    while start < len(data):
-        length = int.from_bytes(data[start - length_size : start])
-        if not length:
-            return
-        yield data[start : start + min(length, _HEADER)]
+        return [unit for unit in data.split(_START_CODE)[1:] if unit]
+    units, start = [], length_size
+    while start < len(data) and (length := int.from_bytes(data[start - length_size : start])):
+        units.append(data[start : start + length])
         start += length + length_size
+    return units if start - length_size <= len(data) else []
+
+
+def is_slice(codec: str, unit: bytes) -> bool:
+    return unit[0] & 31 in _SLICES if codec == "h264" else unit[0] >> 1 < 32
 
 
 class FrameCounter:
     """Follows a stream packet by packet. A frame belongs to the packet of its first field."""
 
     def __init__(self, extradata: bytes) -> None:
-        self._length_size = (extradata[4] & 3) + 1 if extradata[:1] == b"\1" else 0
+        self._length_size = length_size("h264", extradata)
         self._sequence = _Sequence()
         self._first_field: tuple[int, int] | None = None
         for unit in [extradata[8:]] if self._length_size else nal_units(extradata, 0):
             self._frames_in(unit)
 
-    def __call__(self, data: memoryview, key: bool) -> int | None:
-        if not self._sequence.has_fields and len(data) > LONGEST_NON_PICTURE:
-            if not key:
-                return 1
-            data = data[: 2 * LONGEST_NON_PICTURE]  # A new sequence is declared at the start.
-        units = list(nal_units(bytes(data), self._length_size))
-        frames = sum(map(self._frames_in, units))
-        if not self._sequence.has_fields and len(data) > LONGEST_NON_PICTURE:
+    def __call__(self, data: memoryview, key: bool) -> int:
+        if not (key or self._sequence.has_fields or len(data) <= LONGEST_NON_PICTURE):
             return 1
-        return min(frames, 1) if units else None
-
-    def is_reference(self, data: memoryview) -> bool:
         units = nal_units(bytes(data), self._length_size)
-        slices = [unit[0] for unit in units if unit[0] & 31 in _SLICES]
-        return not slices or any(header >> 5 for header in slices)
+        return min(sum(map(self._frames_in, units)), 1) if units else 1
 
     def _frames_in(self, unit: bytes) -> int:
         kind = unit[0] & 31 if unit else 0
@@ -81,7 +77,7 @@ class _Sequence:
 
 class _Bits:
     def __init__(self, unit: bytes) -> None:
-        payload = unit[1:].replace(b"\0\0\3", b"\0\0")
+        payload = unit[1:_HEADER].replace(b"\0\0\3", b"\0\0")
         self._bits, self._at = f"{int.from_bytes(payload):0{8 * len(payload)}b}", 0
 
     def read(self, count: int) -> int:

@@ -23,11 +23,11 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
         # The first frames may be predicted from before the start, or await a gradual refresh.
         start = counts[: packets.group(min(1, len(packets.keys) - 1)).stop]
         start[start != 0] = UNKNOWN
-    groups = np.searchsorted(packets.keys, np.arange(len(counts)), "right") - 1
+    groups = np.searchsorted(packets.keys[1:], np.arange(len(counts)), "right")
     shown = np.flatnonzero(counts)
     reorders = packets.reorders
     doubtful = np.zeros(len(packets.keys), bool)
-    doubtful[groups[counts == UNKNOWN]] = True
+    doubtful[groups[counts == UNKNOWN]] = doubtful[groups[list(packets.suspect)]] = True
 
     stamps, order = packets.stamps, shown
     back = groups[shown[1:][(np.diff(stamps[shown]) < 0) & (np.diff(groups[shown]) == 0)]]

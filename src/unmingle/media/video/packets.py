@@ -18,8 +18,8 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.media.truncation import ends_early, splits_packet
-from unmingle.media.video.bitstream import BLANK, frame_counter, is_wiped
-from unmingle.media.video.gaps import Trail, find_gaps, find_torn, restore_avi_clock
+from unmingle.media.video.bitstream import BLANK, REPORT_DAMAGE, frame_counter, is_wiped
+from unmingle.media.video.gaps import Trail, find_gaps, find_suspects, find_torn, restore_avi_clock
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
 Mark = tuple[int | None, int | None, int]
@@ -50,6 +50,8 @@ class Packets:
     """Those that are damaged, or that need some that are missing."""
     gaps: frozenset[int]
     """The keys that come after missing packets."""
+    suspect: frozenset[int]
+    """Those near which frames are missing, if only the decoder can tell why."""
     cut: bool
     """Whether the end of the stream is missing."""
     reorders: bool
@@ -79,12 +81,13 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
     count_frames, trail = frame_counter(stream.codec_context), Trail(kind)
     pts, dts, sizes, counts = array("d"), array("d"), array("q"), array("q")
     keys, marks, broken, gaps = [], [], set(), set()
-    last, lost_way, has_parts, own = None, False, False, stream.index
+    last, latest, lost_way, has_parts, own = None, None, False, False, stream.index
 
     for packet in _past_errors(container, *(() if trail.counts_bytes else (stream,))):
         if packet is None:
             lost_way = True
             continue
+        latest = packet
         if trail.counts_bytes and packet.stream_index != own:
             trail.pass_over(packet.size)
             continue
@@ -113,16 +116,20 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
     base, timed = stream.time_base, Flags.no_timestamps not in Flags(container.format.flags)
     tick = Fraction(base.numerator, base.denominator) if timed and base else None
 
-    reached = float(np.fmax.reduce(stamps, initial=0) + ((last and last.duration) or 0))
-    cut = lost_way or ends_early(path, stream, reached * float(tick or 0))
+    reached = float(np.fmax.reduce(stamps, initial=0) * (tick or 0))
+    reached = max(reached + float((last.duration or 0) * (tick or 0)) if last else 0, _end(latest))
+    unread = trail.leaves_unread(path.stat().st_size, len(keys))
+    cut = lost_way or ends_early(path, stream, reached, unread=unread)
     broken |= find_torn(trail, stamps, keys)
     gaps |= find_gaps(path, stream, trail, stamps)
     if splits_packet(path, stream, last.pos if last else None):
         broken.add(len(sizes) - 1)
-    if cut := cut or len(sizes) in gaps or len(sizes) - 1 in broken:
-        gaps.add(len(sizes))
-    # Zeros that wiped a packet, or the end of the file, may have begun in the packet before.
-    broken |= trail.blank.intersection(number - 1 for number in broken | gaps)
+    cut = cut or len(sizes) in gaps or len(sizes) - 1 in broken
+    # Damage seldom begins between two packets, and few decoders would notice it in the one before.
+    before = {number - 1 for number in broken | gaps | ({len(sizes)} if cut else set())}
+    broken |= before & trail.blank
+    if codec not in REPORT_DAMAGE:
+        broken |= {number - 1 for number in gaps | ({len(sizes)} if cut and unread else set())}
     return Packets(
         path=path,
         stamps=stamps if tick else np.arange(len(sizes), dtype=np.float64),
@@ -131,12 +138,20 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
         counts=np.array(counts),
         keys=np.array(keys or [0]),
         marks=marks,
-        broken=frozenset(broken | gaps.difference(keys, [len(sizes)])),
+        broken=frozenset(broken.union(gaps.difference(keys)) - {-1, len(sizes)}),
         gaps=frozenset(gaps.intersection(keys[1:])),
+        suspect=frozenset(find_suspects(trail, stamps)),
         cut=cut,
         reorders=bool(stream.codec_context.has_b_frames),
         has_parts=has_parts,
     )
+
+
+def _end(packet: "Packet | None") -> float:
+    """The second at which a packet of any stream ends."""
+    if packet is None or packet.pts is None or not packet.time_base:
+        return 0
+    return float((packet.pts + (packet.duration or 0)) * packet.time_base)
 
 
 def _past_errors(container: InputContainer, *streams: VideoStream) -> Iterator["Packet | None"]:

@@ -125,7 +125,7 @@ def _observe(
         for frame in frames:
             if frame.pts is not None and frame.pts in recent and start.admits(frame):
                 log.add(frame.pts)
-                if frame.is_corrupt and is_disposable(decoder, recent[frame.pts], frame):
+                if frame.is_corrupt and is_disposable(decoder, bytes(recent[frame.pts]), frame):
                     log.corrupt.add(frame.pts)
                 elif frame.is_corrupt:
                     log.spoil(frame.pts)
