@@ -15,8 +15,8 @@ from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
 _OVERHEAD = {"matroska,webm": 40, "flv": 40}
 """The most bytes that a container adds to a packet, where that is small and steady."""
 
-_UNCHECKED = {"mpeg", "ogg", "nut", "asf"}
-"""Containers whose packets do not add up to the file, and whose demuxers flag no loss."""
+_UNCHECKED = {"mpeg", "mpegts", "ogg", "nut", "asf"}
+"""Containers whose packets do not add up to the file, and whose demuxers may flag no loss."""
 
 _NEVER_BLANK = _UNCHECKED | {"mov,mp4,m4a,3gp,3g2,mj2"}
 """Containers in which a block of zeros, just where frames are missing, is damage."""
@@ -88,8 +88,8 @@ def find_gaps(
 
 def find_suspects(trail: Trail, stamps: NDArray[np.float64]) -> list[int]:
     """The packets near which frames are missing, unless that is the way of the stream."""
-    near = _near_skips(stamps, usual_step(stamps)) if trail.kind in _UNCHECKED else []
-    return list(near) if len(near) <= _MOST_SUSPECTS else []
+    near = _near_skips(stamps, usual_step(stamps)) if trail.kind in _UNCHECKED else np.array([])
+    return near.tolist() if len(near) <= _MOST_SUSPECTS else []
 
 
 def restore_avi_clock(

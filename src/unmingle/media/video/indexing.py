@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unmingle.media.video.index import Index, Numbers
 from unmingle.media.video.packets import UNKNOWN, Packets
-from unmingle.media.video.survey import survey
+from unmingle.media.video.survey import Survey, survey
 from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
 
 _SHUFFLED = 0.01  # Share of timestamps that go back, above which they give the order of B-frames.
@@ -29,21 +29,22 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
     doubtful = np.zeros(len(packets.keys), bool)
     doubtful[groups[counts == UNKNOWN]] = doubtful[groups[list(packets.suspect)]] = True
 
-    stamps, order = packets.stamps, shown
+    stamps, order, implausible = packets.stamps, shown, np.zeros_like(doubtful)
     back = groups[shown[1:][(np.diff(stamps[shown]) < 0) & (np.diff(groups[shown]) == 0)]]
     if reorders and len(back):
         order = shown[np.lexsort((stamps[shown], groups[shown]))]
-        doubtful[groups[_implausible(order, shown, stamps, groups)]] = True
+        implausible[groups[_implausible(order, shown, stamps, groups)]] = True
     elif codec.codec.reorder:  # B-frames may begin later, as in recordings joined end to end.
-        doubtful[back] = True
-    shuffled = np.count_nonzero(~doubtful[back]) > max(_SHUFFLED * len(shown), 1)
+        implausible[back] = True
+    doubtful |= implausible
+    shuffled = reorders and np.count_nonzero(~implausible[back]) > max(_SHUFFLED * len(shown), 1)
     ordered = not reorders or shuffled or bool(doubtful.all())
     if reorders and not shuffled:
         # Of frames that are only counted, the last before a gap may lack those shown before them.
         ends = {gap - 1 for gap in packets.gaps} | ({len(counts) - 1} if packets.cut else set())
         packets = replace(packets, broken=packets.broken | ends)
 
-    packets, order = _settle(replace(packets, counts=counts), order, groups, doubtful)
+    packets, order = _settle(replace(packets, counts=counts), order, groups, doubtful, shuffled)
     steps = np.diff(stamps[order]) / usual_step(stamps[order])
     even = np.pad((steps > SKIP / 2) & (steps < SKIP), 1, constant_values=True)
     return Index(packets, order, ordered, reorders or len(back) > 0, even[:-1] & even[1:])
@@ -64,28 +65,39 @@ def _implausible(
 
 
 def _settle(
-    packets: Packets, order: Numbers, groups: Numbers, doubtful: NDArray[np.bool_]
+    packets: Packets, order: Numbers, groups: Numbers, doubtful: NDArray[np.bool_], shuffled: bool
 ) -> tuple[Packets, Numbers]:
     """Replace the counts and the order of the doubtful groups with what the decoder gives."""
-    parts, broken = [order[~doubtful[groups[order]]]], set(packets.broken)
+    parts = [order[~doubtful[groups[order]]]]
+    broken, missing = set(packets.broken), set(packets.missing)
     for stretch in _stretches(doubtful):
         surveys = survey(packets, stretch, max(stretch.start - 1, 0))
         for key, found in zip(stretch, surveys, strict=True):
-            group, given = packets.group(key), found.order[: found.settled]
-            stop, seen = group.stop if found.spoiled is None else found.spoiled, set(found.order)
-            leading = [
-                n for n in range(group.start, stop) if n not in seen and packets.counts[n] > 0
-            ]
-            unsettled = sorted(
-                {*found.order[found.settled :]}.union(range(stop, group.stop)).difference(given)
-            )
-            unsettled = [number for number in unsettled if packets.counts[number]]
-            broken.update(unsettled[:1])
-            parts.append(np.array([*leading, *given, *unsettled], np.int64))
+            given, unsettled = _frames(packets, key, found)
+            if shuffled:
+                unsettled.sort(key=lambda number: packets.stamps[number])
+            elif unsettled:
+                broken.add(unsettled[0])
+            parts.append(np.array(given + unsettled, np.int64))
+            if damage := packets.suspect.intersection([found.spoiled, *found.corrupt]):
+                broken |= damage
+                missing |= damage
     order = np.concatenate(parts)
     order = order[np.argsort(groups[order], kind="stable")]
     counts = np.bincount(order, minlength=len(groups))
-    return replace(packets, counts=counts, broken=frozenset(broken)), order
+    settled = replace(packets, counts=counts, broken=frozenset(broken), missing=frozenset(missing))
+    return settled, order
+
+
+def _frames(packets: Packets, key: int, found: Survey) -> tuple[list[int], list[int]]:
+    """A group's frames in the order shown, and then as stored those whose place damage hides."""
+    group, seen = packets.group(key), set(found.order)
+    stop = group.stop if found.spoiled is None else found.spoiled
+    # After damage, the frames that are shown before the key are lost rather than hidden.
+    absent = [n for n in range(group.start, stop) if packets.counts[n] and n not in seen]
+    given = (absent if found.start == key > 0 else []) + found.order[: found.settled]
+    rest = {*found.order, *range(stop, group.stop)}.difference(given)
+    return given, [number for number in sorted(rest) if packets.counts[number]]
 
 
 def _stretches(chosen: NDArray[np.bool_]) -> Iterator[range]:

@@ -50,6 +50,8 @@ class Packets:
     """Those that are damaged, or that need some that are missing."""
     gaps: frozenset[int]
     """The keys that come after missing packets."""
+    missing: frozenset[int]
+    """Those next to which others may be missing."""
     suspect: frozenset[int]
     """Those near which frames are missing, if only the decoder can tell why."""
     cut: bool
@@ -120,7 +122,7 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
     reached = max(reached + float((last.duration or 0) * (tick or 0)) if last else 0, _end(latest))
     unread = trail.leaves_unread(path.stat().st_size, len(keys))
     cut = lost_way or ends_early(path, stream, reached, unread=unread)
-    broken |= find_torn(trail, stamps, keys)
+    broken |= (torn := find_torn(trail, stamps, keys))
     gaps |= find_gaps(path, stream, trail, stamps)
     if splits_packet(path, stream, last.pos if last else None):
         broken.add(len(sizes) - 1)
@@ -140,6 +142,7 @@ def scan(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
         marks=marks,
         broken=frozenset(broken.union(gaps.difference(keys)) - {-1, len(sizes)}),
         gaps=frozenset(gaps.intersection(keys[1:])),
+        missing=frozenset(gaps | torn),
         suspect=frozenset(find_suspects(trail, stamps)),
         cut=cut,
         reorders=bool(stream.codec_context.has_b_frames),

@@ -55,7 +55,9 @@ def _before_cut(index: Index, ticks: NDArray[np.float64], step: float) -> int:
 
 def _near_damage(index: Index) -> NDArray[np.bool_]:
     """For each step from one frame to the next, whether frames may be missing from it."""
-    near, reach = np.zeros(len(index.packet_of), bool), MAX_REORDER if index.reorders else 1
-    for frame in index.frames_before[list(index.packets.broken | index.packets.gaps)]:
+    places = np.arange(len(index.packet_of))
+    reach = int(np.abs(index.frames_before[index.packet_of] - places).max(initial=0)) + 2
+    near = np.zeros(len(places), bool)
+    for frame in index.frames_before[list(index.packets.missing)]:
         near[max(frame - reach, 0) : frame + reach] = True
     return near
