@@ -84,3 +84,41 @@ def until_damage(clip: Clip) -> tuple[list[np.ndarray], str]:
     with pytest.raises(TruncatedInputError) as error:
         images.extend(picture.image for picture in clip.read(range(len(clip.times))))
     return images, str(error.value)
+
+
+def plain_decode(path: Path) -> list[np.ndarray]:
+    """What PyAV gives when it is simply asked for every frame."""
+    with av.open(path) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
+def remux(source: Path, path: Path, change) -> Path:
+    """Copy a video. `change` turns its list of (bytes, pts, dts, key) into another."""
+    with av.open(source) as old, av.open(path, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0], opaque=True)
+        scale = (
+            old.streams.video[0].time_base.numerator / old.streams.video[0].time_base.denominator
+        )
+        packets = [packet for packet in old.demux() if packet.size]
+        rows = [
+            (bytes(packet), round((packet.pts or 0) * scale * 25), number, packet.is_keyframe)
+            for number, packet in enumerate(packets)
+        ]
+        for data, pts, dts, key in change(rows):
+            packet = av.Packet(len(data))
+            packet.update(data)
+            packet.pts, packet.dts, packet.is_keyframe = round(4 * pts), round(4 * dts), key
+            packet.stream, packet.time_base, packet.duration = stream, Fraction(1, 100), 4
+            new.mux(packet)
+    return path
+
+
+def salvage(clip: Clip, frames=None) -> tuple[dict[int, np.ndarray], TruncatedInputError | None]:
+    """The sound images by their numbers, and the error that names the others."""
+    images = {}
+    try:
+        for picture in clip.read(range(len(clip.times)) if frames is None else frames):
+            images[picture.index] = picture.image
+    except TruncatedInputError as error:
+        return images, error
+    return images, None

@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 from av.stream import Disposition
-from media.films import B_FRAMES, COUNT, cut, everything, film, numbered, numbers, until_damage
+from media.films import B_FRAMES, COUNT, everything, film, numbered, numbers
 
 from unmingle.media import open_clip
 
@@ -99,21 +99,6 @@ def test_recordings_joined_end_to_end_run_on_at_the_first_size(tmp_path):
     assert clip.times == pytest.approx(np.arange(COUNT + 20) / 25)
 
 
-def test_a_packet_without_a_picture_repeats_the_last(tmp_path):
-    source = film(tmp_path / "a.avi", numbered(8), codec="mpeg4", g="12")
-    not_coded = bytes.fromhex("000001b6524f")  # An MPEG-4 frame header with vop_coded = 0.
-    with av.open(source) as old, av.open(tmp_path / "b.avi", "w") as new:
-        stream = new.add_stream_from_template(old.streams.video[0])
-        for index, packet in enumerate(p for p in old.demux() if p.size):
-            written = av.Packet(not_coded) if index == 4 else packet
-            written.pts = written.dts = index
-            written.stream, written.time_base = stream, Fraction(1, 25)
-            new.mux(written)
-    images = everything(open_clip(tmp_path / "b.avi"))
-    assert len(images) == 8
-    np.testing.assert_array_equal(images[4], images[3])
-
-
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
 def test_rotation_turns_the_picture_and_the_shape_of_its_pixels(tmp_path, turns, mirrored):
@@ -167,27 +152,10 @@ def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
     assert numbers(everything(open_clip(name))) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("share", [0.5, 0.57, 0.62])
-@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.avi"])
-def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name, share):
-    if name == "a.mp4":  # Fragments put the index before the frames.
-        path = film(tmp_path / name, muxer_options={"movflags": "frag_keyframe+empty_moov"})
-    else:
-        path = film(tmp_path / name)
-    whole = everything(open_clip(path))
-    clip = open_clip(cut(path, share))
-    images, message = until_damage(clip)
-    assert 15 < len(images) < 45
-    np.testing.assert_array_equal(images, whole[: len(images)])
-    assert message == f"{path}: cut short or damaged after {len(images)} good frames"
-    assert len(list(clip.sample(range(len(clip.times)), 100))) == len(images)
-
-
-def test_damage_in_the_middle_gives_no_junk(tmp_path):
-    path = film(tmp_path / "a.mp4")
-    whole, data = everything(open_clip(path)), bytearray(path.read_bytes())
-    data[len(data) // 2 : len(data) // 2 + 2000] = bytes(2000)
-    path.write_bytes(data)
-    images, _ = until_damage(open_clip(path))
-    assert len(images) >= 20
-    np.testing.assert_array_equal(images, whole[: len(images)])
+@pytest.mark.parametrize(
+    ("width", "height", "matrix"), [(1280, 720, "ITU709"), (720, 576, "ITU601")]
+)
+def test_video_without_a_matrix_takes_the_usual_one_for_its_size(tmp_path, width, height, matrix):
+    frames = np.full((2, height, width, 3), (200, 30, 30), np.uint8)
+    path = film(tmp_path / "a.y4m", frames, codec="rawvideo", convert={"dst_colorspace": matrix})
+    np.testing.assert_allclose(everything(open_clip(path))[0, 9, 9], (200, 30, 30), atol=3)

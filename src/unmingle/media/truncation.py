@@ -47,6 +47,8 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
     entries = stream.index_entries
     if len(entries) and entries[-1].pos + entries[-1].size > size:
         return True
+    if kind == "yuv4mpegpipe":
+        return unread
     if kind in ("avi", "mxf") and stream.type == "video" and stream.time_base:
         stated = (stream.frames or stream.duration or 0) * float(stream.time_base)
         return (blank or kind == "mxf") and reached < stated - _SLACK

@@ -26,8 +26,9 @@ class Cursor:
     failing, the cursor reads its way there, which is slower but still needs no decoding.
     """
 
-    def __init__(self, scanned: Packets, *, threaded: bool) -> None:
-        self._scanned, self._threaded = scanned, threaded
+    def __init__(self, scanned: Packets, *, threaded: bool, strict: bool = False) -> None:
+        """A `strict` decoder fails at any flaw, even one that leaves the picture whole."""
+        self._scanned, self._threaded, self._strict = scanned, threaded, strict
         self._files = ExitStack()
         self._seeks_work = True
         self._rewind()
@@ -70,10 +71,12 @@ class Cursor:
     def _rewind(self) -> None:
         self._files.close()
         self._container, self._stream = self._files.enter_context(open_video(self._scanned.path))
-        self.decoder.options = dict(DECODER_LIMITS)
-        # In a transport stream, often only the decoder can tell that a frame is damaged, and with
-        # threads it sometimes hands the frame over before it has marked it.
-        if self._threaded and self._container.format.name != "mpegts":
+        # With threads, a decoder may hand a frame over before it has marked it as damaged. H.264's
+        # can be told to fail instead, though not for all that a transport stream loses.
+        codec, kind = self.decoder.name, self._container.format.name
+        strictness = {"err_detect": "explode"} if self._strict and codec == "h264" else {}
+        self.decoder.options = DECODER_LIMITS | strictness
+        if self._threaded and kind != "mpegts" and codec != "mpeg4":
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = codec_threads()
         else:

@@ -18,6 +18,7 @@ from unmingle.media.video.survey import Survey, replay, survey
 FAR = 400
 """Frames after a key, beyond which a decoder is worth keeping. Few videos have keys so rare."""
 
+_MOST_FALSE_ALARMS = 3  # Some cameras have a harmless flaw in every group.
 _MOST_RESTING = 6  # Decoders: one for each of the passes that a span of the plan is read in.
 
 
@@ -34,6 +35,7 @@ class Decoder:
         self._restarts = {0}
         """The keys at which a full pass starts afresh, false or not: the first, and after damage."""
         self._surveys: dict[int, Survey] = {}
+        self._false_alarms = 0
         self._resting: list[Run] = []
         self._lock = RLock()  # The collector may close a reader while this is held.
         weakref.finalize(self, _close, self._resting)
@@ -79,7 +81,8 @@ class Decoder:
                     cursor = _close_for(cursor, run.cursor)
                 else:
                     key = int(self._start_at(self._index.key_for(part[0])))
-                    cursor = cursor or Cursor(self._index.packets, threaded=True)
+                    strict = self._false_alarms < _MOST_FALSE_ALARMS
+                    cursor = cursor or Cursor(self._index.packets, threaded=True, strict=strict)
                     run = Run(cursor, self._index, key, afresh=key in self._restarts)
                 far = part[-1] - self.origin(part[-1]) > FAR
                 try:
@@ -107,6 +110,8 @@ class Decoder:
             (found,) = survey(packets, range(key, key + 1), start)
             with self._lock:
                 self._surveys[key] = found
+                sound = found.start == start and found.spoiled is None and not found.corrupt
+                self._false_alarms = self._false_alarms + 1 if sound else 0
                 if found.start > start:
                     self._restarts.add(found.start)
                     self._starts = np.union1d(self._starts, [found.start])

@@ -59,6 +59,8 @@ class Trail:
 
     def leaves_unread(self, size: int, keys: int) -> bool:
         """Whether the file holds more after the last packet than an index of its keys."""
+        if self.kind == "yuv4mpegpipe":
+            return size > self._explained
         return self.counts_bytes and size - self._explained > (keys + 16) * self._overhead
 
 

@@ -81,7 +81,7 @@ class Run:
                 raise IrregularError
             self._fed += 1
         if item and self._may_skip:
-            skip = self._skip(int(self._index.frame_of[number]), wanted, last)
+            skip = self._skip(number, wanted, last)
             self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
         try:
             frames = self._decoder.decode(packet)
@@ -102,9 +102,10 @@ class Run:
             raise FalseKeyError(self._key)
         return trusted and self._proven
 
-    def _skip(self, frame: int, wanted: Container[int], last: int) -> bool:
+    def _skip(self, packet: int, wanted: Container[int], last: int) -> bool:
         """Leave out a frame on which none depends, unless it vouches for a wanted one's place."""
-        if frame == HIDDEN or frame > last:
+        frame = int(self._index.frame_of[packet])
+        if frame == HIDDEN or frame > last or not self._index.leans_ahead[packet]:
             return False
         if not self._index.regular[frame] or any(frame + by in wanted for by in (0, 1, -1)):
             return False

@@ -1,0 +1,125 @@
+"""A damaged video gives its sound frames at their own numbers and times, and names the rest."""
+
+from functools import cache
+
+import av
+import numpy as np
+import pytest
+from media.films import B_FRAMES, COUNT, cut, everything, film, salvage, until_damage
+
+from unmingle.media import open_clip
+
+SHORT_CLUSTERS = {"muxer_options": {"cluster_time_limit": "400"}}
+KINDS = {
+    "a.mp4": {},
+    "open.mp4": {"x264": B_FRAMES + ":open-gop=1"},
+    "a.mkv": SHORT_CLUSTERS,
+    "a.ts": {},
+    "a.avi": {},
+    "a.flv": {},
+    "hevc.mp4": {"codec": "libx265", "x265-params": "keyint=12:crf=10:log-level=none"},
+    "mpeg2.mpg": {"codec": "mpeg2video", "bf": "2", "g": "12", "b": "2M"},
+    "vp9.webm": {"codec": "libvpx-vp9", "g": "12", "deadline": "realtime", **SHORT_CLUSTERS},
+}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    @cache
+    def make(name):
+        path = film(tmp_path_factory.mktemp("films") / name, **KINDS[name])
+        return path.read_bytes(), everything(open_clip(path))
+
+    return make
+
+
+def overwrite(path, data, start, patch):
+    path.write_bytes(data[:start] + patch + data[start + len(patch) :])
+    return path
+
+
+def assert_salvaged(path, whole):
+    """Gives the lost frames."""
+    clip = open_clip(path)
+    images, error = salvage(clip)
+    np.testing.assert_array_equal(list(images.values()), whole[list(images)])
+    assert clip.times[list(images)] == pytest.approx(np.array(list(images)) / 25)
+    lost = [n for loss in error.lost for n in range(loss.first_frame, loss.last_frame + 1)]
+    assert sorted([*images, *lost]) == list(range(len(clip.times)))
+    assert str(error).startswith(f"{path}: ")
+    for start in range(0, len(clip.times), 5):
+        some, _ = salvage(open_clip(path), range(start, start + 4))
+        assert list(some) == [index for index in images if start <= index < start + 4]
+    assert {picture.index for picture in clip.sample(range(COUNT), COUNT)} == set(images)
+    return lost
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5])
+@pytest.mark.parametrize("name", KINDS)
+def test_reading_carries_on_after_zeros(original, tmp_path, name, share):
+    data, whole = original(name)
+    path = overwrite(tmp_path / name, data, int(share * len(data)), bytes(len(data) // 15))
+    lost = assert_salvaged(path, whole)
+    assert len(open_clip(path).times) == COUNT
+    assert 8 < lost[0] <= lost[-1] < 50
+
+
+@pytest.mark.parametrize("cells", [1, 12])
+def test_reading_carries_on_after_cells_are_lost(original, tmp_path, cells):
+    data, whole = original("a.ts")
+    start = len(data) // 188 // 3 * 188
+    (tmp_path / "a.ts").write_bytes(data[:start] + data[start + 188 * cells :])
+    lost = assert_salvaged(tmp_path / "a.ts", whole)
+    assert 12 <= lost[0] <= lost[-1] == 23
+
+
+def test_a_damaged_frame_on_which_none_depends_is_lost_alone(original, tmp_path):
+    data, whole = original("a.mp4")
+    (path := tmp_path / "a.mp4").write_bytes(data)
+    with av.open(path) as container:
+        packet = sorted((p for p in container.demux() if p.size), key=lambda p: p.pts)[13]
+        start, size = packet.pos + 20, packet.size - 20
+    assert assert_salvaged(overwrite(path, data, start, b"\xff" * size), whole) == [13]
+
+
+def test_a_stream_that_refreshes_gradually_recovers(tmp_path):
+    path = film(tmp_path / "a.mp4", x264="keyint=8:bframes=0:intra-refresh=1:scenecut=0")
+    data = path.read_bytes()
+    images, _ = salvage(open_clip(overwrite(path, data, len(data) // 3, bytes(1500))))
+    assert set(range(44, COUNT)) < set(images)
+    later, _ = salvage(open_clip(path), range(55, COUNT))
+    np.testing.assert_array_equal(list(later.values()), [images[n] for n in range(55, COUNT)])
+
+
+@pytest.mark.parametrize("name", [name for name in KINDS if not name.endswith(".mp4")])
+def test_a_file_whose_second_half_is_zeros_is_not_whole(original, tmp_path, name):
+    data, whole = original(name)
+    half = len(data) // 2
+    lost = assert_salvaged(overwrite(tmp_path / name, data, half, bytes(len(data) - half)), whole)
+    assert 15 < lost[0] < 40
+
+
+@pytest.mark.parametrize("share", [0.5, 0.57, 0.62])
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.avi", "a.flv", "a.y4m"])
+def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name, share):
+    options = {
+        # Fragments put the index before the frames.
+        "a.mp4": {"muxer_options": {"movflags": "frag_keyframe+empty_moov"}},
+        "a.y4m": {"codec": "rawvideo"},
+    }
+    path = film(tmp_path / name, **options.get(name, {}))
+    whole = everything(open_clip(path))
+    clip = open_clip(cut(path, share))
+    images, message = until_damage(clip)
+    assert 15 < len(images) < 45
+    np.testing.assert_array_equal(images, whole[: len(images)])
+    assert message == f"{path}: cut short or damaged after {len(images)} good frames"
+    assert len(list(clip.sample(range(len(clip.times)), 100))) == len(images)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv"])
+def test_a_pause_is_no_damage(tmp_path, name):
+    ticks = [tick + 20 * (tick > 30) for tick in range(COUNT)]
+    clip = open_clip(film(tmp_path / name, ticks=ticks))
+    assert len(everything(clip)) == COUNT
+    assert clip.times == pytest.approx(np.array(ticks) / 25)
