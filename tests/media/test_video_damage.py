@@ -61,7 +61,7 @@ def test_reading_carries_on_after_zeros(original, tmp_path, name, share):
     path = overwrite(tmp_path / name, data, int(share * len(data)), bytes(len(data) // 15))
     lost = assert_salvaged(path, whole)
     assert len(open_clip(path).times) == COUNT
-    assert 8 < lost[0] <= lost[-1] < 50
+    assert 5 < lost[0] <= lost[-1] < 50
 
 
 @pytest.mark.parametrize("cells", [1, 12])

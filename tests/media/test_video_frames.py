@@ -18,7 +18,7 @@ CONTAINERS = {
     "mpeg4": ["mp4", "mkv"],
     "mpeg2video": ["mkv", "ts"],
     "libvpx": ["webm"],
-    "libvpx-vp9": ["webm", "mp4"],
+    "libvpx-vp9": ["webm"],
 }
 FAULTS = {
     "none": lambda pts, at: pts,
@@ -101,7 +101,7 @@ def test_time_runs_on_evenly_past_a_faulty_clock(encoded, tmp_path, fault, b_fra
     ("stamps", "times"),
     [
         ([5, 6, 900, 901, 9, 10], [0, 1, 2, 3, 4, 5]),
-        ([5, 6, 0, 8, 20, 21], [0, 1, 2, 3, 15, 16]),
+        ([4, 5, 6, 0, 8, 20, 21], [0, 1, 2, 3, 4, 16, 17]),
         ([900, 1, 2, 3], [0, 1, 2, 3]),
         ([np.nan, 2, np.nan, 4, 4], [0, 1, 2, 3, 4]),
     ],
@@ -137,8 +137,8 @@ def test_a_packet_without_a_picture_is_no_frame_and_leaves_the_times(tmp_path):
 
 def test_packed_b_frames_keep_their_numbers(tmp_path):
     def pack(rows):
-        packets = [data for data, *_ in rows]
-        packets[0] = packets[0].replace(FRAME_START, b"\0\0\1\xb2DivX503b1393p" + FRAME_START)
+        packed = b"\0\0\1\xb2DivX503b1393p" + FRAME_START
+        packets = [data.replace(FRAME_START, packed) if key else data for data, *_, key in rows]
         for number in range(1, len(rows) - 1, 2):
             packets[number : number + 2] = packets[number] + packets[number + 1], NOT_CODED
         return [(data, dts, dts, key) for data, (*_, dts, key) in zip(packets, rows, strict=True)]

@@ -19,6 +19,13 @@ _NEAR = 8
 """Packets. Reading past this many costs less than a seek."""
 
 
+class FalseKeyError(Exception):
+    """A packet that is flagged as a key is no whole picture."""
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+
 class Cursor:
     """An open video that knows the number of its next packet.
 

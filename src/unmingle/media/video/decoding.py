@@ -10,9 +10,9 @@ from threading import RLock
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmingle.media.video.cursor import Cursor
+from unmingle.media.video.cursor import Cursor, FalseKeyError
 from unmingle.media.video.index import Index, Numbers
-from unmingle.media.video.run import FalseKeyError, IrregularError, Numbered, Run
+from unmingle.media.video.run import IrregularError, Numbered, Run
 from unmingle.media.video.survey import Survey, replay, survey
 
 FAR = 400
@@ -33,7 +33,7 @@ class Decoder:
         self._starts = np.arange(len(index.packets.keys))
         """The keys that have not proved false."""
         self._restarts = {0}
-        """The keys at which a full pass starts afresh, false or not: the first, and after damage."""
+        """The keys, false or not, at which a full pass starts: the first, and after damage."""
         self._surveys: dict[int, Survey] = {}
         self._false_alarms = 0
         self._resting: list[Run] = []
@@ -104,17 +104,7 @@ class Decoder:
 
     def _salvage(self, key: int, wanted: Sequence[int]) -> Numbered:
         """Yield what is sound of some frames of one group, as a survey finds it."""
-        packets = self._index.packets
-        if (found := self._surveys.get(key)) is None:
-            start = int(self._start_at(key - 1))
-            (found,) = survey(packets, range(key, key + 1), start)
-            with self._lock:
-                self._surveys[key] = found
-                sound = found.start == start and found.spoiled is None and not found.corrupt
-                self._false_alarms = self._false_alarms + 1 if sound else 0
-                if found.start > start:
-                    self._restarts.add(found.start)
-                    self._starts = np.union1d(self._starts, [found.start])
+        packets, found = self._index.packets, self._survey(key)
         places = self._index.place(key, found)
         with closing(replay(packets, key, found)) as given:
             ranked = enumerate(given)
@@ -122,6 +112,24 @@ class Decoder:
                 frames = (frame for rank, frame in ranked if rank == places[index])
                 if frame := next(frames, None):
                     yield index, frame
+
+    def _survey(self, key: int) -> Survey:
+        while key not in self._surveys:
+            start, packets = int(self._start_at(key - 1)), self._index.packets
+            try:
+                afresh = start in self._restarts
+                (found,) = survey(packets, range(key, key + 1), start, afresh=afresh)
+            except FalseKeyError:
+                self._distrust(start)
+                continue
+            with self._lock:
+                self._surveys[key] = found
+                sound = found.start == start and found.spoiled is None and not found.corrupt
+                self._false_alarms = self._false_alarms + 1 if sound else 0
+                if found.start > start:
+                    self._restarts.add(found.start)
+                    self._starts = np.union1d(self._starts, [found.start])
+        return self._surveys[key]
 
     def _wake(self, frame: int) -> Run | None:
         """The resting run nearest before a frame, if it is nearer than the frame's key."""

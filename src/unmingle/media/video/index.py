@@ -60,6 +60,16 @@ class Index:
         """For each key, the first frame that decoding from there is sure to give."""
         return np.maximum(self.frame_of[self.packets.keys], self.group_frames)
 
+    @cached_property
+    def _usual_lead(self) -> int:
+        return int(np.bincount(self.key_frames - self.group_frames).argmax())
+
+    def is_sure_key(self, frame: int) -> bool:
+        """Whether a frame is a key whose timestamp is in step, and puts it where most keys are."""
+        key = self.group_of(frame)
+        usual = self.key_frames[key] == frame == self.group_frames[key] + self._usual_lead
+        return bool(usual and (self.regular[frame] or not self.reorders))
+
     def key_for(self, frames: ArrayLike) -> Numbers:
         """For each frame, the key from which to decode it.
 
@@ -81,9 +91,13 @@ class Index:
         ranks = [rank for rank, packet in enumerate(found.order) if found.is_sound(packet)]
         if found.spoiled is None and len(found.order) == len(frames):
             return {frames[rank]: rank for rank in ranks}
-        if self.ordered:
-            return {int(self.frame_of[found.order[rank]]): rank for rank in ranks}
         # What is absent before any damage was predicted from before the key, and so comes first.
         stop, given = group.stop if found.spoiled is None else found.spoiled, set(found.order)
         absent = sum(self.packets.counts[n] for n in range(group.start, stop) if n not in given)
-        return {frames.start + int(absent) + rank: rank for rank in ranks if rank < found.settled}
+        first = frames.start + int(absent)
+        return {
+            first + rank: rank
+            for rank in ranks
+            if rank < found.settled
+            or (self.ordered and self.frame_of[found.order[rank]] == first + rank)
+        }

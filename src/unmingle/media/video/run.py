@@ -7,7 +7,7 @@ import av
 from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.video.bitstream import CAN_SKIP
-from unmingle.media.video.cursor import Cursor, Start
+from unmingle.media.video.cursor import Cursor, FalseKeyError, Start
 from unmingle.media.video.index import HIDDEN, Index
 from unmingle.media.video.timing import MAX_REORDER
 
@@ -16,13 +16,6 @@ Numbered = Generator[tuple[int, VideoFrame]]
 
 class IrregularError(Exception):
     """There is damage, or frames do not come out as the index says. A survey can tell which."""
-
-
-class FalseKeyError(Exception):
-    """A packet that is flagged as a key is no whole picture."""
-
-    def __init__(self, key: int) -> None:
-        self.key = key
 
 
 class Run:
@@ -64,9 +57,9 @@ class Run:
             yield self._ready.popleft()
 
     def _last_packet(self, wanted: Sequence[int]) -> int:
-        """Only the frame after the last can show that the last is in its place. A key's is sure."""
+        """Only the frame after the last can show that the last is in its place."""
         index, last = self._index, wanted[-1]
-        check = index.reorders and index.key_frames[index.group_of(last)] != last
+        check = index.reorders and not index.is_sure_key(last)
         needed = index.packet_of[max(last - 4 * MAX_REORDER, 0) : last + 1 + check].max()
         return int(needed) + index.packets.has_parts
 
@@ -128,7 +121,8 @@ class Run:
             raise IrregularError
         self._skipped.difference_update(range(expected, number + 1))
         self._expected = number + 1
-        self._hold(number, frame, release=not index.leans_ahead[packet])
+        unsure = packet == self._first and self._key > 0 and not index.is_sure_key(number)
+        self._hold(number, frame, release=not (index.leans_ahead[packet] or unsure))
 
     def _count(self, frame: VideoFrame, packet: int) -> None:
         """Number frames as they come out, from the first group that lacks none."""

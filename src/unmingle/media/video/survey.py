@@ -11,7 +11,7 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from unmingle.media.video.bitstream import is_disposable
-from unmingle.media.video.cursor import Cursor, Start
+from unmingle.media.video.cursor import Cursor, FalseKeyError, Start
 from unmingle.media.video.packets import Packet, Packets
 
 _REMEMBERED = 256  # Packets, far more than a decoder holds back.
@@ -36,22 +36,26 @@ class Survey:
         return packet not in self.corrupt and (self.spoiled is None or packet < self.spoiled)
 
 
-def survey(packets: Packets, groups: range, start: int) -> Iterator[Survey]:
+def survey(packets: Packets, groups: range, start: int, *, afresh: bool = True) -> Iterator[Survey]:
     """Decode these groups on one thread, which unlike several tells where an error lies.
 
     Decoding should `start` at an earlier key, for the frames predicted from before their own.
-    After damage it starts afresh at the next key.
+    After damage it starts afresh at the next key. Unless it does so `afresh` at the first too,
+    that must be a true one.
     """
     with closing(Cursor(packets, threaded=False)) as cursor:
         stop = packets.group(groups[-1]).stop
         while start < groups.stop:
             log = _Log()
             deque(_observe(cursor, packets, start, stop, log), maxlen=0)
+            first = int(packets.keys[start])
+            if not (afresh or first in log.frames or log.spoiled == first):
+                raise FalseKeyError(start)
             last = log.fed if log.spoiled is None else log.spoiled
             after = int(np.searchsorted(packets.keys, last, "right"))
             for key in range(max(start, groups.start), after):
                 yield log.survey(start, packets.group(key))
-            start = after
+            start, afresh = after, True
 
 
 def replay(packets: Packets, key: int, found: Survey) -> Generator[VideoFrame]:
