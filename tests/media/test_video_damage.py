@@ -99,7 +99,7 @@ def test_a_file_whose_second_half_is_zeros_is_not_whole(original, tmp_path, name
     assert 15 < lost[0] < 40
 
 
-@pytest.mark.parametrize("share", [0.5, 0.57, 0.62])
+@pytest.mark.parametrize("share", [0.513, 0.571, 0.623])
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.avi", "a.flv", "a.y4m"])
 def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name, share):
     options = {

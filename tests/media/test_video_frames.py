@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from media.films import COUNT, everything, film, numbered, numbers, plain_decode, remux
 
@@ -80,6 +80,7 @@ def test_pictures_equal_a_plain_decode(encoded, tmp_path_factory, kind, groups, 
             (data, pts, dts, key) for (data, _, dts, key), pts in zip(rows, stamps, strict=True)
         ]
 
+    assume((kind[1], fault) != ("mp4", "set back"))  # The muxer's edit list would hide it all.
     path = tmp_path_factory.mktemp("faults") / f"a.{kind[1]}"
     assert_as_decoded(remux(encoded(kind[0], *groups), path, retime), [*starts, at - 1])
 

@@ -70,8 +70,12 @@ def find_torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int]) ->
         return set(trail.corrupt)
     # The parser runs a packet behind the flag. Joining streams sets it too, with nothing lost.
     flagged, step = {min(n + 1, len(stamps) - 1) for n in trail.corrupt}, usual_step(stamps)
-    before_keys = flagged.intersection(key - 1 for key in keys)
-    return flagged - {n for n in before_keys if not SKIP < _pause(stamps, n) / step < _DROPOUT}
+    joins = set()
+    for key in {number + 1 for number in flagged}.intersection(keys):
+        before, after = stamps[max(key - MAX_REORDER, 0) : key], stamps[key : key + MAX_REORDER]
+        if not SKIP < (np.fmin.reduce(after) - np.fmax.reduce(before)) / step < _DROPOUT:
+            joins.add(key - 1)
+    return flagged - joins
 
 
 def find_gaps(

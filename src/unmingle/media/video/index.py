@@ -62,7 +62,9 @@ class Index:
 
     @cached_property
     def _usual_lead(self) -> int:
-        return int(np.bincount(self.key_frames - self.group_frames).argmax())
+        """How many frames of a group are shown before its key, if most groups agree on that."""
+        groups = np.bincount(self.key_frames - self.group_frames)
+        return int(groups.argmax()) if 2 * groups.max() > groups.sum() else -1
 
     def is_sure_key(self, frame: int) -> bool:
         """Whether a frame is a key whose timestamp is in step, and puts it where most keys are."""
