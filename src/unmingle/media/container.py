@@ -20,6 +20,8 @@ DECODER_LIMITS = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """A playlist then fails, instead of opening the files and hosts that it names."""
 
+_NO_PROBE = {"probesize": "32", "skip_frame": "all"}
+
 ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 """PyAV 18, the last for Python 3.11, would otherwise refuse a file whose title is not UTF-8."""
 
@@ -30,20 +32,24 @@ _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file and choose its video stream."""
-    with open_container(path, "a video") as container:
+    with open_container(path, "a video", probe=probe) as container:
         yield container, _choose_stream(path, container)
 
 
 @contextmanager
-def open_container(path: Path, wanted: str) -> Iterator[InputContainer]:
-    """`wanted` is what an error says that the file is not."""
+def open_container(path: Path, wanted: str, *, probe: bool = True) -> Iterator[InputContainer]:
+    """`wanted` is what an error says that the file is not.
+
+    To `probe` is to decode the first frames, for what the header does not say about them.
+    """
+    options = DECODER_LIMITS if probe else _NO_PROBE
     # A second file object carries no name, which FFmpeg could take for a protocol or a pattern.
     with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
         try:
             container = av.open(
-                file, "r", options=DECODER_LIMITS, container_options=_NO_PROTOCOLS, **ANY_METADATA
+                file, "r", options=options, container_options=_NO_PROTOCOLS, **ANY_METADATA
             )
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path}: {_why_unreadable(file, wanted)}") from error

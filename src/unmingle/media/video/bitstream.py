@@ -7,9 +7,10 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType, VideoFrame
 
 from unmingle.media.video import h264
+from unmingle.media.video.packets import UNKNOWN
 
-Counter = Callable[[memoryview, bool], int | None]
-"""From a packet and its key flag, how many frames it gives. None if only decoding can tell."""
+Counter = Callable[[memoryview, bool], int]
+"""From a packet and its key flag, how many frames it gives, or `UNKNOWN`."""
 
 CAN_SKIP = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
 """Codecs in which no frame depends on a non-reference frame. In HEVC, a higher layer may."""
@@ -18,7 +19,7 @@ REPORT_DAMAGE = CAN_SKIP
 """Codecs whose decoders mark a frame in which they have concealed damage."""
 
 _NO_HOLES = {"h264", "hevc", "vp8", "vp9", "av1"}
-_NEVER_START_BLANK = CAN_SKIP | _NO_HOLES | {"mjpeg", "prores"}
+NEVER_START_BLANK = CAN_SKIP | _NO_HOLES | {"mjpeg", "prores"}
 
 BLANK = bytes(16)
 _HOLE = bytes(256)
@@ -40,12 +41,7 @@ def frame_counter(codec: VideoCodecContext) -> Counter:
             return _vp9_frames
         case "av1":
             return lambda *_: 1  # A temporal unit shows exactly one frame.
-    return lambda data, _: 1 if len(data) > _PLACEHOLDER else None
-
-
-def is_wiped(codec: str, data: memoryview) -> bool:
-    """Whether zeros stand where the packet's header should be."""
-    return data[: len(BLANK)] == BLANK and codec in _NEVER_START_BLANK
+    return lambda data, _: 1 if len(data) > _PLACEHOLDER else UNKNOWN
 
 
 def has_hole(codec: VideoCodecContext, data: bytes) -> bool:

@@ -64,7 +64,7 @@ class Cursor:
         return islice(self._advance(), start - self._next, None)
 
     def _advance(self) -> Iterator[tuple[int, "Packet | None"]]:
-        sizes, broken = self._scanned.sizes, self._scanned.broken
+        sizes, broken = self._scanned.sizes, self._scanned.damage.broken
         decoder = self.decoder
         for number in range(self._next, len(sizes)):
             packet = next(self._packets, None)
@@ -77,7 +77,10 @@ class Cursor:
 
     def _rewind(self) -> None:
         self._files.close()
-        self._container, self._stream = self._files.enter_context(open_video(self._scanned.path))
+        scanned = self._scanned
+        opened = open_video(scanned.path, probe=not scanned.self_describing)
+        self._container, self._stream = self._files.enter_context(opened)
+        self.decoder.reorder_depth = scanned.reorder_depth
         # With threads, a decoder may hand a frame over before it has marked it as damaged. H.264's
         # can be told to fail instead, though not for all that a transport stream loses.
         codec, kind = self.decoder.name, self._container.format.name

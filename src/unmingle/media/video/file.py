@@ -19,10 +19,9 @@ from unmingle.media.container import open_video
 from unmingle.media.damage import with_losses
 from unmingle.media.video.decoding import FAR, Decoder
 from unmingle.media.video.indexing import build_index
-from unmingle.media.video.packets import scan
 from unmingle.media.video.pixels import Layout
+from unmingle.media.video.scanning import scan
 from unmingle.media.video.spool import Spool
-from unmingle.media.video.survey import opening_frame
 from unmingle.media.video.timeline import Timeline
 
 _WIDEST_GAP = 3
@@ -37,9 +36,8 @@ class VideoFile:
         with open_video(path) as (container, stream):
             ratio = stream.sample_aspect_ratio or 1
             aspect = Fraction(ratio.numerator, ratio.denominator)
-            packets = scan(path, container, stream)
+            packets, frame = scan(path, container, stream)
             check_length(self.name, len(packets.sizes))
-            frame = opening_frame(packets)
             self._index = build_index(packets, stream.codec_context, sound_start=bool(frame))
             rate = rate or float(stream.codec_context.framerate or 0)
         self._timeline = Timeline.of(self._index, rate)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,12 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.media.files import open_input
-from unmingle.media.truncation import TRANSPORT_CELLS
+from unmingle.media.truncation import TRANSPORT_CELLS, ends_early, splits_packet
+from unmingle.media.video.bitstream import REPORT_DAMAGE
+from unmingle.media.video.packets import Damage, Packet
 from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
 
-_OVERHEAD = {"matroska,webm": 40, "flv": 40}
+OVERHEAD = {"matroska,webm": 40, "flv": 40}
 """The most bytes that a container adds to a packet, where that is small and steady."""
 
 _UNCHECKED = {"mpeg", "mpegts", "ogg", "nut", "asf"}
@@ -28,48 +31,81 @@ _MOST_SUSPECTS = 8 * 2 * MAX_REORDER  # Packets, near eight skips.
 _AVI_HEADER = 8  # Bytes of a chunk before its packet.
 
 
+@dataclass
 class Trail:
-    """Where the packets of a video stream lie in their file."""
+    """Where the packets of a video stream lie in their file, and which of them look odd."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind, self.counts_bytes = kind, kind in _OVERHEAD
-        self.positions = array("q")
-        self.corrupt: list[int] = []
-        """The packets that the demuxer flags."""
-        self.blank: set[int] = set()
-        """Those that end in zeros."""
-        self.adrift: list[int] = []
-        """Those that lie further on than all that came before them can explain."""
-        self._overhead, self._explained = _OVERHEAD.get(kind, 0), 0
-
-    def add(self, position: int | None, size: int, corrupt: bool, blank: bool) -> None:
-        number, position = len(self.positions), -1 if position is None else position
-        self.positions.append(position)
-        if corrupt:
-            self.corrupt.append(number)
-        if blank:
-            self.blank.add(number)
-        if self.counts_bytes and number and position > self._explained:
-            self.adrift.append(number)
-        self._explained = position + size + self._overhead
-
-    def pass_over(self, size: int) -> None:
-        """Account for a packet of another stream."""
-        self._explained += size + self._overhead
-
-    def leaves_unread(self, size: int, keys: int) -> bool:
-        """Whether the file holds more after the last packet than an index of its keys."""
-        if self.kind == "yuv4mpegpipe":
-            return size > self._explained
-        return self.counts_bytes and size - self._explained > (keys + 16) * self._overhead
+    kind: str
+    positions: "array[int]" = field(default_factory=lambda: array("q"))
+    between: "array[int]" = field(default_factory=lambda: array("q"))
+    """The bytes of other streams before each packet and before the end, if they are counted."""
+    corrupt: list[int] = field(default_factory=list)
+    """The packets that the demuxer flags."""
+    failures: list[int] = field(default_factory=list)
+    """Those before which it failed."""
+    wiped: list[int] = field(default_factory=list)
+    """Those that begin with zeros, in a codec that never does."""
+    blank: set[int] = field(default_factory=set)
+    """Those that end in zeros."""
+    latest: "Packet | None" = None
+    """The last packet that was read, of any stream."""
 
 
-def find_torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int]) -> set[int]:
+def find_damage(
+    path: Path,
+    stream: VideoStream,
+    trail: Trail,
+    stamps: NDArray[np.float64],
+    sizes: NDArray[np.int64],
+    keys: Sequence[int],
+    last: "Packet | None",
+) -> Damage:
+    """Judge a stream that has been read up to its `last` packet."""
+    count, step, overhead = len(stamps), usual_step(stamps), OVERHEAD.get(trail.kind, 0)
+    # For each packet, the bytes after it that no packet explains.
+    unread = np.diff(trail.positions, append=path.stat().st_size) - sizes - overhead
+    unread -= trail.between[1:]
+    # A few may be an index of the keys, at the end.
+    accounted = bool(overhead) or trail.kind == "yuv4mpegpipe"
+    strays = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead
+
+    torn = _torn(trail, stamps, keys, step)
+    gaps = {*trail.failures, *_after_missing(path, stream, trail, stamps, unread, step)}
+    broken = torn.union(trail.wiped)
+    if splits_packet(path, stream, last.pos if last else None):
+        broken.add(count - 1)
+    latest = np.fmax.reduce(stamps, initial=0) + ((last.duration or 0) if last else 0)
+    reached = max(latest * float(stream.time_base or 0), _end(trail.latest))
+    cut = count in gaps or count - 1 in broken or ends_early(path, stream, reached, unread=strays)
+
+    # Damage seldom begins between two packets, and few decoders would notice it in the one before.
+    ends = gaps | {count} if cut else gaps
+    broken |= trail.blank.intersection(number - 1 for number in broken | ends)
+    if stream.codec_context.name not in REPORT_DAMAGE:
+        broken |= {n - 1 for n in (ends if strays and overhead else gaps)}
+    near_skips = _near_skips(stamps, step).tolist() if trail.kind in _UNCHECKED else []
+    return Damage(
+        broken=frozenset(broken.union(gaps.difference(keys)) - {-1, count}),
+        gaps=frozenset(gaps.intersection(keys[1:])),
+        missing=frozenset(gaps | torn),
+        suspect=frozenset(near_skips if len(near_skips) <= _MOST_SUSPECTS else ()),
+        cut=bool(cut),
+    )
+
+
+def _end(packet: "Packet | None") -> float:
+    """The second at which a packet ends."""
+    if packet is None or packet.pts is None or not packet.time_base:
+        return 0
+    return float((packet.pts + (packet.duration or 0)) * packet.time_base)
+
+
+def _torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int], step: float) -> set[int]:
     """The packets that lack a part."""
     if trail.kind != "mpegts" or not trail.corrupt:
         return set(trail.corrupt)
     # The parser runs a packet behind the flag. Joining streams sets it too, with nothing lost.
-    flagged, step = {min(n + 1, len(stamps) - 1) for n in trail.corrupt}, usual_step(stamps)
+    flagged = {min(number + 1, len(stamps) - 1) for number in trail.corrupt}
     joins = set()
     for key in {number + 1 for number in flagged}.intersection(keys):
         before, after = stamps[max(key - MAX_REORDER, 0) : key], stamps[key : key + MAX_REORDER]
@@ -78,24 +114,25 @@ def find_torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int]) ->
     return flagged - joins
 
 
-def find_gaps(
-    path: Path, stream: VideoStream, trail: Trail, stamps: NDArray[np.float64]
+def _after_missing(
+    path: Path,
+    stream: VideoStream,
+    trail: Trail,
+    stamps: NDArray[np.float64],
+    unread: NDArray[np.int64],
+    step: float,
 ) -> set[int]:
     """The packets that follow some that are missing."""
+    suspects = []
     if trail.kind == "avi":
         return _after_unread_chunks(trail, stream)
-    suspects, step = trail.adrift, usual_step(stamps)
-    if trail.kind == "mpegts":
+    if trail.kind in OVERHEAD:
+        suspects = (np.flatnonzero(unread[:-1] > 0) + 1).tolist()
+    elif trail.kind == "mpegts":
         suspects = _after(_lacks_sync, path, trail, _near_skips(stamps, step))
     elif trail.kind in _NEVER_BLANK and _may_skip_blanks(stream):
         suspects = _after(lambda data: _BLOCK in data, path, trail, _near_skips(stamps, step))
     return {number for number in suspects if _pause(stamps, number) > SKIP * step}
-
-
-def find_suspects(trail: Trail, stamps: NDArray[np.float64]) -> list[int]:
-    """The packets near which frames are missing, unless that is the way of the stream."""
-    near = _near_skips(stamps, usual_step(stamps)) if trail.kind in _UNCHECKED else np.array([])
-    return near.tolist() if len(near) <= _MOST_SUSPECTS else []
 
 
 def restore_avi_clock(

@@ -1,11 +1,14 @@
 """The few fields of H.264 that say how many frames a packet holds (ITU-T H.264, section 7.3)."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 _SLICES, _SPS = {1, 2, 5}, 7
 _HAVE_CHROMA_FORMAT = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}  # Profiles.
 
 _START_CODE = b"\0\0\1"
+_SLICE_START = re.compile(_START_CODE + b"[\x01\x21\x41\x61]")
 _HEADER = 512  # Bytes of a unit that hold all that is read here.
 LONGEST_NON_PICTURE = 1024  # Bytes of parameter sets and SEI, such as x264's list of settings.
 
@@ -42,16 +45,23 @@ class FrameCounter:
             self._frames_in(unit)
 
     def __call__(self, data: memoryview, key: bool) -> int:
-        if not (key or self._sequence.has_fields or len(data) <= LONGEST_NON_PICTURE):
+        plain = not (key or self._sequence.has_fields)
+        if plain and (len(data) > LONGEST_NON_PICTURE or self._holds_slice(data)):
             return 1
         units = nal_units(bytes(data), self._length_size)
         return min(sum(map(self._frames_in, units)), 1) if units else 1
+
+    def _holds_slice(self, data: memoryview) -> bool:
+        """A shortcut for the usual packet, which may miss a slice that is there."""
+        if size := self._length_size:
+            return len(data) > size and data[size] & 31 in _SLICES
+        return bool(_SLICE_START.search(data))
 
     def _frames_in(self, unit: bytes) -> int:
         kind = unit[0] & 31 if unit else 0
         try:
             if kind == _SPS:
-                self._sequence = _read_sequence(_Bits(unit))
+                self._sequence = _read_sequence(unit[:_HEADER])
             elif kind in _SLICES:
                 return self._begins_frame(_Bits(unit)) if self._sequence.has_fields else 1
         except ValueError:  # The unit is damaged, which the decoder will report.
@@ -92,7 +102,9 @@ class _Bits:
             self.golomb()
 
 
-def _read_sequence(bits: _Bits) -> _Sequence:
+@lru_cache(4)
+def _read_sequence(unit: bytes) -> _Sequence:
+    bits = _Bits(unit)
     profile = bits.read(24) >> 16
     bits.golomb()
     if profile in _HAVE_CHROMA_FORMAT:

@@ -25,9 +25,9 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
         start[start != 0] = UNKNOWN
     groups = np.searchsorted(packets.keys[1:], np.arange(len(counts)), "right")
     shown = np.flatnonzero(counts)
-    reorders = packets.reorders
+    reorders = packets.reorder_depth > 0
     doubtful = np.zeros(len(packets.keys), bool)
-    doubtful[groups[counts == UNKNOWN]] = doubtful[groups[list(packets.suspect)]] = True
+    doubtful[groups[counts == UNKNOWN]] = doubtful[groups[list(packets.damage.suspect)]] = True
 
     stamps, order, implausible = packets.stamps, shown, np.zeros_like(doubtful)
     back = groups[shown[1:][(np.diff(stamps[shown]) < 0) & (np.diff(groups[shown]) == 0)]]
@@ -41,8 +41,12 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
     ordered = not reorders or shuffled or bool(doubtful.all())
     if reorders and not shuffled:
         # Of frames that are only counted, the last before a gap may lack those shown before them.
-        ends = {gap - 1 for gap in packets.gaps} | ({len(counts) - 1} if packets.cut else set())
-        packets = replace(packets, broken=packets.broken | ends)
+        ends = {gap - 1 for gap in packets.damage.gaps} | (
+            {len(counts) - 1} if packets.damage.cut else set()
+        )
+        packets = replace(
+            packets, damage=replace(packets.damage, broken=packets.damage.broken | ends)
+        )
 
     packets, order = _settle(replace(packets, counts=counts), order, groups, doubtful, shuffled)
     steps = np.diff(stamps[order]) / usual_step(stamps[order])
@@ -69,7 +73,7 @@ def _settle(
 ) -> tuple[Packets, Numbers]:
     """Replace the counts and the order of the doubtful groups with what the decoder gives."""
     parts = [order[~doubtful[groups[order]]]]
-    broken, missing = set(packets.broken), set(packets.missing)
+    broken, missing = set(packets.damage.broken), set(packets.damage.missing)
     for stretch in _stretches(doubtful):
         surveys = survey(packets, stretch, max(stretch.start - 1, 0))
         for key, found in zip(stretch, surveys, strict=True):
@@ -79,14 +83,14 @@ def _settle(
             elif unsettled:
                 broken.add(unsettled[0])
             parts.append(np.array(given + unsettled, np.int64))
-            if damage := packets.suspect.intersection([found.spoiled, *found.corrupt]):
-                broken |= damage
-                missing |= damage
+            if damaged := packets.damage.suspect.intersection([found.spoiled, *found.corrupt]):
+                broken |= damaged
+                missing |= damaged
     order = np.concatenate(parts)
     order = order[np.argsort(groups[order], kind="stable")]
     counts = np.bincount(order, minlength=len(groups))
-    settled = replace(packets, counts=counts, broken=frozenset(broken), missing=frozenset(missing))
-    return settled, order
+    damage = replace(packets.damage, broken=frozenset(broken), missing=frozenset(missing))
+    return replace(packets, counts=counts, damage=damage), order
 
 
 def _frames(packets: Packets, key: int, found: Survey) -> tuple[list[int], list[int]]:

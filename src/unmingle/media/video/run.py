@@ -70,7 +70,9 @@ class Run:
         number, packet = item or (self._fed, None)
         self._drained = item is None
         if item:
-            if packet is None or (number in self._index.packets.gaps and number != self._first):
+            if packet is None or (
+                number in self._index.packets.damage.gaps and number != self._first
+            ):
                 raise IrregularError
             self._fed += 1
         if item and self._may_skip:

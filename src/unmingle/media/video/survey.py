@@ -66,24 +66,6 @@ def replay(packets: Packets, key: int, found: Survey) -> Generator[VideoFrame]:
         yield from (frame for frame in frames if frame.pts in group)
 
 
-def opening_frame(packets: Packets) -> VideoFrame | None:
-    """The first key's frame, if it and the next picture are shown, and in that order.
-
-    Otherwise the stream begins with pictures that may need others from before its start.
-    """
-    start = int(packets.keys[0])
-    pictures = (np.flatnonzero(packets.counts[start:])[:2] + start).tolist()
-    if not packets.reorders:
-        pictures = pictures[:1]
-    if not pictures:
-        return None
-    with closing(Cursor(packets, threaded=False)) as cursor:
-        log, stop = _Log(), pictures[-1] + 1 + packets.has_parts
-        frames = list(_observe(cursor, packets, 0, min(stop, len(packets.sizes)), log))
-    whole = log.spoiled is None and not log.corrupt
-    return frames[0] if whole and list(log.frames)[:2] == pictures else None
-
-
 @dataclass
 class _Log:
     frames: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
@@ -136,7 +118,7 @@ def _observe(
                 yield frame
 
     for number, packet in islice(source, stop - first):
-        if number in packets.gaps and number != first:
+        if number in packets.damage.gaps and number != first:
             break
         log.fed = number
         if packet is None:

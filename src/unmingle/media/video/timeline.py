@@ -28,12 +28,12 @@ class Timeline:
             key=lambda stamps: np.count_nonzero(np.diff(stamps) < 0),
         )
         if not packets.tick or (ticks := steady_clock(stamps)) is None:
-            return cls(even_times(count + packets.cut, rate), np.arange(count))
+            return cls(even_times(count + packets.damage.cut, rate), np.arange(count))
         step = usual_step(ticks)
-        if packets.cut:
+        if packets.damage.cut:
             ticks = ticks[: _before_cut(index, ticks, step)]
         numbers, ticks = number_frames(ticks, _near_damage(index)[: max(len(ticks) - 1, 0)])
-        if packets.cut:
+        if packets.damage.cut:
             ticks = np.append(ticks, ticks.max(initial=0) + step)
         return cls(ticks * packets.tick.numerator / packets.tick.denominator, numbers)
 
@@ -46,7 +46,7 @@ def _before_cut(index: Index, ticks: NDArray[np.float64], step: float) -> int:
     """How many frames are shown before any that the cut took or broke."""
     packets = index.packets
     last = packets.group(len(packets.keys) - 1)
-    damage = min((number for number in packets.broken if number in last), default=last.stop)
+    damage = min((number for number in packets.damage.broken if number in last), default=last.stop)
     count = int(np.flatnonzero(index.packet_of >= damage).min(initial=len(ticks)))
     start = max(count - MAX_REORDER, 0) if index.reorders else count
     holes = np.flatnonzero(np.diff(ticks[start:count]) > SKIP * step)
@@ -58,6 +58,6 @@ def _near_damage(index: Index) -> NDArray[np.bool_]:
     places = np.arange(len(index.packet_of))
     reach = int(np.abs(index.frames_before[index.packet_of] - places).max(initial=0)) + 2
     near = np.zeros(len(places), bool)
-    for frame in index.frames_before[list(index.packets.missing)]:
+    for frame in index.frames_before[list(index.packets.damage.missing)]:
         near[max(frame - reach, 0) : frame + reach] = True
     return near
