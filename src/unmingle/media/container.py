@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from unmingle.errors import InputError
@@ -35,7 +35,11 @@ _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file and choose its video stream."""
     with open_container(path, "a video", probe=probe) as container:
-        yield container, _choose_stream(path, container)
+        stream = _choose_stream(path, container)
+        if container.format.name.startswith("mov"):  # Its index lets the demuxer jump over them.
+            for other in container.streams:
+                other.discard = Discard.default if other is stream else Discard.all
+        yield container, stream
 
 
 @contextmanager

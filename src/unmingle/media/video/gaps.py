@@ -1,6 +1,7 @@
 """Finding where a container has lost packets. Demuxers skip over most damage without a word."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,7 +38,7 @@ class Trail:
 
     kind: str
     positions: "array[int]" = field(default_factory=lambda: array("q"))
-    between: "array[int]" = field(default_factory=lambda: array("q"))
+    between: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     """The bytes of other streams before each packet and before the end, if they are counted."""
     corrupt: list[int] = field(default_factory=list)
     """The packets that the demuxer flags."""
@@ -48,7 +49,7 @@ class Trail:
     blank: set[int] = field(default_factory=set)
     """Those that end in zeros."""
     latest: "Packet | None" = None
-    """The last packet that was read, of any stream."""
+    """The last packet of those streams."""
 
 
 def find_damage(
@@ -64,7 +65,9 @@ def find_damage(
     count, step, overhead = len(stamps), usual_step(stamps), OVERHEAD.get(trail.kind, 0)
     # For each packet, the bytes after it that no packet explains.
     unread = np.diff(trail.positions, append=path.stat().st_size) - sizes - overhead
-    unread -= trail.between[1:]
+    between = np.zeros(count + 1, np.int64)
+    between[list(trail.between)] = list(trail.between.values())
+    unread -= between[1:]
     # A few may be an index of the keys, at the end.
     accounted = bool(overhead) or trail.kind == "yuv4mpegpipe"
     strays = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead

@@ -27,18 +27,19 @@ def scan(
     decoder, kind, own = stream.codec_context, container.format.name, stream.index
     codec, count_frames = decoder.codec.canonical_name, frame_counter(decoder)
     can_be_wiped, overhead = codec in NEVER_START_BLANK, OVERHEAD.get(kind, 0)
+    indexed = kind.startswith(("mov", "matroska"))  # These describe and stamp every frame.
     pts, dts, sizes, counts = array("d"), array("d"), array("q"), array("q")
     trail, opening, keys, marks = Trail(kind), list[Packet](), [], []
-    last, number, between, has_parts = None, 0, 0, False
+    last, number, has_parts = None, 0, False
 
     # Where a file's bytes can be accounted for, those of its other streams count too.
     for packet in past_errors(container, *(() if overhead else (stream,))):
         if packet is None:
             trail.failures.append(number)
             continue
-        trail.latest = packet
         if overhead and packet.stream_index != own:
-            between += packet.size + overhead
+            trail.between[number] += packet.size + overhead
+            trail.latest = packet
             continue
         data, key = memoryview(packet), packet.is_keyframe
         size = len(data)
@@ -58,18 +59,17 @@ def scan(
         if not data[-1] and data[-16:] == BLANK:
             trail.blank.add(number)
         pts.append(np.nan if (stamp := packet.pts) is None else stamp)
-        dts.append(np.nan if (stamp := packet.dts) is None else stamp)
+        if not indexed:
+            dts.append(np.nan if (stamp := packet.dts) is None else stamp)
         counts.append(0 if packet.is_discard else frames)
         sizes.append(size)
         trail.positions.append(-1 if (position := packet.pos) is None else position)
-        trail.between.append(between)
-        last, number, between = packet, number + 1, 0
-    trail.between.append(between)
+        last, number = packet, number + 1
 
     stamps = np.array(pts)
     if kind == "avi":  # It stores no presentation times, and FFmpeg's guesses can be out of order.
         stamps = restore_avi_clock(np.array(dts), trail, stream)
-    elif np.isnan(stamps[np.array(counts) != 0]).any():
+    elif not indexed and np.isnan(stamps[np.array(counts) != 0]).any():
         stamps = np.array(dts)
     base, timed = stream.time_base, Flags.no_timestamps not in Flags(container.format.flags)
     packets = Packets(
@@ -82,7 +82,7 @@ def scan(
         marks=marks,
         damage=find_damage(path, stream, trail, stamps, np.array(sizes), keys, last),
         reorder_depth=decoder.reorder_depth,
-        self_describing=kind.startswith(("mov", "matroska")) and codec in ("h264", "hevc"),
+        self_describing=indexed and codec in ("h264", "hevc"),
         has_parts=has_parts,
     )
     return packets, _opening_frame(packets, decoder, opening)
