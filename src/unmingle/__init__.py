@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from unmingle.errors import (
     ConvergenceWarning,
     InputError,
+    Loss,
     TruncatedInputError,
     UnmingleError,
     UnmingleWarning,
@@ -42,6 +43,7 @@ __all__ = [
     "Decomposition",
     "InputError",
     "LiveSeparator",
+    "Loss",
     "TruncatedInputError",
     "UnmingleError",
     "UnmingleWarning",

@@ -25,6 +25,10 @@ class Loss:
     to_end: bool = False
     """Whether nothing follows. A file that is cut short may then have lost any number more."""
 
+    @property
+    def frames(self) -> range:
+        return range(self.first_frame, self.last_frame + 1)
+
 
 class TruncatedInputError(InputError):
     """A recording is damaged or breaks off. Raised after all that is sound has been yielded.

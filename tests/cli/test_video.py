@@ -119,8 +119,8 @@ def test_a_truncated_input_gives_its_good_frames_and_its_own_exit_code(capsys):
     Path("frames").mkdir()
     for index, frame in enumerate(FRAMES):
         write_image(Path(f"frames/{index}.png"), frame)
-    damaged = Path("frames/30.png")
-    damaged.write_bytes(damaged.read_bytes()[:200])
+    for damaged in (Path(f"frames/{index}.png") for index in range(30, len(FRAMES))):
+        damaged.write_bytes(damaged.read_bytes()[:200])
     assert separate(source="frames") == 3
     assert "the outputs hold 30 frames" in capsys.readouterr().err
     assert (record()["complete"], record()["frame_count"]) == (False, 30)

@@ -34,6 +34,20 @@ def whole(*options, source="clip.tif"):
     return main(["video", source, "-o", "whole", *options])
 
 
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv420p10le"])
+def test_wide_colour_reaches_every_output(pixels):
+    def tag(stream):
+        stream.codec_context.color_primaries, stream.codec_context.color_trc = 9, 18
+
+    film(Path("hlg.mp4"), pixels=pixels, prepare=tag)
+    assert separate("--outputs=background,cutout,plate", source="hlg.mp4") == 0
+    for name in ("background.mp4", "cutout.mov"):
+        with av.open(f"out/{name}") as container:
+            frame = next(container.decode())
+        assert (frame.color_primaries, frame.color_trc) == (9, 18)
+    assert b"cICP\x09\x12" in Path("out/plate.png").read_bytes()
+
+
 def pictures_in_report(out):
     return re.findall(r'src="([^"]+)', Path(out, "report.html").read_text("utf-8"))
 
@@ -118,15 +132,23 @@ def test_segments_end_with_backgrounds_and_none_is_fitted_twice(ahead, monkeypat
     np.testing.assert_array_equal(masks("whole"), expected)
 
 
-@pytest.mark.parametrize("damaged", [20, 26])
-def test_damage_within_a_segment_or_between_two_ends_the_result_there(damaged, capsys):
+@pytest.mark.parametrize("lost", [range(20, 21), range(25, 27), range(3), range(10, 30)])
+def test_lost_frames_are_named_and_the_others_keep_their_numbers(lost, capsys):
     Path("frames").mkdir()
     for index, frame in enumerate(FRAMES):
         write_image(Path(f"frames/{index}.png"), frame)
-    Path(f"frames/{damaged}.png").write_bytes(b"\x89PNG")
+    for index in lost:
+        Path(f"frames/{index}.png").write_bytes(b"\x89PNG")
     assert separate("--outputs=mask,foreground", source="frames") == 3
-    assert f"the outputs hold {damaged} frames" in capsys.readouterr().err
-    assert len(masks("out")) == len(decoded("out/foreground.mp4")[0]) == damaged
+    assert f"{lost[-1]}.png" in capsys.readouterr().err
+    (loss,) = record("out")["lost"]
+    assert (loss["first_frame"], loss["last_frame"]) == (lost[0], lost[-1])
+    assert loss["files"] == [f"{index}.png" for index in lost]
+    assert len(masks("out")) == len(decoded("out/foreground.mp4")[0]) == COUNT
+    assert not masks("out")[lost].any()
+    assert masks("out")[lost.stop :].any()
+    assert whole("--outputs=mask", source="frames") == 3
+    np.testing.assert_array_equal(masks("out"), masks("whole"))
     assert names("out") == ["foreground.mp4", "mask.mov", "run.json"]
 
 

@@ -1,6 +1,7 @@
 """What a frame offers beside its mask."""
 
 from dataclasses import astuple
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 
 from unmingle import InputError, separate_video
+from unmingle.media import Picture
 from unmingle.video import plan
 from unmingle.video.pipeline import with_context
 
@@ -58,14 +60,25 @@ def test_a_part_is_the_same_as_in_the_whole(options, monkeypatch):
         np.testing.assert_array_equal(one.background, other.background)
 
 
-@given(st.integers(0, 30), st.integers(1, 6), st.integers(0, 4), st.integers(0, 4))
-def test_each_item_is_owned_once_and_has_its_context(count, size, context, lead):
-    lead, items = min(lead, context), list(range(count))
+@given(
+    st.integers(0, 30),
+    st.integers(1, 6),
+    st.integers(0, 4),
+    st.integers(0, 4),
+    st.sets(st.integers(0, 30)),
+)
+def test_each_frame_is_owned_once_and_has_its_context(count, size, context, lead, lost):
+    runs = [list(run) for gone, run in groupby(range(count), lost.__contains__) if not gone]
     expected = [
-        (items[max(start - context, 0) : start + size + context], items[start : start + size])
+        ([n for n in run if start - context <= n < start + size + context], own)
+        for run in runs
         for start in range(lead, count, size)
+        if (own := [n for n in run if start <= n < start + size])
     ]
-    assert [(held, held[own]) for held, own in with_context(items, lead, size, context)] == expected
+    pictures = (Picture(index, 0.0, None) for run in runs for index in run)
+    windows = with_context(pictures, range(lead, count), size, context)
+    found = [([picture.index for picture in held], own) for held, own in windows]
+    assert [(held, held[own]) for held, own in found] == expected
 
 
 def test_a_part_outside_the_time_range_is_refused():

@@ -27,15 +27,30 @@ def test_a_drawn_scene_may_be_blank_when_empty():
     assert f_measure(masks_of(frames), truth) > 0.98
 
 
-@pytest.mark.parametrize("good", [44, 45, 46, 47, 50, 56])
-def test_every_good_frame_comes_wherever_a_long_recording_breaks(good, tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"method": "pcp"}])
+@pytest.mark.parametrize(
+    "lost", [range(2), range(44, 45), range(30, 60), range(46, len(TRUTH)), range(3, 47)]
+)
+def test_every_sound_frame_comes_wherever_others_are_lost(lost, options, tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "STRETCH", 50)
     monkeypatch.setattr(plan, "FADE", 5)
     for index, frame in enumerate(film(TRUTH)):
         write_image(tmp_path / f"{index}.png", frame)
-    damaged = tmp_path / f"{good}.png"
-    damaged.write_bytes(damaged.read_bytes()[:200])
-    masks = []
-    with pytest.raises(TruncatedInputError, match=f"after {good} good frames"):
-        masks.extend(frame.mask for frame in separate_video(tmp_path))
-    assert f_measure(np.array(masks), TRUTH[:good]) > 0.98
+    for damaged in (tmp_path / f"{index}.png" for index in lost):
+        damaged.write_bytes(damaged.read_bytes()[:200])
+    frames, sound = [], [index for index in range(len(TRUTH)) if index not in lost]
+    with pytest.raises(TruncatedInputError, match=f"{lost[0]}.png") as error:
+        frames.extend(separate_video(tmp_path, **options))
+    assert [loss.frames for loss in error.value.lost] == [lost]
+    assert [frame.index for frame in frames] == sound
+    assert f_measure(np.array([frame.mask for frame in frames]), TRUTH[sound]) > 0.97
+
+
+def test_resting_objects_are_looked_for_past_lost_frames(tmp_path):
+    for index, frame in enumerate(film(TRUTH)):
+        write_image(tmp_path / f"{index}.png", frame)
+    for index in (0, *range(15, 40)):
+        (tmp_path / f"{index}.png").write_bytes(b"")
+    separation = separate_video(tmp_path, absorb_after=1.6)
+    masks = [frame.mask for frame in separation.part(range(40, len(TRUTH)))]
+    assert f_measure(np.array(masks), TRUTH[40:]) > 0.9

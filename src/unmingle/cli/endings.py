@@ -11,7 +11,7 @@ FAILED, MISUSED, TRUNCATED = 1, 2, 3
 
 
 def summarise(record: Record, out: Path) -> None:
-    """Say what a run did and wrote. Raises if its input broke off."""
+    """Say what a run did and wrote. Raises if its input is damaged."""
     for warning in record["warnings"]:
         complain("warning", warning)
     if kept := record.get("resumed_frames"):
@@ -20,8 +20,19 @@ def summarise(record: Record, out: Path) -> None:
         say(headline)
     say(f"Wrote to {out}: {', '.join(record['outputs'])}, {RECORD}")
     if error := record.get("error"):
-        held = f"{record['frame_count']} frames" if "frame_count" in record else "all before that"
-        raise TruncatedInputError(f"{error}; the outputs hold {held}")
+        raise TruncatedInputError(error + _in_outputs(record))
+
+
+def _in_outputs(record: Record) -> str:
+    if "frame_count" not in record:
+        return ""
+    note = ", with black ones in place of those lost" if _placeholders(record) else ""
+    return f"; the outputs hold {record['frame_count']} frames{note}"
+
+
+def _placeholders(record: Record) -> int:
+    stop = record["first_frame"] + record["frame_count"]
+    return sum(len(range(stop)[x["first_frame"] : x["last_frame"] + 1]) for x in record["lost"])
 
 
 def _headline(record: Record) -> str | None:
@@ -29,9 +40,8 @@ def _headline(record: Record) -> str | None:
     took = f"in {seconds:.1f} s"
     match record:
         case {"command": "video", "frame_count": count, "resumed_frames": kept}:
-            return (
-                f"Separated {count - kept} frames {took} ({(count - kept) / seconds:.0f} a second)."
-            )
+            done = max(count - kept - _placeholders(record), 0)
+            return f"Separated {done} frames {took} ({done / seconds:.0f} a second)."
         case {"command": "audio", "duration": duration}:
             return f"Separated {clock(duration)} of sound {took}."
         case {"command": "image", "noise": {"kind": "none"}}:

@@ -24,15 +24,14 @@ class Dispatch:
         self._finished = {part: found for part in outline.segments if (found := shelf.find(part))}
         self.kept = set(self._finished)
         self._failed: dict[range, BaseException] = {}
-        damaged = (part for part, segment in self._finished.items() if segment.damage)
-        self._stop = next(damaged, outline.frames).stop
+        self._stop = outline.frames.stop
         self._missing = [part for part in outline.segments if part not in self.kept]
         self._planned = deque[range]()
 
     def run(
         self, workers: Workers, shared: Shared, journal: Journal, progress: Progress
     ) -> dict[range, Segment]:
-        """Every segment in order, up to the first that is damaged."""
+        """Every segment in order. Raises the error of the first that failed."""
         tasks, shared = self._tasks(workers), shared.also(self._draft.staging)
         for frames, future in workers.each(tasks, shared, progress):
             if error := future.exception():
@@ -42,13 +41,11 @@ class Dispatch:
                 journal.add(result)
             elif frames:
                 self._finish(frames, result, progress)
-        # Workers may have gone past damage, and what they met there does not count.
-        wanted = [part for part in self._outline.segments if part.start < self._stop]
-        for frames in wanted:
+        for frames in self._outline.segments:
             if frames in self._failed:
                 raise self._failed[frames]
             journal.add(self._finished[frames].notes)
-        return {frames: self._finished[frames] for frames in wanted}
+        return {frames: self._finished[frames] for frames in self._outline.segments}
 
     def _tasks(self, workers: Workers) -> Iterator[tuple[range | None, Task[Segment | Notes]]]:
         """Each with the frames of its segment, or with None if it only plans."""
@@ -65,8 +62,6 @@ class Dispatch:
     def _finish(self, frames: range, segment: Segment, progress: Progress) -> None:
         self._finished[frames] = segment
         self._missing.remove(frames)
-        if segment.damage:
-            self._stop = min(self._stop, frames.stop)
         # A segment reads a few frames before its own, so a background stays for one span more.
         reached = self._missing[0].start if self._missing else self._stop
         while len(self._planned) > 1 and self._planned[1].stop < reached:

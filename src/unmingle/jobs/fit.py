@@ -33,7 +33,7 @@ def run_fit(
         with journal.catching_warnings(), journal.timing("planning"):
             background = fit_background(clip, **options, progress=progress)
         background.save(draft.path(BACKGROUND))
-        write_image(draft.path(names[1]), background.plate)
+        write_image(draft.path(names[1]), background.plate, clip.colour)
         facts = {"command": "fit", "input": {"path": printable(source)}}
         record = journal.record({**facts, "settings": asdict(settings), "outputs": list(names)})
         draft.publish(record)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.jobs.pictures import fit
+from unmingle.jobs.placeholders import Placeholder
 from unmingle.media import Image
 from unmingle.video import Frame
 
@@ -73,7 +74,8 @@ class Highlights:
             self.cuts.append(frame.index)
         if not self._pictured:
             return
-        if self._busiest is None or self._activity[-1] > self._busiest[0]:
+        busier = self._busiest is None or self._activity[-1] > self._busiest[0]
+        if busier and not isinstance(frame, Placeholder):
             self._busiest = self._activity[-1], frame
         if self._stretch(frame.index + 1) != self._stretch(frame.index):
             self._keep_busiest()

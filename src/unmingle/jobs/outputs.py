@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from unmingle.jobs.folder import numbered_picture
 from unmingle.jobs.options import Output
+from unmingle.jobs.placeholders import Placeholder
 from unmingle.media import (
     MASK_SUFFIX,
     Clip,
@@ -52,9 +54,7 @@ def open_frame_writer(output: Output, path: Path, clip: Clip) -> Iterator[Callab
     """Give a function that adds a frame to one of the outputs that hold every frame."""
     if output == Output.MASK_PNG:
         path.mkdir()
-        yield lambda frame: write_image(
-            path / numbered_picture(MASK_PICTURES, frame.index), frame.mask
-        )
+        yield partial(_write_picture, path)
     elif output == Output.OBJECTS:
         with path.open("w", newline="", encoding="utf-8") as file:
             table = csv.writer(file, lineterminator="\n")
@@ -82,6 +82,11 @@ def join_output(output: Output, parts: Sequence[Path], path: Path, times: Iterab
                     shutil.copyfileobj(rows, table)
     else:
         join_videos(parts, path, times)
+
+
+def _write_picture(folder: Path, frame: Frame) -> None:
+    if not isinstance(frame, Placeholder):  # Its name gives a picture its number.
+        write_image(folder / numbered_picture(MASK_PICTURES, frame.index), frame.mask)
 
 
 def _duplicate(file: Path, path: Path) -> None:

@@ -18,7 +18,7 @@ class RunScore:
     score: Score
     scored_frames: int
     labelled_frames: int
-    """More than were scored, if the run covers only a part of its input."""
+    """More than were scored, if the run covers only a part of its input or lost frames."""
 
 
 def score_run(out: Path, truth_path: Path) -> RunScore:
@@ -34,6 +34,8 @@ def score_run(out: Path, truth_path: Path) -> RunScore:
             raise InputError(f"{out / RECORD}: is not the record of a video run")
     truth = open_truth(truth_path)
     scored = {index for index in truth.frames if index in covered}
+    for loss in record.get("lost", ()):
+        scored.difference_update(range(loss["first_frame"], loss["last_frame"] + 1))
     if not scored:
         raise InputError(f"{truth_path}: labels none of the run's frames, {first} to {covered[-1]}")
     if record.get("complete") and max(truth.frames) >= length:

@@ -7,19 +7,20 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache, partial
 from pathlib import Path
 from uuid import UUID, uuid4
 
 from unmingle.cpu import default_threads, serial_blas
-from unmingle.errors import TruncatedInputError
+from unmingle.errors import Loss, TruncatedInputError
 from unmingle.jobs.folder import Draft, staged
 from unmingle.jobs.highlights import Highlights, saved_times
 from unmingle.jobs.lanes import lane
 from unmingle.jobs.options import Output, VideoSettings
 from unmingle.jobs.outputs import join_output, open_frame_writer, output_names
+from unmingle.jobs.placeholders import with_placeholders
 from unmingle.jobs.plans import Plans
 from unmingle.jobs.record import Journal, Notes, Record
 from unmingle.jobs.regions import ignored_region
@@ -103,18 +104,16 @@ class Order:
                 highlights.keep_plate(separation.plate)
             if plate_path:
                 with journal.timing("plate"):
-                    write_image(plate_path, separation.plate)
+                    write_image(plate_path, separation.plate, clip.colour)
         with self._working(None, journal), ExitStack() as stack:
             consumers = {
                 output.value: stack.enter_context(open_frame_writer(output, path, clip))
                 for output, path in paths.items()
             }
             consumers["report"] = highlights.watch
-            damage = self._stream(separation, frames, consumers, journal, progress)
+            lost = self._stream(separation, frames, consumers, journal, progress)
             highlights.save(files / HIGHLIGHTS)
-        # Damage in the frames that were read ahead is for the next segment to find.
-        short = len(highlights) < len(frames)
-        segment = Segment(len(highlights), damage if short else None, journal.notes)
+        segment = Segment(len(highlights), lost, journal.notes)
         shelf.put(frames, files, segment)
         return segment
 
@@ -125,15 +124,15 @@ class Order:
         consumers: dict[str, Consumer],
         journal: Journal,
         progress: Progress,
-    ) -> str | None:
-        """Give every frame to every consumer. Returns why they ended early, if they did."""
+    ) -> tuple[Loss, ...]:
+        """Give every frame to every consumer. Returns the frames that were lost."""
         timing, whole = journal.timing, separation.frames
         with ExitStack() as stack:
             lanes = [timing(task)(consume) for task, consume in consumers.items()]
             if self.settings.threads != 1:
                 lanes = [stack.enter_context(lane(consume)) for consume in lanes]
             # Closing the stream stops its threads at once if an output fails.
-            stream = stack.enter_context(closing(separation.part(frames)))
+            stream = stack.enter_context(closing(with_placeholders(separation, frames)))
             next_frame = timing("separating")(partial(next, stream, None))
             try:
                 while frame := next_frame():
@@ -142,8 +141,8 @@ class Order:
                             hand_over(frame)
                     progress("Separating", frame.index + 1 - whole.start, len(whole))
             except TruncatedInputError as error:
-                return printable(str(error))
-        return None
+                return tuple(replace(x, files=tuple(map(printable, x.files))) for x in error.lost)
+        return ()
 
     @contextmanager
     def _working(self, task: str | None, journal: Journal) -> Iterator[None]:

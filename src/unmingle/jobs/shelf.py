@@ -4,10 +4,10 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
-from unmingle.errors import OutputError
+from unmingle.errors import Loss, OutputError
 from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import Draft
 from unmingle.jobs.record import Journal, Notes, write_record
@@ -22,9 +22,8 @@ class Segment:
     """What became of some consecutive frames."""
 
     count: int
-    """Of the frames that could be read."""
-    damage: str | None
-    """Why they are fewer than were asked for."""
+    """Of the frames that were written, with the placeholders of lost ones."""
+    lost: tuple[Loss, ...]
     notes: Notes
 
 
@@ -39,7 +38,8 @@ class Shelf:
 
     def put(self, frames: range, files: Path, segment: Segment) -> None:
         """Move in the folder `files`, which lies on the same disk."""
-        label = {"count": segment.count, "damage": segment.damage, "bytes": _weigh(files)}
+        lost = list(map(asdict, segment.lost))
+        label = {"count": segment.count, "lost": lost, "bytes": _weigh(files)}
         write_record(files / _LABEL, label | {"warnings": segment.notes.warnings})
         try:
             files.rename(self.place(frames))
@@ -54,7 +54,10 @@ class Shelf:
         with suppress(OSError, ValueError, KeyError):
             label = json.loads((place / _LABEL).read_bytes())
             if label["bytes"] == _weigh(place):
-                return Segment(label["count"], label["damage"], Notes({}, label["warnings"]))
+                lost = tuple(
+                    Loss(**loss | {"files": tuple(loss["files"])}) for loss in label["lost"]
+                )
+                return Segment(label["count"], lost, Notes({}, label["warnings"]))
         shutil.rmtree(place, ignore_errors=True)
         return None
 

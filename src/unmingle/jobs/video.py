@@ -20,6 +20,7 @@ from unmingle.jobs.shelf import Shelf, open_shelf
 from unmingle.jobs.text import printable
 from unmingle.jobs.video_report import write_video_report
 from unmingle.jobs.workers import Shared, Workers
+from unmingle.media.damage import damage_error
 from unmingle.progress import Progress, silent
 from unmingle.video.stream import FLOODED, flood_warning
 
@@ -34,7 +35,7 @@ def run_video(
     progress: Progress = silent,
     workers: Workers | None = None,
 ) -> Record:
-    """Write the result and return its record. A truncated input gives one marked incomplete.
+    """Write the result and return its record. A damaged input gives one marked incomplete.
 
     If this is stopped, the same call carries on from the segments that were finished.
     """
@@ -74,9 +75,10 @@ class VideoJob:
         dispatch = Dispatch(self._order, outline, draft, shelf)
         segments = dispatch.run(self._workers, self._shared, journal, self._progress)
         places = [shelf.place(frames) for frames, segment in segments.items() if segment.count]
-        *_, damage = (segment.damage for segment in segments.values())
-        if not places:
-            raise TruncatedInputError(damage)
+        lost = [loss for segment in segments.values() for loss in segment.lost]
+        damage = damage_error(input_path, lost) if lost else None
+        if damage and sum(len(loss.frames) for loss in damage.lost) == len(outline.frames):
+            raise damage
         with journal.timing("joining"):
             highlights = self._join(draft, places)
         flooded = int(np.count_nonzero(highlights.activity > FLOODED))
@@ -105,7 +107,9 @@ class VideoJob:
             highlights.extend(place / HIGHLIGHTS)
         return highlights
 
-    def _facts(self, input_path: str, damage: str | None, highlights: Highlights) -> Record:
+    def _facts(
+        self, input_path: str, damage: TruncatedInputError | None, highlights: Highlights
+    ) -> Record:
         settings, first = asdict(self._order.settings), self._outline.frames.start
         paths = {name: printable(x) for name, x in settings.items() if isinstance(x, Path)}
         ignore = [
@@ -123,6 +127,7 @@ class VideoJob:
             "cuts": [{"frame": cut, "time": float(times[cut - first])} for cut in highlights.cuts],
             "activity": list(map(asdict, episodes(first, times, highlights.activity))),
             "complete": damage is None,
-            "error": damage,
+            "error": damage and str(damage),
+            "lost": [asdict(loss) for loss in damage.lost] if damage else [],
             "outputs": list(self.names),
         }

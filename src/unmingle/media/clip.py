@@ -37,6 +37,11 @@ class Colour:
     primaries: int = 1
     transfer: int = 1
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it would look wrong if shown as sRGB, unlike BT.709 and BT.601."""
+        return self.primaries not in (1, 5, 6, 7) or self.transfer not in (1, 6, 7, 13, 14, 15)
+
 
 @runtime_checkable
 class Clip(Protocol):

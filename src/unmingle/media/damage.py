@@ -46,6 +46,18 @@ def with_losses(
         raise damage_error(name, losses)
 
 
+def losses_within(frames: range, losses: Iterable[Loss], times: NDArray[np.float64]) -> list[Loss]:
+    """The parts of these losses that lie among some frames of a clip with these times."""
+    parts = []
+    for loss in losses:
+        first, last = max(loss.first_frame, frames.start), min(loss.last_frame, frames.stop - 1)
+        if first <= last:
+            files = loss.files[first - loss.first_frame : last + 1 - loss.first_frame]
+            to_end = loss.to_end and last == loss.last_frame
+            parts.append(Loss(first, last, float(times[first]), float(times[last]), files, to_end))
+    return parts
+
+
 def damage_error(name: str, losses: Iterable[Loss]) -> TruncatedInputError:
     """The error for these losses, which are in order. Those that adjoin become one."""
     merged: list[Loss] = []

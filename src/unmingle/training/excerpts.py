@@ -74,11 +74,15 @@ def take_excerpts(
         wanted = np.clip(np.arange(FRAMES) + middle - FRAMES // 2, 0, frames.stop - 1).tolist()
         if wanted[0] > position + NEAR:
             reader, position = footage.read(frames[wanted[0] :]), wanted[0]
-        held = {index: image for index, image in held.items() if index in wanted}
+        held = {index: image for index, image in held.items() if index >= wanted[0]}
         while position <= wanted[-1]:
-            if (image := next(reader, None)) is None:
+            if (picture := next(reader, None)) is None:
                 return
-            held, position = held | ({position: image} if position in wanted else {}), position + 1
+            position = picture.index + 1
+            if picture.index >= wanted[0]:
+                held[picture.index] = picture.image
+        if not held.keys() >= set(wanted):  # Some are lost.
+            continue
         share = max(
             plan.shares(range(wanted[0], wanted[-1] + 1), pool), key=lambda s: s.weights.min()
         )

@@ -116,7 +116,8 @@ class Plan:
         release_memory()
         samples = self.footage.take_samples(span, self._report)
         own = samples.images[: len(samples.indices)]
-        cuts = [cut for cut in find_cuts(samples.indices, own, self.footage.read) if cut in span]
+        found = find_cuts(samples.indices, own, self.footage.read)
+        cuts = [cut for cut in found if cut in span[1:]]
         views = [range(*ends) for ends in pairwise([span.start, *cuts, span.stop])]
         return views, None if cuts else samples
 

@@ -43,7 +43,7 @@ class Rest:
     def _read(self, stretch: Stretch, number: int) -> Floats:
         time = self._times[0] + number * self._interval
         index = self._footage.frames.start + int(np.searchsorted(self._times, time, "right")) - 1
-        return _evened(stretch(list(self._footage.read(range(index, index + 1))))[0])
+        return _evened(stretch([self._footage.latest(index)])[0])
 
 
 def _evened(account: Account) -> Floats:

@@ -1,9 +1,10 @@
 """Choose the frames that a background is fitted to: readable ones that show the scene."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media import Clip, Picture
+from unmingle.media.clip import spread
 from unmingle.video.grid import Grid, brightness
 from unmingle.video.sketch import View, sketch
 
@@ -40,36 +42,47 @@ class Footage:
     frames: range
     grid: Grid
 
-    def read(self, frames: range) -> Iterator[NDArray[Any]]:
+    def read(self, frames: range) -> Iterator[Picture]:
         """Those of these frames that can be read."""
-        with suppress(TruncatedInputError):
-            for picture in self.clip.read(frames) if frames else ():
-                yield self.grid.resample(picture.image)
+        return map(self._reduced, self._sound(frames))
+
+    def latest(self, index: int) -> NDArray[Any]:
+        """This frame; if it is lost, the last before it, or else the first after."""
+        stop, reach = index + 1, 1
+        while stop > self.frames.start:
+            start = max(stop - reach, self.frames.start)
+            if last := deque(self._sound(range(start, stop)), maxlen=1):
+                return self._reduced(last[0]).image
+            stop, reach = start, 4 * reach
+        return next(self.read(range(index, self.frames.stop))).image
 
     def sample(self, span: range, count: int) -> Iterator[NDArray[Any]]:
-        return (self.grid.resample(picture.image) for picture in self.clip.sample(span, count))
+        pictures = self.clip.sample(span, count)
+        first = list(islice(pictures, 1))
+        pictures = chain(first, pictures) if first else self._fetch(self._readable(span, count))
+        return (self._reduced(picture).image for picture in pictures)
 
     def take_samples(self, span: range, report: Callable[[int], None]) -> Samples:
         """Sample a stretch, reporting how many have been read. The rest may add a few more."""
         remote = REMOTE_SAMPLES if span != self.frames else 0
         count = SAMPLES - remote
 
+        chosen: list[int] = []
+
         def own() -> Iterator[Picture]:
-            return self.clip.sample(span, count)
+            return self._fetch(chosen) if chosen else self.clip.sample(span, count)
 
         def others() -> Iterator[Picture]:
             return self.clip.sample(self.frames, remote) if remote else iter(())
 
         def reduce(pictures: Iterator[Picture]) -> Iterator[Picture]:
             for done, picture in enumerate(pictures, 1):
-                yield replace(picture, image=self.grid.resample(picture.image))
+                yield self._reduced(picture)
                 report(done)
 
         pictures = list(reduce(own()))
         if 2 * len(pictures) < min(count, len(span)) or len(pictures) < 2:
-            # Only damage leaves so few. Move the stretch back, to end where the good frames do.
-            stop = span.start + sum(1 for _ in self.read(span))
-            span = range(max(self.frames.start, stop - max(len(span), 2)), stop)
+            chosen += self._readable(span, count)  # Only damage leaves so few.
             pictures = list(reduce(own()))
         if len(pictures) < 2:
             raise InputError(f"{self.clip.name}: too few readable frames to find a background")
@@ -85,6 +98,30 @@ class Footage:
             [picture.index for picture in compress(pictures, kept)],
             lambda: compress(chain(own(), others()), kept),
         )
+
+    def _readable(self, span: range, count: int) -> list[int]:
+        """Up to `count` frames that are sound: of the span, and if it has few, from around it."""
+        found, enough = list[int](), max(min(count, len(span)) // 2, 2)
+        parts = [span]
+        while any(parts):
+            found += [picture.index for part in parts for picture in self._sound(part)]
+            if len(found) >= enough:
+                break
+            start = max(span.start - len(span), self.frames.start)
+            stop = min(span.stop + len(span), self.frames.stop)
+            parts, span = [range(start, span.start), range(span.stop, stop)], range(start, stop)
+        found.sort()
+        return [found[place] for place in spread(range(len(found)), count)]
+
+    def _fetch(self, indices: Sequence[int]) -> Iterator[Picture]:
+        return (picture for index in indices for picture in self._sound(range(index, index + 1)))
+
+    def _sound(self, frames: range) -> Iterator[Picture]:
+        with suppress(TruncatedInputError):
+            yield from self.clip.read(frames) if frames else ()
+
+    def _reduced(self, picture: Picture) -> Picture:
+        return replace(picture, image=self.grid.resample(picture.image))
 
 
 def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:

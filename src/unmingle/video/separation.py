@@ -117,8 +117,8 @@ def separate_video(
     Raises
     ------
     InputError
-        If the source or a setting cannot be used. A recording that is damaged yields its good
-        frames and then raises `TruncatedInputError`.
+        If the source or a setting cannot be used. A recording that is damaged yields all its sound
+        frames and then raises `TruncatedInputError`, which lists the others.
     """
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")

@@ -9,8 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from unmingle.errors import InputError, UnmingleWarning
+from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
 from unmingle.media import Image, Picture
+from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress
 from unmingle.video.frame import Frame
 from unmingle.video.grid import Floats, Grid, Mask, dilate
@@ -84,9 +85,9 @@ class Separation:
         read = range(
             max(first - method.context, whole.start), min(stop + method.context, whole.stop)
         )
-        windows = with_context(self.clip.read(read), first - read.start, size, method.context)
+        windows = with_context(self._read(read, frames), range(first, stop), size, method.context)
         # Nothing runs ahead of a single thread, so that it takes a single core.
-        ahead, done = self._threads if self._threads > 1 else 0, 0
+        ahead = self._threads if self._threads > 1 else 0
         reader = read_ahead(windows) if ahead else (window for window in windows)
         with ThreadPoolExecutor(self._threads) as pool, closing(reader):
 
@@ -98,9 +99,18 @@ class Separation:
 
             for separated in in_order(start, reader, ahead):
                 for frame in separated:
-                    done += 1
-                    self._progress("Separating", done, len(frames))
+                    self._progress("Separating", frame.index + 1 - frames.start, len(frames))
                     yield frame
+
+    def _read(self, frames: range, wanted: range) -> Iterator[Picture]:
+        """Damage among the frames that are read only as neighbours is no loss to those wanted."""
+        try:
+            yield from self.clip.read(frames)
+        except TruncatedInputError as error:
+            if not error.lost:
+                raise
+            if lost := losses_within(wanted, error.lost, self.clip.times):
+                raise damage_error(self.clip.name, lost) from None
 
     @property
     def _window(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.media import Picture
 from unmingle.video.grid import Floats, Grid
 from unmingle.video.motion import Landmarks, travel, warp
 from unmingle.video.shake import PROBES, Steadier
@@ -20,7 +21,7 @@ Images = Sequence[NDArray[Any]]
 
 
 def find_cuts(
-    indices: Sequence[int], images: Images, read: Callable[[range], Iterable[NDArray[Any]]]
+    indices: Sequence[int], images: Images, read: Callable[[range], Iterable[Picture]]
 ) -> list[int]:
     """The first frame of each new view, from samples with these indices."""
     sketches = list(map(sketch, images))
@@ -44,8 +45,7 @@ def find_cuts(
         starts = range(split, min(split + WITNESSES, len(images) - 1))
         if any(replaces(before, start) for start in starts):
             view, between = View(sketches[before]), range(indices[split - 1] + 1, indices[split])
-            frames = zip(between, read(between), strict=False)
-            changed = (index for index, image in frames if view.excludes(sketch(image)))
+            changed = (each.index for each in read(between) if view.excludes(sketch(each.image)))
             cuts.append(next(changed, indices[split]))
             first = split
     return cuts
@@ -55,7 +55,7 @@ def camera_moves(
     indices: Sequence[int],
     images: Images,
     plate: NDArray[Any],
-    read: Callable[[range], Iterable[NDArray[Any]]],
+    read: Callable[[range], Iterable[Picture]],
 ) -> bool:
     """Whether the camera pans or zooms, further than it can be followed from the plate."""
     steadier = Steadier.on(plate)
@@ -71,7 +71,7 @@ def camera_moves(
         motion = landmarks.locate(other)
         if motion is None and reads < 3:  # It may be too fast to follow from probe to probe.
             reads, soon = reads + 1, indices[first] + LAG
-            other = next(iter(read(range(soon, soon + 1))), one)
+            other = next((picture.image for picture in read(range(soon, soon + 1))), one)
             motion = landmarks.locate(other)
         if motion is not None and travel(motion, one.shape) > DRIFT * size:
             # On a plain ground an object has all the corners, but little of the picture.

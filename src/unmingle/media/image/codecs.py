@@ -10,9 +10,9 @@ import PIL.Image
 import tifffile
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Image, check_size
+from unmingle.media.clip import Colour, Image, check_size
 from unmingle.media.files import FilePath, open_input
-from unmingle.media.image import tiff
+from unmingle.media.image import png, tiff
 from unmingle.media.image.pillow import MAX_IMAGE_PIXELS, decode, is_colour, open_with_pillow
 
 PNG_DTYPES = (np.bool_, np.uint8, np.uint16)
@@ -80,11 +80,13 @@ def image_suffix(image: Image) -> str:
     return ".png" if image.dtype in PNG_DTYPES else ".tif"
 
 
-def write_image(path: FilePath, image: Image) -> None:
+def write_image(path: FilePath, image: Image, colour: Colour | None = None) -> None:
     """Write an image losslessly: PNG for bool, uint8 and uint16, and otherwise TIFF."""
     with Path(path).open("wb") as file:
         if image.dtype in PNG_DTYPES:
-            file.write(encode_png(image))
+            encoded = encode_png(image)
+            tag = png.colour_chunk(colour) if colour and colour.is_wide else b""
+            file.write(encoded[: png.HEADER_END] + tag + encoded[png.HEADER_END :])
         else:
             tifffile.imwrite(file, image, photometric="rgb" if image.ndim == 3 else "minisblack")
 

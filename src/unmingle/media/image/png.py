@@ -5,6 +5,8 @@ import struct
 import zlib
 from typing import BinaryIO
 
+from unmingle.media.clip import Colour
+
 HEADER_END = 33
 """Bytes in the signature and the header chunk, after which these chunks belong."""
 
@@ -37,6 +39,10 @@ def check_data(file: BinaryIO) -> None:
             file.seek(length + 4, os.SEEK_CUR)
         else:
             return  # If pixels are missing from here on, the decoder says so.
+
+
+def colour_chunk(colour: Colour) -> bytes:
+    return _chunk(b"cICP", bytes([colour.primaries, colour.transfer, 0, 1]))  # RGB, of full range.
 
 
 def profile_chunk(profile: bytes) -> bytes:

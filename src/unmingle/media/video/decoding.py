@@ -35,7 +35,9 @@ class Decoder:
         self._restarts = {0}
         """The keys, false or not, at which a full pass starts: the first, and after damage."""
         self._surveys: dict[int, Survey] = {}
-        self._false_alarms = 0
+        # A strict decoder also fails at a key before which frames are shown.
+        open_groups = (index.key_frames > index.group_frames).any()
+        self._false_alarms = _MOST_FALSE_ALARMS if open_groups else 0
         self._resting: list[Run] = []
         self._lock = RLock()  # The collector may close a reader while this is held.
         weakref.finalize(self, _close, self._resting)
@@ -88,9 +90,13 @@ class Decoder:
                 try:
                     yield from run.frames(part, finish=not far)
                 except GeneratorExit:
-                    cursor = self._rest(run) if far else cursor
+                    if far:
+                        cursor = None
+                        self._rest(run)
                     raise
-                cursor = self._rest(run) if far else cursor
+                if far:
+                    cursor = None
+                    self._rest(run)
         finally:
             _close_for(cursor, None)
 
@@ -125,7 +131,8 @@ class Decoder:
             with self._lock:
                 self._surveys[key] = found
                 sound = found.start == start and found.spoiled is None and not found.corrupt
-                self._false_alarms = self._false_alarms + 1 if sound else 0
+                if self._false_alarms < _MOST_FALSE_ALARMS:
+                    self._false_alarms = self._false_alarms + 1 if sound else 0
                 if found.start > start:
                     self._restarts.add(found.start)
                     self._starts = np.union1d(self._starts, [found.start])

@@ -12,7 +12,7 @@ import numpy as np
 from av.codec.context import ThreadType
 from av.container import OutputContainer
 from av.video.frame import VideoFrame
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -21,8 +21,8 @@ from unmingle.media.files import FilePath
 from unmingle.media.threads import codec_threads
 from unmingle.media.video.writer import Writer, reporting
 
-_BT601 = 6
-"""FFmpeg's tag for the colour matrix that OpenCV applies."""
+_RGB, _BT601 = 0, 6
+"""FFmpeg's tags for no colour matrix, and for the one that OpenCV applies."""
 
 _FINE_SCALE = 1_000_000
 """Ticks a second, at most."""
@@ -66,12 +66,12 @@ class VideoWriter(Writer):
             self._container = opened.enter_context(
                 open_container(file, encoding.container, self._scale)
             )
-            self._stream = self._add_stream(encoding, clip.pixel_aspect)
+            self._stream = self._add_stream(encoding, clip)
             self._container.start_encoding()
             opened.callback(self._encode, None)
             self._open = opened.pop_all()
 
-    def _add_stream(self, encoding: Encoding, pixel_aspect: Fraction) -> VideoStream:
+    def _add_stream(self, encoding: Encoding, clip: Clip) -> VideoStream:
         stream = self._container.add_stream(
             encoding.codec,
             Fraction(self._scale, self._step),
@@ -83,13 +83,15 @@ class VideoWriter(Writer):
         )
         assert isinstance(stream, VideoStream)
         encoder = stream.codec_context
-        encoder.sample_aspect_ratio = pixel_aspect
+        encoder.sample_aspect_ratio = clip.pixel_aspect
         encoder.thread_type, encoder.thread_count = ThreadType.AUTO, codec_threads()
         if encoding.pixel_format.startswith("yuv"):
-            encoder.color_range = ColorRange.MPEG
-            encoder.colorspace = _BT601
-            encoder.color_primaries = ColorPrimaries.BT709
-            encoder.color_trc = ColorTrc.BT709
+            encoder.color_range, encoder.colorspace = ColorRange.MPEG, _BT601
+        elif self._dtype != bool and clip.colour.is_wide:
+            encoder.color_range, encoder.colorspace = ColorRange.JPEG, _RGB
+        else:
+            return stream
+        encoder.color_primaries, encoder.color_trc = clip.colour.primaries, clip.colour.transfer
         return stream
 
     def _write(self, image: Image, time: float) -> None:

@@ -37,7 +37,9 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
     elif codec.codec.reorder:  # B-frames may begin later, as in recordings joined end to end.
         implausible[back] = True
     doubtful |= implausible
-    shuffled = reorders and np.count_nonzero(~implausible[back]) > max(_SHUFFLED * len(shown), 1)
+    shuffled = reorders and int(np.count_nonzero(~implausible[back])) > max(
+        _SHUFFLED * len(shown), 1
+    )
     ordered = not reorders or shuffled or bool(doubtful.all())
     if reorders and not shuffled:
         # Of frames that are only counted, the last before a gap may lack those shown before them.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import av
 import numpy as np
@@ -85,7 +85,7 @@ def past_errors(container: InputContainer, *streams: VideoStream) -> Iterator["P
     errors = 0
     while errors < _MOST_ERRORS:
         try:
-            for packet in container.demux(*streams):
+            for packet in cast("Iterator[Packet]", container.demux(*streams)):
                 if packet.size:
                     errors = 0
                     yield packet

@@ -29,7 +29,7 @@ def scan(
     can_be_wiped, overhead = codec in NEVER_START_BLANK, OVERHEAD.get(kind, 0)
     indexed = kind.startswith(("mov", "matroska"))  # These describe and stamp every frame.
     pts, dts, sizes, counts = array("d"), array("d"), array("q"), array("q")
-    trail, opening, keys, marks = Trail(kind), list[Packet](), [], []
+    trail, opening, keys, marks = Trail(kind), list[Packet](), list[int](), []
     last, number, has_parts = None, 0, False
 
     # Where a file's bytes can be accounted for, those of its other streams count too.
