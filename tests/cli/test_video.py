@@ -210,12 +210,13 @@ def test_the_cutout_is_stored_whole_with_its_transparency(dtype, scale):
     assert np.mean((stored[..., 3] > 0) != TRUTH) < 0.01
 
 
-def test_a_fitted_background_is_applied_to_another_recording(capsys):
+def test_a_fitted_background_is_applied_to_another_recording():
     tifffile.imwrite("parked.tif", FRAMES[[7] * 6], photometric="minisblack")
     assert main(["fit", "clip.tif", "-o", "arena"]) == 0
     assert separate("--background=arena/background.npz", source="parked.tif") == 0
     assert np.mean((frames_of("mask") > 0) != TRUTH[7]) < 0.01
     assert record()["settings"]["background"] == str(Path("arena/background.npz"))
     forced = ["video", "parked.tif", "-o", "arena", "--force", "--background=arena/background.npz"]
-    assert main(forced) == 1
-    assert "is an input of this run" in capsys.readouterr().err
+    fitted = Path("arena/background.npz").read_bytes()
+    assert main(forced) == 0
+    assert Path("arena/background.npz").read_bytes() == fitted

@@ -1,6 +1,7 @@
 """The method that fits a robust autoencoder to each stretch, and applies it to every frame."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from unmingle.video.grid import Floats, dilate, magnitude
 from unmingle.video.leftover import OUTLYING, Leftover
 from unmingle.video.method import Estimate, Explain, Sample
 from unmingle.video.model import THRESHOLD, Model
-from unmingle.video.pipeline import with_context
 
 SAMPLES = 256  # Frames that it is fitted to.
 RANK, HIDDEN = 4, (16,)
@@ -29,7 +29,8 @@ class Autoencoded:
     def prepare(self, model: Model, sample: Sample) -> Explain:
         from unmingle.nn import RobustAutoencoder
 
-        chunks = (np.array(window) for window, _ in with_context(sample(SAMPLES), 0, 8, 0))
+        images = sample(SAMPLES)
+        chunks = map(np.array, iter(lambda: list(islice(images, 8)), []))
         X = np.concatenate([_without_objects(Leftover(model, chunk)) for chunk in chunks])
         rank = min(RANK, len(X) - 1, X[0].size - 1)
         autoencoder = RobustAutoencoder(

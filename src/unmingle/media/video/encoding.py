@@ -87,7 +87,7 @@ class VideoWriter(Writer):
         encoder.thread_type, encoder.thread_count = ThreadType.AUTO, codec_threads()
         if encoding.pixel_format.startswith("yuv"):
             encoder.color_range, encoder.colorspace = ColorRange.MPEG, _BT601
-        elif self._dtype != bool and clip.colour.is_wide:
+        elif encoding.pixel_format != "monob" and clip.colour.is_wide:
             encoder.color_range, encoder.colorspace = ColorRange.JPEG, _RGB
         else:
             return stream
