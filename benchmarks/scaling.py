@@ -14,8 +14,11 @@ import zlib
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
+from itertools import cycle
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 import tifffile
@@ -264,6 +267,28 @@ def headers(options: Namespace) -> list[Row]:
     return rows
 
 
+def keyframe(options: Namespace) -> list[Row]:
+    """cdnet_highway at 160 × 120, looped, with a single keyframe: the command, to its masks."""
+    with av.open(options.data / HIGHWAY) as source:
+        frames = [frame.reformat(160, 120) for frame in source.decode(video=0)]
+    rows = []
+    with scratch() as folder:
+        unmingle("video", options.data / SHORT, "-o", folder / "compiling")
+        for count in (5_000, 50_000):
+            with av.open(path := folder / f"{count}.mp4", "w") as file:
+                settings = {"preset": "veryfast", "x264-params": "keyint=infinite:scenecut=0"}
+                stream = file.add_stream("libx264", 25, settings, width=160, height=120)
+                for index, frame in zip(range(count), cycle(frames)):
+                    frame.pts, frame.time_base, frame.pict_type = index, Fraction(1, 25), 0
+                    file.mux(stream.encode(frame))
+                file.mux(stream.encode())
+            command = "video", path, "-o", folder / str(count), "--outputs=mask"
+            seconds, megabytes = run_python("-m", "unmingle", *command)
+            rows.append({"Frames": count, "Seconds": seconds, "Peak MB": megabytes})
+            rows[-1]["Times the first"] = seconds / rows[0]["Seconds"]
+    return rows
+
+
 def variants(options: Namespace) -> list[Row]:
     """Awkward files against their truth."""
     if options.variants is None:
@@ -274,7 +299,7 @@ def variants(options: Namespace) -> list[Row]:
 
 
 if __name__ == "__main__":
-    parts = identical, workers, hundred, kills, disks, headers, variants
+    parts = identical, workers, hundred, kills, disks, headers, keyframe, variants
     benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
