@@ -3,7 +3,9 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
@@ -12,7 +14,11 @@ from typing import Any, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
+from unmingle.errors import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MOST_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
 
@@ -21,6 +27,38 @@ def default_threads(processes: int = 1) -> int:
     """One for each core that this process may use, if it shares them among `processes`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(max((cores or 1) // processes, 1), MOST_THREADS)
+
+
+def ordered_map(
+    start: Callable[[Item], Future[Result]], items: Iterable[Item], depth: int
+) -> Iterator[Result]:
+    """Start a task for each item, and yield the results in the order of the items.
+
+    Unlike `Executor.map`, this reads at most `depth` items ahead of the result being consumed, so
+    memory stays bounded. If reading raises an `InputError`, the earlier results come first.
+    """
+    running: deque[Future[Result]] = deque()
+    read_error = None
+    try:
+        for item in items:
+            running.append(start(item))
+            if len(running) > depth:
+                yield running.popleft().result()
+    except InputError as error:
+        read_error = error
+    while running:
+        yield running.popleft().result()
+    if read_error:
+        raise read_error
+
+
+def read_ahead(items: Iterator[Item]) -> Generator[Item]:
+    """Produce the next item on another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1, "unmingle-read") as reader:
+        upcoming = reader.submit(next, items, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = reader.submit(next, items, None)
+            yield item
 
 
 def release_memory() -> None:

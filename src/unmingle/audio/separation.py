@@ -1,9 +1,9 @@
 """`separate_audio`, and the stream of blocks behind it."""
 
 import warnings
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from unmingle.audio.method import Method
 from unmingle.audio.plain import Autoencoder, pcp
 from unmingle.audio.spectrogram import Spectrogram
 from unmingle.audio.stems import Samples, Stems
-from unmingle.cpu import default_threads, serial_blas
+from unmingle.cpu import default_threads, ordered_map, serial_blas
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.progress import Progress, silent
 
@@ -148,14 +148,9 @@ class Separator:
 
     def _in_parallel(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
         """Each block with its voice, in order, reading no further ahead than the threads need."""
-        running: deque[Future[tuple[Samples, Samples]]] = deque()
         with ThreadPoolExecutor(self._threads, "unmingle-audio") as pool:
-            for block in blocks:
-                running.append(pool.submit(lambda mix: (mix, self._voice(mix)), block))
-                if len(running) > self._threads:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            start = partial(pool.submit, lambda mix: (mix, self._voice(mix)))
+            yield from ordered_map(start, blocks, self._threads)
 
     def _voice(self, block: Samples) -> Samples:
         if len(block) < SHORTEST * self.rate or (block == block[0]).all():
