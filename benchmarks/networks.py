@@ -13,7 +13,7 @@ from torch.nn import functional
 from unmingle import prox
 from unmingle.nn import convolution, unfolded
 from unmingle.training.catalogue import build
-from unmingle.training.parts import loss
+from unmingle.training.objectives import compound_mse
 
 STEPS = 10
 
@@ -42,7 +42,7 @@ def train(name: str, device: str, plain: bool) -> None:
             stack.enter_context(patch.multiple(unfolded, **replacements))
         for _ in range(STEPS):
             optimiser.zero_grad()
-            error = loss(network(low_rank + sparse), low_rank, sparse)
+            error = compound_mse(network(low_rank + sparse), low_rank, sparse)
             error.backward()
             optimiser.step()
     error.item()  # Waits for a GPU.

@@ -23,7 +23,7 @@ from unmingle import nn
 from unmingle.training.catalogue import build
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import SPLITS, MovingMNIST
-from unmingle.training.parts import PartsObjective, evaluate
+from unmingle.training.objectives import DecompositionObjective, evaluate
 
 SEEDS = range(3)
 UNIT = 1e-5  # Tables give the mean squared error in this unit.
@@ -70,7 +70,9 @@ def train(options: Namespace, run: Run) -> list[float]:
             run.network, run.depth, run.recipe.seed, options.device, **dict(run.changes)
         )
         clips = {split: MovingMNIST.read(options.data / "mnist", split) for split in SPLITS}
-        Trainer(network, PartsObjective(), clips["training"], clips["validation"], run.recipe).run()
+        Trainer(
+            network, DecompositionObjective(), clips["training"], clips["validation"], run.recipe
+        ).run()
         errors = evaluate(network, clips[run.split], PROTOCOLS[options.protocol].clips)
         result.parent.mkdir(parents=True, exist_ok=True)
         nn.save(network, run.path(options, ".safetensors"))

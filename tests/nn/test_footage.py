@@ -17,10 +17,10 @@ from unmingle.cli import main
 from unmingle.jobs.truth import write_truth
 from unmingle.metrics import FOREGROUND
 from unmingle.training import curriculum
+from unmingle.training.copy_paste import CopyPaste
 from unmingle.training.excerpts import Excerpt
 from unmingle.training.loop import Trainer
-from unmingle.training.orthogonal import EvenAdam
-from unmingle.training.pasting import Paster
+from unmingle.training.optimiser import OrthogonalisedAdam
 from unmingle.video.learned import NETWORKS, Learned, shipped_weights
 
 TRUTH = crossing(24)
@@ -99,7 +99,7 @@ def test_pasted_things_are_where_their_labels_say():
     background = np.full((2, 48, 48, 3), 120, np.float32)
     labels = np.zeros((2, 48, 48), np.uint8)
     bare = Excerpt(0 * background, background, np.ones((48, 48, 2), np.float32), labels, False)
-    paste = Paster(48)
+    paste = CopyPaste(48)
     pasted = [paste(bare, np.random.default_rng(seed)) for seed in range(60)]
     changes = np.abs([one.residual for one in pasted]).mean(axis=-1)
     things = np.array([one.labels for one in pasted]) == FOREGROUND
@@ -108,11 +108,11 @@ def test_pasted_things_are_where_their_labels_say():
     assert (background == 120).all()
 
 
-def test_an_even_step_has_equal_singular_values_and_goes_downhill():
+def test_an_orthogonalised_step_has_equal_singular_values_and_goes_downhill():
     torch.manual_seed(0)
     kernel = torch.nn.Parameter(torch.zeros(8, 4, 3, 3))
     kernel.grad = torch.randn(8, 1, 1, 1) + torch.randn(8, 4, 3, 3)
-    EvenAdam([kernel], lr=0.1).step()
+    OrthogonalisedAdam([kernel], lr=0.1).step()
     values = torch.linalg.svdvals(kernel.detach().flatten(1))
     torch.testing.assert_close(values, values.mean().expand(8), rtol=1e-3, atol=0)
     assert (kernel * kernel.grad).sum() < 0

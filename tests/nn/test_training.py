@@ -16,7 +16,7 @@ from unmingle.cli import main
 from unmingle.training.catalogue import build
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import MovingMNIST
-from unmingle.training.parts import PartsObjective, evaluate, loss
+from unmingle.training.objectives import DecompositionObjective, compound_mse, evaluate
 
 
 @pytest.fixture
@@ -50,7 +50,9 @@ def test_a_clip_is_digits_on_a_background_of_rank_five_and_an_offset(mnist):
 
 def test_the_loss_is_equation_12_for_each_entry():
     zeros = torch.zeros(2, 3, 4, 5)
-    assert loss((zeros + 1, zeros + 3), zeros, zeros) == (2 * 60 + 2 * 60 * 9) / (2 * 2) / 60
+    assert (
+        compound_mse((zeros + 1, zeros + 3), zeros, zeros) == (2 * 60 + 2 * 60 * 9) / (2 * 2) / 60
+    )
 
 
 def test_training_lowers_the_error_on_other_clips(mnist):
@@ -58,7 +60,7 @@ def test_training_lowers_the_error_on_other_clips(mnist):
     network = build("refrpca-net", 2, seed=0)
     before = evaluate(network, validation, 4).mean
     Trainer(
-        network, PartsObjective(), training, validation, Recipe(40, 2, validation_clips=1)
+        network, DecompositionObjective(), training, validation, Recipe(40, 2, validation_clips=1)
     ).run()
     assert evaluate(network, validation, 4).mean < before / 3
 
@@ -124,7 +126,7 @@ def test_a_missing_or_cut_file_is_named(mnist, tmp_path, capsys):
 
 def trainer_of(mnist):
     clips, recipe = MovingMNIST.read(mnist, "training"), Recipe(1, 1, validation_clips=1)
-    return Trainer(build("corona", 1, seed=0), PartsObjective(), clips, clips, recipe)
+    return Trainer(build("corona", 1, seed=0), DecompositionObjective(), clips, clips, recipe)
 
 
 def test_a_checkpoint_with_a_flipped_bit_is_refused(mnist, tmp_path):

@@ -17,10 +17,9 @@ from unmingle.nn import save
 from unmingle.progress import Progress, silent
 from unmingle.training.catalogue import build, build_for_footage
 from unmingle.training.curriculum import Recording, prepare
-from unmingle.training.footage import MaskObjective
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import SPLITS, MovingMNIST
-from unmingle.training.parts import PartsObjective, evaluate
+from unmingle.training.objectives import DecompositionObjective, MaskObjective, evaluate
 
 WEIGHTS, TABLE, CHART = OUTPUTS = "weights.safetensors", "curve.csv", "curve.png"
 CHECKPOINT = "checkpoint.safetensors"
@@ -42,7 +41,7 @@ class Training:
         journal, recipe = Journal(), self.recipe
         network = build(self.network, depth, recipe.seed, self.device)
         training, validation, test = (MovingMNIST.read(source, split) for split in SPLITS)
-        trainer = Trainer(network, PartsObjective(), training, validation, recipe)
+        trainer = Trainer(network, DecompositionObjective(), training, validation, recipe)
         with OutputFolder(self.out, OUTPUTS, force=self.force).drafting() as draft:
             facts = self._train(trainer, draft, journal, {"depth": depth})
             with journal.timing("testing"):

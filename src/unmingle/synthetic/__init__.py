@@ -1,5 +1,5 @@
-"""Scenes with known truth."""
+"""Generated video with known ground truth, for the demo, the tests and training."""
 
-from unmingle.synthetic.street import Shot, Street
+from unmingle.synthetic.street import LabelledFrame, Street
 
-__all__ = ["Shot", "Street"]
+__all__ = ["LabelledFrame", "Street"]

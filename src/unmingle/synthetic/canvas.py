@@ -1,4 +1,4 @@
-"""Smooth-edged drawing with light and shade, in the scene's own units."""
+"""Anti-aliased drawing with shadows, in the scene's own units."""
 
 import cv2
 import numpy as np
@@ -25,7 +25,7 @@ class Canvas:
 
     def window(self, x: float, y: float, width: float, height: float) -> Pixels:
         """A view of one rectangle."""
-        left, top, right, bottom = (max(_fine(v), 0) for v in (x, y, x + width, y + height))
+        left, top, right, bottom = (max(_to_pixels(v), 0) for v in (x, y, x + width, y + height))
         return self.pixels[top:bottom, left:right]
 
     def box(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
@@ -33,7 +33,7 @@ class Canvas:
 
     def oval(self, x: float, y: float, across: float, down: float, colour: Colour) -> None:
         """An ellipse, by its centre and its two radii."""
-        centre, radii = (_fine(x), _fine(y)), (_fine(across), _fine(down))
+        centre, radii = (_to_pixels(x), _to_pixels(y)), (_to_pixels(across), _to_pixels(down))
         cv2.ellipse(self.pixels, centre, radii, 0, 0, 360, (*colour, 1), cv2.FILLED)
 
     def rounded(
@@ -49,16 +49,16 @@ class Canvas:
     def mottle(self, rng: np.random.Generator, grain: float, strength: float) -> None:
         """Vary the brightness by about `strength` of itself, in blotches `grain` units wide."""
         height, width = self.pixels.shape[:2]
-        cell = _fine(grain)
+        cell = _to_pixels(grain)
         coarse = rng.standard_normal((height // cell + 2, width // cell + 2), np.float32)
         blotches = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
         self.pixels[..., :3] *= 1 + strength * blotches[..., None]
 
-    def stand(self, thing: "Canvas", x: float, y: float, height: float) -> None:
-        """Put `thing` down with its centre here, and its shadow beside it."""
-        overlay(self.pixels, thing.pixels, _fine(x), _fine(y), height * OVERSAMPLING)
+    def place(self, sprite: "Canvas", x: float, y: float, height: float) -> None:
+        """Draw `sprite` with its centre at (x, y), and its shadow beside it."""
+        overlay(self.pixels, sprite.pixels, _to_pixels(x), _to_pixels(y), height * OVERSAMPLING)
 
-    def shrunk(self, scale: float) -> Pixels:
+    def resized(self, scale: float) -> Pixels:
         """The picture at `scale` pixels to a unit."""
         size = [max(1, round(n * scale / OVERSAMPLING)) for n in self.pixels.shape[1::-1]]
         return np.asarray(cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA))
@@ -93,5 +93,5 @@ def tint(colour: Colour, factor: float) -> Colour:
     return red, green, blue
 
 
-def _fine(length: float) -> int:
+def _to_pixels(length: float) -> int:
     return round(length * OVERSAMPLING)

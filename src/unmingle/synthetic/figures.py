@@ -1,4 +1,4 @@
-"""Random things that move: people, vehicles, animals and clumps, as parts in a unit box."""
+"""Random silhouettes of people, vehicles, animals and blobs, as polygons about one unit high."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from unmingle.synthetic.textures import between
+from unmingle.synthetic.textures import log_uniform
 
-_TURN = np.linspace(0, 2 * np.pi, 14, endpoint=False)
-_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
+_ANGLES = np.linspace(0, 2 * np.pi, 14, endpoint=False)
+_CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,20 @@ class Part:
 
 
 def random_figure(rng: Generator) -> list[Part]:
-    kinds: list[Callable[[Generator], list[Part]]] = [_person, _vehicle, _animal, _clump]
+    kinds: list[Callable[[Generator], list[Part]]] = [_person, _vehicle, _animal, _blob]
     return kinds[rng.choice(4, p=[0.4, 0.25, 0.15, 0.2])](rng)
 
 
 def _oval(rng: Generator, x: float, y: float, across: float, down: float, paint: int) -> Part:
     squareness = rng.uniform(0.6, 1)
-    ring = np.sign(_CIRCLE) * np.abs(_CIRCLE) ** squareness * rng.normal(1, 0.06, (len(_TURN), 1))
+    ring = np.sign(_CIRCLE) * np.abs(_CIRCLE) ** squareness * rng.normal(1, 0.06, (len(_ANGLES), 1))
     return Part(ring * (across, down) + (x, y), paint)
 
 
 def _limb(
     rng: Generator, x: float, y: float, length: float, width: float, swing: float, paint: int
 ) -> Part:
-    """Hangs from (x, y), with a joint."""
+    """An arm or a leg of two segments, which hangs from (x, y)."""
     angles = np.cumsum(rng.normal(0, swing, 2))
     steps = length / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
     spine = np.cumsum([(x, y), *steps], axis=0)
@@ -47,7 +47,7 @@ def _limb(
 def _person(rng: Generator) -> list[Part]:
     girth = rng.uniform(0.08, 0.15)
     legs = [_limb(rng, side * girth / 2, -0.5, 0.52, 0.55 * girth, 0.2, 0) for side in (-1, 1)]
-    swing, sleeve = between(rng, 0.1, 1), int(rng.integers(1, 3))
+    swing, sleeve = log_uniform(rng, 0.1, 1), int(rng.integers(1, 3))
     arms = [_limb(rng, side * girth, -0.8, 0.38, 0.04, swing, sleeve) for side in (-1, 1)]
     trunk = _oval(rng, 0, -0.64, 1.15 * girth, 0.22, 1)
     head = [_oval(rng, 0, -0.91, 0.055, 0.08, 2), _oval(rng, 0, -0.96, 0.058, 0.045, 3)]
@@ -58,7 +58,7 @@ def _person(rng: Generator) -> list[Part]:
 
 
 def _vehicle(rng: Generator) -> list[Part]:
-    half, roof = between(rng, 0.45, 1.4), rng.uniform(0.55, 0.9)
+    half, roof = log_uniform(rng, 0.45, 1.4), rng.uniform(0.55, 0.9)
     wheels = [_oval(rng, side * 0.7 * half, -0.15, 0.14, 0.16, 3) for side in (-1, 1)]
     body = [_oval(rng, 0, -0.38, half, 0.28, 0), _oval(rng, 0, -0.7, roof * half, 0.3, 0)]
     window = _oval(rng, 0, -0.68, 0.8 * roof * half, rng.uniform(0.08, 0.16), 1)
@@ -67,7 +67,7 @@ def _vehicle(rng: Generator) -> list[Part]:
 
 
 def _animal(rng: Generator) -> list[Part]:
-    half, thin = rng.uniform(0.3, 0.7), between(rng, 0.015, 0.07)
+    half, thin = rng.uniform(0.3, 0.7), log_uniform(rng, 0.015, 0.07)
     legs = [_limb(rng, x, -0.45, 0.45, thin, 0.3, 0) for x in rng.uniform(-half, half, 3) * 0.7]
     tail = _limb(rng, -half, -0.55, 0.5, thin, 1.5, 0)
     neck = _oval(rng, 0.8 * half, -0.72, 0.09, 0.2, 0)
@@ -75,8 +75,8 @@ def _animal(rng: Generator) -> list[Part]:
     return [*legs, tail, neck, *body, _oval(rng, 0.9 * half, -0.9, 0.14, 0.1, 0)]
 
 
-def _clump(rng: Generator) -> list[Part]:
-    count, paints = int(between(rng, 1, 12)), int(rng.integers(1, 5))
+def _blob(rng: Generator) -> list[Part]:
+    count, paints = int(log_uniform(rng, 1, 12)), int(rng.integers(1, 5))
     places = rng.normal((0, -0.4), 0.1 * np.sqrt(count), (count, 2))
     return [
         _oval(rng, x, y, rng.uniform(0.12, 0.45), rng.uniform(0.12, 0.4), int(rng.integers(paints)))

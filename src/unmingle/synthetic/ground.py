@@ -19,7 +19,7 @@ def paint_ground(rng: np.random.Generator) -> Canvas:
     _road(canvas)
     for grain, strength in ((70, 0.025), (9, 0.015), (1, 0.03)):
         canvas.mottle(rng, grain, strength)
-    _furnish(canvas, rng)
+    _place_static_objects(canvas, rng)
     return canvas
 
 
@@ -30,11 +30,11 @@ def _park(canvas: Canvas, rng: np.random.Generator) -> None:
     canvas.box(396, 0, 36, 76, (204, 188, 154))
 
 
-def _pave(canvas: Canvas, rng: np.random.Generator, courses: range, stone: Colour) -> None:
-    size = courses.step
-    for course, y in enumerate(courses):
+def _pave(canvas: Canvas, rng: np.random.Generator, rows: range, stone: Colour) -> None:
+    size = rows.step
+    for row, y in enumerate(rows):
         canvas.box(0, y, WIDTH, size, tint(stone, 0.8))
-        for x in range(-size * (course % 2), WIDTH, 2 * size):
+        for x in range(-size * (row % 2), WIDTH, 2 * size):
             canvas.box(x, y + 0.5, 2 * size - 0.5, size - 0.5, tint(stone, rng.normal(1, 0.03)))
 
 
@@ -59,14 +59,14 @@ def _road(canvas: Canvas) -> None:
         canvas.box(0, kerb, WIDTH, 3, (208, 206, 200))
 
 
-def _furnish(canvas: Canvas, rng: np.random.Generator) -> None:
-    """What stands still belongs to the background, parked cars included."""
-    canvas.stand(sprites.car((188, 192, 198)), 60, 235, height=4)
-    canvas.stand(sprites.car((46, 104, 88)), 222, 235, height=4)
+def _place_static_objects(canvas: Canvas, rng: np.random.Generator) -> None:
+    """Draw the objects that belong to the background, parked cars included."""
+    canvas.place(sprites.car((188, 192, 198)), 60, 235, height=4)
+    canvas.place(sprites.car((46, 104, 88)), 222, 235, height=4)
     for x in (200, 352, 476):
-        canvas.stand(sprites.bench(), x, 68, height=2)
+        canvas.place(sprites.bench(), x, 68, height=2)
     for x, y in ((470, 326), (514, 340), (556, 322), (602, 338)):
-        canvas.stand(sprites.parasol((244, 232, 208)), x, y, height=7)
+        canvas.place(sprites.parasol((244, 232, 208)), x, y, height=7)
     for x, y, radius, leaves in (
         (38, 30, 36, (70, 116, 52)),
         (122, 16, 28, (104, 136, 50)),
@@ -76,4 +76,4 @@ def _furnish(canvas: Canvas, rng: np.random.Generator) -> None:
         (52, 344, 30, (84, 126, 54)),
         (196, 350, 26, (70, 116, 52)),
     ):
-        canvas.stand(sprites.tree(rng, radius, leaves), x, y, height=11)
+        canvas.place(sprites.tree(rng, radius, leaves), x, y, height=11)

@@ -15,9 +15,9 @@ from unmingle.media.clip import spread
 from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 from unmingle.nn import FootageNet
 from unmingle.progress import Progress
-from unmingle.synthetic.weather import restless_scene
+from unmingle.synthetic.dynamic import dynamic_background
+from unmingle.training.copy_paste import CopyPasteDataset
 from unmingle.training.excerpts import Excerpt, Labels, take_excerpts
-from unmingle.training.footage import Pasted
 from unmingle.video.grid import Grid, Mask, dilate
 from unmingle.video.learned import Learned
 from unmingle.video.lowrank import LowRank
@@ -74,7 +74,7 @@ def prepare(
     seed: int,
     pool: Executor,
     progress: Progress,
-) -> tuple[Pasted, Pasted]:
+) -> tuple[CopyPasteDataset, CopyPasteDataset]:
     """Examples for training and for validation. A `teacher` labels the footage's own objects."""
     rng, total = np.random.default_rng(seed), len(recordings) + scenes
     method = Learned(teacher) if teacher else LowRank()
@@ -94,7 +94,7 @@ def prepare(
     excerpts = real + generated
     kept = [excerpt for number, excerpt in enumerate(excerpts, 1) if number % HELD_OUT]
     held = excerpts[HELD_OUT - 1 :: HELD_OUT] or excerpts
-    return Pasted(kept, 2 * seed), Pasted(held, 2 * seed + 1)
+    return CopyPasteDataset(kept, 2 * seed), CopyPasteDataset(held, 2 * seed + 1)
 
 
 def _generate(rng: np.random.Generator, pool: Executor) -> list[Excerpt]:
@@ -103,7 +103,7 @@ def _generate(rng: np.random.Generator, pool: Executor) -> list[Excerpt]:
     def empty(index: int, account: Account, mask: Mask) -> Labels:
         return np.full(mask.shape, BACKGROUND, np.uint8)
 
-    frames = restless_scene(rng, SCENE_SHAPE, SCENE_FRAMES)
+    frames = dynamic_background(rng, SCENE_SHAPE, SCENE_FRAMES)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         with open_video_writer(film := Path(folder, "scene.mp4"), open_clip(frames)) as writer:
             for index, frame in enumerate(frames):

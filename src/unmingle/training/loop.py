@@ -1,6 +1,7 @@
-"""Fit a network to clips whose truth is known, in steps that can be stopped and taken up again."""
+"""The training loop, which can be stopped and resumed from a checkpoint."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import ChainedScheduler, CosineAnnealingLR, LinearLR, LRScheduler
 
 from unmingle.errors import InputError
 from unmingle.nn import FootageNet, Unfolded
@@ -20,7 +22,7 @@ VALIDATIONS = 20  # Points on a learning curve; a checkpoint follows each.
 SCORING_BATCH = 8
 
 
-class Clips(Protocol):
+class Dataset(Protocol):
     def __len__(self) -> int: ...
 
     def batch(self, numbers: NDArray[np.integer[Any]] | range) -> Sequence[Tensor]: ...
@@ -28,7 +30,7 @@ class Clips(Protocol):
 
 class Objective(Protocol):
     scale: float
-    """Of the loss, before its gradient is clipped."""
+    """The factor on the loss before its gradient is clipped."""
     warm_up: int
     """Steps over which the learning rate rises."""
     optimiser: type[torch.optim.Adam]
@@ -51,7 +53,7 @@ class Recipe:
 
 
 @torch.no_grad()
-def measure(objective: Objective, network: nn.Module, clips: Clips, count: int) -> dict[str, float]:
+def score(objective: Objective, network: nn.Module, clips: Dataset, count: int) -> dict[str, float]:
     """The objective's measures on the first `count` clips."""
     device, count = next(network.parameters()).device, min(count, len(clips))
     means: dict[str, float] = defaultdict(float)
@@ -64,20 +66,30 @@ def measure(objective: Objective, network: nn.Module, clips: Clips, count: int) 
     return dict(means)
 
 
+def _learning_rate_schedule(adam: torch.optim.Adam, warm_up: int, recipe: Recipe) -> LRScheduler:
+    rise = LinearLR(adam, 1 / warm_up, total_iters=warm_up - 1)
+    if not recipe.annealed:
+        return rise
+    return ChainedScheduler([rise, CosineAnnealingLR(adam, recipe.steps)])
+
+
 class Trainer:
-    """Adam. A step's clips and learning rate depend only on its number and the recipe."""
+    """Runs Adam. A step's clips and learning rate depend only on its number and the recipe."""
 
     def __init__(
         self,
         network: Unfolded | FootageNet,
         objective: Objective,
-        training: Clips,
-        validation: Clips,
+        training: Dataset,
+        validation: Dataset,
         recipe: Recipe,
     ) -> None:
         self.network, self.recipe, self._objective = network, recipe, objective
         self._training, self._validation = training, validation
-        self._optimiser = objective.optimiser(network.parameters(), foreach=True)
+        self._optimiser = objective.optimiser(
+            network.parameters(), recipe.learning_rate, foreach=True
+        )
+        self._schedule = _learning_rate_schedule(self._optimiser, objective.warm_up, recipe)
         self.curve: list[dict[str, float]] = []
         """The step, and the training and validation errors, at each validation so far."""
 
@@ -96,7 +108,7 @@ class Trainer:
                 losses.append(self.step(step))
                 if progress:
                     progress(step + 1)
-            errors = measure(
+            errors = score(
                 self._objective, self.network, self._validation, self.recipe.validation_clips
             )
             self.curve.append({"step": step + 1, "training": float(np.mean(losses)), **errors})
@@ -105,10 +117,6 @@ class Trainer:
 
     def step(self, number: int) -> float:
         recipe, device = self.recipe, next(self.network.parameters()).device
-        decay = (1 + math.cos(math.pi * number / recipe.steps)) / 2 if recipe.annealed else 1
-        warmth = min(1, (number + 1) / self._objective.warm_up)
-        self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * decay * warmth
-
         epoch, place = divmod(number, max(1, len(self._training) // recipe.batch))
         order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self._training))
         numbers = order[place * recipe.batch : (place + 1) * recipe.batch]
@@ -117,27 +125,25 @@ class Trainer:
         diverged = f"training diverged at step {number + 1}; lower the learning rate"
         try:
             error = self._objective.loss(self.network.train(), batch)
-        except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
-            raise InputError(diverged) from cause
-        if not error.isfinite():
-            raise InputError(diverged)
-        self._optimiser.zero_grad()
-        torch.autograd.backward(self._objective.scale * error)
-        if recipe.annealed:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
-        try:
+            if not error.isfinite():
+                raise InputError(diverged)
+            self._optimiser.zero_grad()
+            torch.autograd.backward(self._objective.scale * error)
+            if recipe.annealed:
+                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
             self._optimiser.step()
         except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
             raise InputError(diverged) from cause
         # A finite loss can have a gradient that is not, and such weights must never be saved.
         if not torch.stack([p.isfinite().all() for p in self.network.parameters()]).all():
             raise InputError(diverged)
+        self._schedule.step()
         return error.item()
 
     def resume(self, checkpoint: Path) -> None:
-        """Go on from a checkpoint. One of another network, recipe or data raises `InputError`."""
-        tensors, facts = read_tensors(checkpoint)
-        if facts.get("identity") != self._identity():
+        """Continue from a checkpoint. One of another network, recipe or dataset is refused."""
+        tensors, metadata = read_tensors(checkpoint)
+        if metadata.get("identity") != self._identity():
             raise InputError(f"{checkpoint}: is of a run with other settings or data")
         state = self._optimiser.state_dict()
         for name in [name for name in tensors if name.startswith("adam.")]:
@@ -145,7 +151,10 @@ class Trainer:
             state["state"].setdefault(int(index), {})[moment] = tensors.pop(name)
         self._optimiser.load_state_dict(state)
         self.network.load_state_dict(tensors)
-        self.curve = facts["curve"]
+        self.curve = metadata["curve"]
+        with warnings.catch_warnings(action="ignore"):  # PyTorch expects an optimiser step first.
+            for _ in range(self.done):
+                self._schedule.step()
 
     def _save(self, checkpoint: Path) -> None:
         moments = {
@@ -153,8 +162,8 @@ class Trainer:
             for index, state in self._optimiser.state_dict()["state"].items()
             for moment, value in state.items()
         }
-        facts = {"identity": self._identity(), "curve": self.curve}
-        write_tensors(checkpoint, {**self.network.state_dict(), **moments}, facts)
+        metadata = {"identity": self._identity(), "curve": self.curve}
+        write_tensors(checkpoint, {**self.network.state_dict(), **moments}, metadata)
 
     def _identity(self) -> str:
         sample = f"{self._training.batch(range(4))[-1].double().sum():.6g}"

@@ -1,4 +1,4 @@
-"""Empty scenes in which much moves that is no object: water, surf, leaves, light and the camera."""
+"""Dynamic backgrounds with no objects: water, foliage, changing light and camera jitter."""
 
 from collections.abc import Callable
 
@@ -8,18 +8,26 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from unmingle.synthetic.canvas import Pixels
-from unmingle.synthetic.textures import Shape, between, clouds, colour, fractal, scenery
+from unmingle.synthetic.textures import (
+    Shape,
+    colour,
+    dead_leaves,
+    fractal_noise,
+    log_uniform,
+    value_noise,
+)
 
+Animation = Callable[[int], Pixels]
 Effect = Callable[[Pixels, int], Pixels]
-"""Changes a picture as it is at some frame."""
+"""Takes a picture and a frame number, and returns the picture as it looks in that frame."""
 
 
-def restless_scene(rng: Generator, shape: Shape, count: int) -> NDArray[np.uint8]:
+def dynamic_background(rng: Generator, shape: Shape, count: int) -> NDArray[np.uint8]:
     """(count, H, W, 3) frames, with a sensor's noise."""
-    picture = scenery(rng, shape)
-    chances = {_water: 0.45, _foliage: 0.3, _light: 0.4, _tremor: 0.25}
+    picture = dead_leaves(rng, shape)
+    chances = {_water: 0.45, _foliage: 0.3, _light: 0.4, _jitter: 0.25}
     effects = [make(rng, shape, count) for make, chance in chances.items() if rng.random() < chance]
-    noise, grain = between(rng, 0.5, 6), rng.uniform(0.3, 0.9)
+    noise, grain = log_uniform(rng, 0.5, 6), rng.uniform(0.3, 0.9)
     frames = np.empty((count, *shape, 3), np.uint8)
     for t in range(count):
         frame = picture
@@ -30,11 +38,12 @@ def restless_scene(rng: Generator, shape: Shape, count: int) -> NDArray[np.uint8
     return frames
 
 
-def _flow(rng: Generator, shape: Shape, grain: float, stretch: float) -> Callable[[int], Pixels]:
+def _dynamic_texture(rng: Generator, shape: Shape, grain: float, stretch: float) -> Animation:
     """A pattern that drifts and changes: two layers that slide over one another."""
     wide = 2 * shape[0], 2 * shape[1]
-    layers = [fractal(rng, wide, grain, stretch) for _ in range(2)]
-    speeds = between(rng, 0.1, 3) * (rng.normal(size=2) + 0.6 * rng.normal(size=(2, 2))) * (1, 0.5)
+    layers = [fractal_noise(rng, wide, grain, stretch) for _ in range(2)]
+    pace = log_uniform(rng, 0.1, 3)
+    speeds = pace * (rng.normal(size=2) + 0.6 * rng.normal(size=(2, 2))) * (1, 0.5)
 
     def at(t: int) -> Pixels:
         moves = (np.column_stack([np.eye(2), t * speed]) for speed in speeds)
@@ -48,14 +57,15 @@ def _flow(rng: Generator, shape: Shape, grain: float, stretch: float) -> Callabl
 
 
 def _region(rng: Generator, shape: Shape) -> Pixels:
-    return (4 * (clouds(rng, shape, 70, 3) + rng.uniform(0, 1.5))).clip(0, 1)
+    return (4 * (value_noise(rng, shape, 70, 3) + rng.uniform(0, 1.5))).clip(0, 1)
 
 
 def _water(rng: Generator, shape: Shape, count: int) -> Effect:
     region, tone = _region(rng, shape)[..., None], (colour(rng) + rng.uniform(60, 190)) / 2
-    ripples = _flow(rng, shape, between(rng, 2, 8), rng.uniform(1.5, 6))
-    depth, skew = between(rng, 3, 30), rng.uniform(-0.3, 0.3)
-    froth, swell = _flow(rng, shape, between(rng, 4, 12), 2), _flow(rng, shape, 14, 5)
+    ripples = _dynamic_texture(rng, shape, log_uniform(rng, 2, 8), rng.uniform(1.5, 6))
+    depth, skew = log_uniform(rng, 3, 30), rng.uniform(-0.3, 0.3)
+    froth = _dynamic_texture(rng, shape, log_uniform(rng, 4, 12), 2)
+    swell = _dynamic_texture(rng, shape, 14, 5)
     rows = np.arange(shape[0], dtype=np.float32)[:, None]
     # Each breaker has a row, a speed, a width, a time of its height, and a whiteness.
     low, high = (0, -0.5, 2, 0, 15), (shape[0], 1.5, 22, count, 90)
@@ -78,12 +88,12 @@ def _water(rng: Generator, shape: Shape, count: int) -> Effect:
 
 
 def _foliage(rng: Generator, shape: Shape, count: int) -> Effect:
-    density = fractal(rng, shape, between(rng, 3, 14)) + 3 * (_region(rng, shape) - 1)
+    density = fractal_noise(rng, shape, log_uniform(rng, 3, 14)) + 3 * (_region(rng, shape) - 1)
     cover = (3 * (density + rng.uniform(-1, 0.5))).clip(0, 1)
-    leaves = colour(rng) * 0.6 * np.exp(0.4 * fractal(rng, shape, 3))[..., None]
+    leaves = colour(rng) * 0.6 * np.exp(0.4 * fractal_noise(rng, shape, 3))[..., None]
     layer = np.dstack([leaves * cover[..., None], cover]).astype(np.float32)
-    sways = [_flow(rng, shape, 40, 1) for _ in range(2)]
-    gusts = between(rng, 0.5, 7) * np.abs(clouds(rng, (count, 1), 6))[:, 0]
+    sways = [_dynamic_texture(rng, shape, 40, 1) for _ in range(2)]
+    gusts = log_uniform(rng, 0.5, 7) * np.abs(value_noise(rng, (count, 1), 6))[:, 0]
     rows, columns = np.indices(shape, np.float32)
 
     def effect(picture: Pixels, t: int) -> Pixels:
@@ -95,17 +105,18 @@ def _foliage(rng: Generator, shape: Shape, count: int) -> Effect:
 
 
 def _light(rng: Generator, shape: Shape, count: int) -> Effect:
-    patches, depth = _flow(rng, shape, between(rng, 30, 100), 2), between(rng, 0.02, 0.25)
+    patches = _dynamic_texture(rng, shape, log_uniform(rng, 30, 100), 2)
+    depth = log_uniform(rng, 0.02, 0.25)
     tint = (1 + 0.15 * rng.standard_normal(3)).astype(np.float32)
     return lambda picture, t: (
         picture * (1 + depth * np.tanh(patches(t))[..., None] * tint).astype(np.float32)
     )
 
 
-def _tremor(rng: Generator, shape: Shape, count: int) -> Effect:
-    """What steadying leaves of a shake: a slight misfit, and now and then a smeared frame."""
-    shifts = between(rng, 0.1, 0.6) * rng.standard_normal((count, 2))
-    smears = (1 + rng.exponential(between(rng, 0.3, 2.5), (count, 2))).astype(int).tolist()
+def _jitter(rng: Generator, shape: Shape, count: int) -> Effect:
+    """What stabilisation leaves of camera shake: small shifts, and some motion blur."""
+    shifts = log_uniform(rng, 0.1, 0.6) * rng.standard_normal((count, 2))
+    smears = (1 + rng.exponential(log_uniform(rng, 0.3, 2.5), (count, 2))).astype(int).tolist()
 
     def effect(picture: Pixels, t: int) -> Pixels:
         move = np.column_stack([np.eye(2), shifts[t]])
