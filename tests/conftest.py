@@ -4,12 +4,16 @@ A test or a parameter says so with ``pytest.mark.needs("torch")``, and a whole m
 ``pytest.importorskip("torch")`` before its other imports.
 """
 
+import signal
 from importlib.util import find_spec
 
 import pytest
 from hypothesis import Phase, settings
 
 pytest_plugins = ["pytester"]
+
+# A shell starts background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if find_spec("torch"):
     import torch

@@ -90,7 +90,9 @@ def test_stems_are_in_the_units_of_the_mix_and_an_offset_is_music(
     np.testing.assert_allclose(result.voice + result.music, mix, atol=1e-6 * scale)
 
 
-@pytest.mark.parametrize("method", separation.METHODS)
+@pytest.mark.parametrize(
+    "method", [pytest.param(name, marks=NN if name == "rae" else ()) for name in separation.METHODS]
+)
 def test_silence_and_clicks_give_finite_stems(method):
     mix = np.zeros((RATE // 4, 2))
     assert not separate_audio(mix, RATE, method=method).voice.any()

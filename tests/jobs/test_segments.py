@@ -4,6 +4,7 @@ import os
 import re
 from fractions import Fraction
 from itertools import accumulate
+from operator import attrgetter
 from pathlib import Path
 
 import av
@@ -92,8 +93,13 @@ def test_segments_give_every_output_of_a_whole_run_at_the_times_of_the_input():
         error = np.abs(images - decoded(f"whole/{name}")[0].astype(int))
         assert error.max() == 0 if name.endswith(".mov") else error.mean() < 2
         with av.open(f"out/{name}") as joined, av.open(f"whole/{name}") as single:
-            for trait in ("sample_aspect_ratio", "color_range", "colorspace", "duration"):
-                assert getattr(joined.streams[0], trait) == getattr(single.streams[0], trait)
+            traits = attrgetter(
+                "sample_aspect_ratio",
+                "duration",
+                "codec_context.color_range",
+                "codec_context.colorspace",
+            )
+            assert traits(joined.streams[0]) == traits(single.streams[0])
 
 
 def test_deep_videos_and_stacks_are_joined_without_loss():

@@ -5,7 +5,7 @@ from functools import cache
 import av
 import numpy as np
 import pytest
-from media.films import B_FRAMES, COUNT, cut, everything, film, salvage, until_damage
+from media.films import B_FRAMES, COUNT, everything, film, numbered, salvage, until_damage
 
 from unmingle.media import open_clip
 
@@ -99,9 +99,9 @@ def test_a_file_whose_second_half_is_zeros_is_not_whole(original, tmp_path, name
     assert 15 < lost[0] < 40
 
 
-@pytest.mark.parametrize("share", [0.513, 0.571, 0.623])
+@pytest.mark.parametrize("packet", [30, 33, 37])
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.avi", "a.flv", "a.y4m"])
-def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name, share):
+def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name, packet):
     options = {
         # Fragments put the index before the frames.
         "a.mp4": {"muxer_options": {"movflags": "frag_keyframe+empty_moov"}},
@@ -109,7 +109,10 @@ def test_a_cut_file_gives_its_good_frames_and_then_says_how_many(tmp_path, name,
     }
     path = film(tmp_path / name, **options.get(name, {}))
     whole = everything(open_clip(path))
-    clip = open_clip(cut(path, share))
+    with av.open(path) as container:
+        end = list(container.demux())[packet].pos + 201
+    path.write_bytes(path.read_bytes()[:end])
+    clip = open_clip(path)
     images, message = until_damage(clip)
     assert 15 < len(images) < 45
     np.testing.assert_array_equal(images, whole[: len(images)])
@@ -123,3 +126,36 @@ def test_a_pause_is_no_damage(tmp_path, name):
     clip = open_clip(film(tmp_path / name, ticks=ticks))
     assert len(everything(clip)) == COUNT
     assert clip.times == pytest.approx(np.array(ticks) / 25)
+
+
+def test_transparency_is_not_taken_for_lost_bytes(tmp_path):
+    ticks = [tick + 20 * (tick > 30) for tick in range(COUNT)]
+    with av.open(path := tmp_path / "a.webm", "w") as file:
+        stream = file.add_stream("libvpx", 25, {"auto-alt-ref": "0"}, width=64, height=48)
+        stream.pix_fmt = "yuva420p"
+        for tick, image in zip(ticks, numbered(), strict=True):
+            frame = av.VideoFrame.from_ndarray(np.dstack([image, image[..., 0]]), "rgba")
+            frame.pts = tick
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    assert len(everything(open_clip(path))) == COUNT
+
+
+def test_a_live_recording_may_end_in_black(tmp_path):
+    frames = numbered()[..., 0]
+    frames[:, 20:] = 0
+    options = {"codec": "rawvideo", "pixels": "gray", "muxer_options": {"live": "1"}}
+    assert len(everything(open_clip(film(tmp_path / "a.mkv", frames, **options)))) == COUNT
+
+
+def test_a_little_padding_is_no_damage(original, tmp_path):
+    (tmp_path / "a.mpg").write_bytes(original("mpeg2.mpg")[0] + bytes(4096))
+    assert len(everything(open_clip(tmp_path / "a.mpg"))) == COUNT
+
+
+def test_transport_streams_that_are_joined_keep_the_pause_between_them(original, tmp_path):
+    later = film(tmp_path / "b.ts", ticks=range(COUNT + 9, 2 * COUNT + 9))
+    (tmp_path / "a.ts").write_bytes(original("a.ts")[0] + later.read_bytes())
+    clip = open_clip(tmp_path / "a.ts")
+    assert len(everything(clip)) == 2 * COUNT
+    assert np.diff(clip.times).max() > 0.2

@@ -19,6 +19,9 @@ TRANSPORT_CELLS = (188, 192, 204)
 
 _FLV_TAG_HEADER = 11  # Bytes.
 _BLANK_TAIL = 1024  # Bytes of zeros that no muxer writes as its last.
+_MOST_PADDING = 2**18  # Bytes of zeros in those formats that are filled up to a rate or a block.
+_PADDED = {"mpeg", "mpegvideo"}
+_PIPED_AVI = 2**30  # The count of frames that FFmpeg states when it cannot go back to write it.
 _SLACK = 0.25  # Seconds by which a stated duration may pass the last packet.
 
 _STATE_DURATION = {"matroska,webm", "flv", "asf", "mxf", "flac", "caf"}
@@ -51,10 +54,20 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
         return unread
     if kind in ("avi", "mxf") and stream.type == "video" and stream.time_base:
         stated = (stream.frames or stream.duration or 0) * float(stream.time_base)
-        return (blank or kind == "mxf") and reached < stated - _SLACK
+        is_stated = stream.frames < _PIPED_AVI
+        return is_stated and (blank or kind == "mxf") and reached < stated - _SLACK
     if kind in _STATE_DURATION and container.duration:
         return (blank or unread) and reached < container.duration / av.time_base - _SLACK
-    return blank and kind not in _MAY_END_IN_ZEROS
+    if not blank or kind in _MAY_END_IN_ZEROS or (holds_raw_samples(stream) and not unread):
+        return False
+    with open_input(path) as file:
+        return kind not in _PADDED or _ends_in_zeros(file, min(_MOST_PADDING, size // 10))
+
+
+def holds_raw_samples(stream: Stream) -> bool:
+    """Whether zeros in this stream's file may be silence or black."""
+    codecs = (other.codec_context for other in stream.container.streams)
+    return any(codec and codec.name.startswith(("pcm_", "rawvideo")) for codec in codecs)
 
 
 def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
@@ -64,8 +77,8 @@ def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
     return all((path.stat().st_size - position) % cell for cell in TRANSPORT_CELLS)
 
 
-def _ends_in_zeros(file: BinaryIO) -> bool:
-    file.seek(max(file.seek(0, os.SEEK_END) - _BLANK_TAIL, 0))
+def _ends_in_zeros(file: BinaryIO, count: int = _BLANK_TAIL) -> bool:
+    file.seek(max(file.seek(0, os.SEEK_END) - count, 0))
     return not any(file.read())
 
 

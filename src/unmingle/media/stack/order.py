@@ -10,6 +10,7 @@ from natsort import index_natsorted, ns
 from unmingle.media.stack.timing import Times, rising, seconds_in
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)*)")
+_FLOAT = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 _DECIMAL = re.compile(r"\d\.\d")
 _UNIT = re.compile(r"[ _]?([mu]?s|[mu]?secs?|seconds?)(?![a-z\d])", re.IGNORECASE)
 _TIME = re.compile(r"((.*[^a-z])?(t|time)[ _=-]?)?", re.IGNORECASE)
@@ -22,6 +23,8 @@ def in_order_of_time(paths: list[Path]) -> list[Path]:
     That is judged from all the names that differ only in their numbers.
     """
     stems = [path.stem for path in paths]
+    if (values := _signed_values(stems)) is not None:
+        return [path for _, path in sorted(zip(values, paths, strict=True))]
     if not any(map(_DECIMAL.search, stems)):
         return paths
     names = [_NUMBER.split(stem) for stem in stems]  # Text and numbers take turns.
@@ -38,6 +41,16 @@ def in_order_of_time(paths: list[Path]) -> list[Path]:
     if padded == stems:
         return paths
     return [paths[index] for index in index_natsorted(padded, alg=ns.IGNORECASE)]
+
+
+def _signed_values(stems: list[str]) -> list[float] | None:
+    """The one number in each of like names, if it has an exponent or, in some only, a minus."""
+    parts = [_FLOAT.split(stem) for stem in stems]
+    if any(len(part) != 3 or part[::2] != parts[0][::2] for part in parts):
+        return None
+    negative = sum(part[1].startswith("-") for part in parts)
+    special = 0 < negative < len(parts) or any("e" in part[1] for part in parts)
+    return [float(part[1]) for part in parts] if special else None
 
 
 def _decimal_places(numbers: list[str]) -> int:
@@ -59,8 +72,10 @@ def times_in_names(paths: list[Path]) -> Times | None:
     first = _NUMBER.split(paths[0].stem)
     for place in range(1, len(first), 2):
         unit = _UNIT.match(first[place + 1])
-        is_unix = int(first[place].partition(".")[0]) in _UNIX_TIMES
-        is_last = first[place + 1 :] == [""]
+        whole = int(first[place].partition(".")[0])
+        is_unix = whole in _UNIX_TIMES
+        # A larger number is a date and a time of day, written together.
+        is_last = first[place + 1 :] == [""] and whole < _UNIX_TIMES.stop
         if not (unit or is_unix or (is_last and _TIME.fullmatch("".join(first[:place])))):
             continue
         names = [_NUMBER.split(path.stem) for path in paths]

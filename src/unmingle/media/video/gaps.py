@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.media.files import open_input
-from unmingle.media.truncation import TRANSPORT_CELLS, ends_early, splits_packet
+from unmingle.media.truncation import TRANSPORT_CELLS, ends_early, holds_raw_samples, splits_packet
 from unmingle.media.video.bitstream import REPORT_DAMAGE
 from unmingle.media.video.packets import Damage, Packet
 from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
@@ -22,13 +23,13 @@ OVERHEAD = {"matroska,webm": 40, "flv": 40}
 _UNCHECKED = {"mpeg", "mpegts", "ogg", "nut", "asf"}
 """Containers whose packets do not add up to the file, and whose demuxers may flag no loss."""
 
-_NEVER_BLANK = _UNCHECKED | {"mov,mp4,m4a,3gp,3g2,mj2"}
+_NEVER_BLANK = _UNCHECKED | {*OVERHEAD, "mov,mp4,m4a,3gp,3g2,mj2"}
 """Containers in which a block of zeros, just where frames are missing, is damage."""
 
 _BLOCK = bytes(4096)
 _LONGEST_LOOK = 2**24  # Bytes.
-_DROPOUT = 30  # Frames. A longer pause before a key is that of two recordings joined.
 _MOST_SUSPECTS = 8 * 2 * MAX_REORDER  # Packets, near eight skips.
+_CELL_STREAM, _HAS_FILLING, _HAS_PAYLOAD = 0x1FFF00, 0x20, 0x10  # Bits of a cell's header.
 _AVI_HEADER = 8  # Bytes of a chunk before its packet.
 
 
@@ -72,7 +73,7 @@ def find_damage(
     accounted = bool(overhead) or trail.kind == "yuv4mpegpipe"
     strays = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead
 
-    torn = _torn(trail, stamps, keys, step)
+    torn = _torn(path, trail, stamps, keys, step)
     gaps = {*trail.failures, *_after_missing(path, stream, trail, stamps, unread, step)}
     broken = torn.union(trail.wiped)
     if splits_packet(path, stream, last.pos if last else None):
@@ -103,18 +104,20 @@ def _end(packet: "Packet | None") -> float:
     return float((packet.pts + (packet.duration or 0)) * packet.time_base)
 
 
-def _torn(trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int], step: float) -> set[int]:
+def _torn(
+    path: Path, trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int], step: float
+) -> set[int]:
     """The packets that lack a part."""
     if trail.kind != "mpegts" or not trail.corrupt:
         return set(trail.corrupt)
     # The parser runs a packet behind the flag. Joining streams sets it too, with nothing lost.
-    flagged = {min(number + 1, len(stamps) - 1) for number in trail.corrupt}
-    joins = set()
-    for key in {number + 1 for number in flagged}.intersection(keys):
-        before, after = stamps[max(key - MAX_REORDER, 0) : key], stamps[key : key + MAX_REORDER]
-        if not SKIP < (np.fmin.reduce(after) - np.fmax.reduce(before)) / step < _DROPOUT:
-            joins.add(key - 1)
-    return flagged - joins
+    flagged = {min(number + 1, len(trail.positions) - 1) for number in trail.corrupt}
+    keys_after = np.intersect1d([number + 1 for number in flagged], keys).astype(np.int64)
+    for key in _after(_ends_whole, path, trail, keys_after):
+        last_shown = np.sort(stamps[max(key - MAX_REORDER, 0) : key])[-MAX_REORDER // 2 :]
+        if not (np.diff(last_shown) > SKIP * step).any():
+            flagged.remove(key - 1)
+    return flagged
 
 
 def _after_missing(
@@ -129,11 +132,14 @@ def _after_missing(
     suspects = []
     if trail.kind == "avi":
         return _after_unread_chunks(trail, stream)
-    if trail.kind in OVERHEAD:
+    # Where many packets have such bytes, they are side data, such as WebM's transparency.
+    if trail.kind in OVERHEAD and 10 * np.count_nonzero(unread[:-1] > 0) <= max(len(unread), 30):
         suspects = (np.flatnonzero(unread[:-1] > 0) + 1).tolist()
     elif trail.kind == "mpegts":
-        suspects = _after(_lacks_sync, path, trail, _near_skips(stamps, step))
-    elif trail.kind in _NEVER_BLANK and _may_skip_blanks(stream):
+        suspects = _after(
+            lambda data: not _cell_headers(data), path, trail, _near_skips(stamps, step)
+        )
+    elif trail.kind in _NEVER_BLANK and not stream.frames and not holds_raw_samples(stream):
         suspects = _after(lambda data: _BLOCK in data, path, trail, _near_skips(stamps, step))
     return {number for number in suspects if _pause(stamps, number) > SKIP * step}
 
@@ -156,13 +162,6 @@ def _after_unread_chunks(trail: Trail, stream: VideoStream) -> set[int]:
     return set(np.searchsorted(trail.positions, unread).tolist())
 
 
-def _may_skip_blanks(stream: VideoStream) -> bool:
-    """Not if every frame is in an index, or if zeros may be silence or black."""
-    raw = ("pcm_", "rawvideo")
-    codecs = (other.codec_context for other in stream.container.streams)
-    return not stream.frames and not any(codec and codec.name.startswith(raw) for codec in codecs)
-
-
 def _pause(stamps: NDArray[np.float64], packet: int) -> float:
     """The longest time between frames near a packet. Without a long one, no frame is missing."""
     around = np.sort(stamps[max(packet - 2 * MAX_REORDER, 0) : packet + 2 * MAX_REORDER])
@@ -181,9 +180,9 @@ def _near_skips(stamps: NDArray[np.float64], step: float) -> NDArray[np.int64]:
 
 
 def _after(
-    is_damaged: Callable[[bytes], bool], path: Path, trail: Trail, packets: NDArray[np.int64]
+    test: Callable[[bytes], bool], path: Path, trail: Trail, packets: NDArray[np.int64]
 ) -> list[int]:
-    """Those of these packets for which the bytes from the start of the one before are damaged."""
+    """Those of these packets for which the bytes from the start of the one before pass a test."""
     found = []
     positions = np.maximum.accumulate(trail.positions)
     with open_input(path) as file:
@@ -191,12 +190,22 @@ def _after(
             start, stop = positions[number - 1 : number + 1].tolist()
             if 0 <= start < stop:
                 file.seek(start)
-                if is_damaged(file.read(min(stop - start, _LONGEST_LOOK))):
+                if test(file.read(min(stop - start, _LONGEST_LOOK))):
                     found.append(number)
     return found
 
 
-def _lacks_sync(data: bytes) -> bool:
-    """Whether these are not all cells of a transport stream. A camcorder's have a prefix."""
-    starts = (data[first::cell] for cell in TRANSPORT_CELLS for first in (0, 4))
-    return all(signs.strip(b"G") for signs in starts)
+def _cell_headers(data: bytes) -> list[bytes]:
+    """Of a part of a transport stream; none if it is damaged. A camcorder's cells have a prefix."""
+    for cell, first in product(TRANSPORT_CELLS, (0, 4)):
+        if not data[first::cell].strip(b"G"):
+            return [data[start : start + 4] for start in range(first, len(data) - 3, cell)]
+    return []
+
+
+def _ends_whole(data: bytes) -> bool:
+    """Whether the cells of a packet count on without a break, and the last is filled up."""
+    headers = [int.from_bytes(header) for header in _cell_headers(data)]
+    own = [h for h in headers if (h ^ headers[0]) & _CELL_STREAM == 0 and h & _HAS_PAYLOAD]
+    unbroken = all((after - before) % 16 == 1 for before, after in pairwise(own))
+    return bool(own) and unbroken and bool(own[-1] & _HAS_FILLING)

@@ -37,18 +37,15 @@ def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool
     elif codec.codec.reorder:  # B-frames may begin later, as in recordings joined end to end.
         implausible[back] = True
     doubtful |= implausible
-    shuffled = reorders and int(np.count_nonzero(~implausible[back])) > max(
-        _SHUFFLED * len(shown), 1
-    )
+    steps_back = int(np.count_nonzero(~implausible[back]))
+    shuffled = reorders and steps_back > max(_SHUFFLED * len(shown), 1)
     ordered = not reorders or shuffled or bool(doubtful.all())
     if reorders and not shuffled:
         # Of frames that are only counted, the last before a gap may lack those shown before them.
-        ends = {gap - 1 for gap in packets.damage.gaps} | (
-            {len(counts) - 1} if packets.damage.cut else set()
-        )
-        packets = replace(
-            packets, damage=replace(packets.damage, broken=packets.damage.broken | ends)
-        )
+        damage = packets.damage
+        ends = damage.gaps | {len(counts)} if damage.cut else damage.gaps
+        broken = damage.broken.union(end - 1 for end in ends)
+        packets = replace(packets, damage=replace(damage, broken=broken))
 
     packets, order = _settle(replace(packets, counts=counts), order, groups, doubtful, shuffled)
     steps = np.diff(stamps[order]) / usual_step(stamps[order])
@@ -60,13 +57,16 @@ def _implausible(
     order: Numbers, shown: Numbers, stamps: NDArray[np.float64], groups: Numbers
 ) -> Numbers:
     """Packets whose timestamps are not to be believed, given in the `order` of those."""
-    steps = np.diff(stamps[order])
+    steps, usual = np.diff(stamps[order]), usual_step(stamps[order])
     clashing = np.flatnonzero(~(steps > 0))
     displaced = np.abs(np.searchsorted(shown, order) - np.arange(len(order))) > 2 * MAX_REORDER
     # At either end, no neighbouring group is there for a wild timestamp to clash with.
     at_end = np.isin(groups[order[1:]], groups[order[[0, -1]]])
-    leaping = np.flatnonzero(at_end & (steps > MAX_REORDER * usual_step(stamps[order])))
-    pairs = np.concatenate([clashing, leaping])
+    leaping = np.flatnonzero(at_end & (steps > MAX_REORDER * usual))
+    # After a splice, a decoder drops the frames that are shown before the key.
+    leading = (np.diff(groups[order]) > 0) & (order[1:] > shown[1:])
+    spliced = np.flatnonzero(leading & (steps > SKIP * usual))
+    pairs = np.concatenate([clashing, leaping, spliced])
     return np.concatenate([order[pairs], order[pairs + 1], order[displaced]])
 
 
@@ -101,6 +101,7 @@ def _frames(packets: Packets, key: int, found: Survey) -> tuple[list[int], list[
     stop = group.stop if found.spoiled is None else found.spoiled
     # After damage, the frames that are shown before the key are lost rather than hidden.
     absent = [n for n in range(group.start, stop) if packets.counts[n] and n not in seen]
+    absent.sort(key=lambda number: packets.stamps[number])
     given = (absent if found.start == key > 0 else []) + found.order[: found.settled]
     rest = {*found.order, *range(stop, group.stop)}.difference(given)
     return given, [number for number in sorted(rest) if packets.counts[number]]

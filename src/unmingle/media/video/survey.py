@@ -137,4 +137,7 @@ def _observe(
     trailing = given[given.index(first) + 1 :] if first in log.frames else given
     expected = range(min(trailing, default=log.fed + 1) if key else first, log.fed + 1)
     for number in (n for n in expected if packets.counts[n] > 0 and n not in log.frames):
-        log.spoil(number)
+        # Where streams are spliced, the same goes for any picture that is shown before its key.
+        own_key = packets.keys[packets.keys.searchsorted(number, "right") - 1]
+        if not packets.stamps[number] < packets.stamps[own_key]:
+            log.spoil(number)
