@@ -20,10 +20,9 @@ from mir_eval.separation import bss_eval_sources
 from scipy.ndimage import uniform_filter1d
 
 from unmingle import separate_audio
-from unmingle.audio.method import BASS
-from unmingle.audio.plain import Autoencoder
-from unmingle.audio.pursuit import pursue
-from unmingle.audio.spectrogram import Spectrogram, share_of
+from unmingle.audio.inexact_alm import inexact_alm
+from unmingle.audio.rpca import Autoencoder
+from unmingle.audio.spectrogram import VOICE_CUTOFF, Spectrogram, ratio_mask
 
 TUNING = ("abjones", "amy")
 STEMS = ("Voice", "Music")
@@ -39,8 +38,8 @@ METHODS = ("melody", "rae", "pcp")
 
 @lru_cache(1)
 def rpca_soft(mix: Spectrogram) -> np.ndarray:
-    sparse = pursue(mix.magnitude)
-    return share_of(abs(sparse), abs(mix.magnitude - sparse))
+    sparse = inexact_alm(mix.magnitude)
+    return ratio_mask(abs(sparse), abs(mix.magnitude - sparse))
 
 
 def rpca_binary(mix: Spectrogram) -> np.ndarray:
@@ -56,7 +55,7 @@ def rpca_with_activity(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
 @lru_cache(1)
 def autoencoder(mix: Spectrogram) -> np.ndarray:
     music = Autoencoder().low_rank(mix.magnitude)
-    return share_of(np.maximum(mix.magnitude - music, 0), music)
+    return ratio_mask(np.maximum(mix.magnitude - music, 0), music)
 
 
 def split_at_150_hz(mix: Spectrogram) -> np.ndarray:
@@ -70,19 +69,21 @@ def repet_sim(mix: Spectrogram) -> np.ndarray:
         magnitude, aggregate=np.median, metric="cosine", width=min(apart, magnitude.shape[1] // 4)
     )
     repeating = np.minimum(magnitude, similar)
-    return share_of(magnitude - repeating, repeating).T
+    return ratio_mask(magnitude - repeating, repeating).T
 
 
 def ideal_mask(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
     voice, music = (Spectrogram(x, mix.rate) for x in (true_voice, mix.samples - true_voice))
-    return share_of(voice.magnitude, music.magnitude)
+    return ratio_mask(voice.magnitude, music.magnitude)
 
 
 def baselines(true_voice: np.ndarray) -> dict[str, Callable[[Spectrogram], np.ndarray]]:
     """Each gives the voice's share of every bin."""
     return {
         "autoencoder alone": autoencoder,
-        "autoencoder with high-pass": lambda mix: autoencoder(mix) * (mix.frequencies > BASS),
+        "autoencoder with high-pass": lambda mix: (
+            autoencoder(mix) * (mix.frequencies > VOICE_CUTOFF)
+        ),
         "RPCA, soft mask": rpca_soft,
         "RPCA, binary mask": rpca_binary,
         "RPCA, true voice activity": partial(rpca_with_activity, true_voice),

@@ -20,13 +20,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MOST_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
+MAX_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
 
 
 def default_threads(processes: int = 1) -> int:
     """One for each core that this process may use, if it shares them among `processes`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(max((cores or 1) // processes, 1), MOST_THREADS)
+    return min(max((cores or 1) // processes, 1), MAX_THREADS)
 
 
 def ordered_map(

@@ -1,8 +1,7 @@
-"""Proximal maps: each returns ``argmin_u penalty(u) + ½‖u − x‖²``.
+"""Proximal maps: each returns ``argmin_u penalty(u) + ½‖u − x‖²``, an array of the shape of `x`.
 
 They are written against the array API, so NumPy arrays and PyTorch tensors pass through the same
-code, and tensors keep their device and their gradients. A threshold is a number or an array that
-broadcasts against `x`, and is never negative.
+code, and tensors keep their device and their gradients. Thresholds are never negative.
 """
 
 from numbers import Real
@@ -20,41 +19,69 @@ __all__ = ["garrote", "group_soft", "l1_l1", "singular_value_threshold", "soft"]
 
 
 def soft(x: Array, threshold: Array | float) -> Array:
-    """Proximal map of ``threshold * |x|``: shrink each magnitude, keep its sign or phase."""
+    """Soft thresholding, the proximal map of ``threshold * |x|``.
+
+    Parameters
+    ----------
+    x : array or tensor
+        Real or complex values. They keep their sign or phase.
+    threshold : float, or array that broadcasts against `x`
+        The amount by which each magnitude shrinks.
+    """
     xp = array_namespace(x)
     if xp.isdtype(x.dtype, "complex floating"):
-        return x * _kept(xp.abs(x), threshold)
+        return x * _shrinkage_factor(xp.abs(x), threshold)
     x, threshold = _floating(x), _checked(threshold)
-    return _ramp(x - threshold) - _ramp(-threshold - x)
+    return _relu(x - threshold) - _relu(-threshold - x)
 
 
 def group_soft(x: Array, threshold: Array | float, axis: int | tuple[int, ...] = 0) -> Array:
-    """Proximal map of ``threshold * ‖x‖₁,₂``: shrink the length of each group along `axis`.
+    """Group soft thresholding, the proximal map of ``threshold * ‖x‖₁,₂``.
 
-    By default a group is a column: one pixel across time.
+    This is Φ in equation (4b) of Van Luong et al.
+
+    Parameters
+    ----------
+    x, threshold
+        As for `soft`, but the threshold shrinks the Euclidean norm of each group.
+    axis : int or tuple of int
+        The axes that a group spans. By default a group is a column: one pixel across time.
     """
     xp = array_namespace(x)
-    return x * _kept(xp.linalg.vector_norm(_floating(x), axis=axis, keepdims=True), threshold)
+    return x * _shrinkage_factor(
+        xp.linalg.vector_norm(_floating(x), axis=axis, keepdims=True), threshold
+    )
 
 
 def garrote(x: Array, threshold: Array | float) -> Array:
     """The non-negative garrote, ``x * max(1 − t² / |x|², 0)``.
 
-    It zeroes what `soft` zeroes, and leaves large values almost whole. Its penalty is not convex:
+    It zeroes what `soft` zeroes, and hardly shrinks large values. Its penalty is not convex:
     ``t² (asinh(|u| / 2t) + |u| / (|u| + √(|u|² + 4t²)))``.
+
+    Parameters
+    ----------
+    x, threshold
+        As for `soft`.
     """
-    kept = _kept(array_namespace(x).abs(_floating(x)), threshold)
+    kept = _shrinkage_factor(array_namespace(x).abs(_floating(x)), threshold)
     return x * kept * (2 - kept)
 
 
 def l1_l1(
     x: Array, reference: Array, threshold: Array | float, reference_threshold: Array | float
 ) -> Array:
-    """Proximal map of ``threshold * |x| + reference_threshold * |x − reference|``, for real `x`.
+    """Equations (9) and (10) of Van Luong et al.: the reweighted ℓ₁-ℓ₁ proximal map.
 
-    These are equations (9) and (10) of Van Luong et al., "A deep-unfolded reference-based RPCA
-    network for video foreground-background separation", with ``threshold = λ₂|q|/c`` and
-    ``reference_threshold = λ₃|q|/c``. Values are drawn to two plateaus, at 0 and at the reference.
+    It solves their equation (8), whose penalty is ``threshold * |x| + reference_threshold *
+    |x − reference|``. Values are drawn to two plateaus, at 0 and at the reference.
+
+    Parameters
+    ----------
+    x, reference : array or tensor
+        Real values, and the prediction s_P of each.
+    threshold, reference_threshold : float, or array that broadcasts against `x`
+        λ₂|q|/c and λ₃|q|/c.
     """
     xp, x = array_namespace(x), _floating(x)
     reference = _floating(_like(reference, x))
@@ -66,26 +93,54 @@ def l1_l1(
     side = 1 - 2 * xp.astype(reference < 0, reference.dtype)
     x, height = side * x, side * reference
     both, rising = threshold + reference_threshold, x - (threshold - reference_threshold)
-    between = _ramp(rising) - _ramp(rising - height)
-    return side * (between + _ramp(x - height - both) - _ramp(-both - x))
+    between = _relu(rising) - _relu(rising - height)
+    return side * (between + _relu(x - height - both) - _relu(-both - x))
 
 
 def singular_value_threshold(x: Array, threshold: Array | float) -> Array:
-    """Proximal map of ``threshold * ‖x‖_*`` for each matrix on the last two axes.
+    """Singular value thresholding, the proximal map of ``threshold * ‖x‖_*``.
 
-    An array of thresholds has one for each matrix.
+    This is Γ in equation (4a) of Van Luong et al.
+
+    Parameters
+    ----------
+    x : array or tensor of shape (..., n, m)
+        One matrix or a batch of them, real or complex.
+    threshold : float, or array with one for each matrix
+        The amount by which each singular value shrinks.
     """
+    u, s, vh = thresholded_svd(x, threshold)
+    return (u * s[..., None, :]) @ vh
+
+
+def thresholded_svd(x: Array, threshold: Array | float) -> tuple[Array, Array, Array]:
+    """The factors U, s and Vᴴ of `singular_value_threshold`."""
     u, s, vh = array_namespace(x).linalg.svd(_floating(x), full_matrices=False)
-    return (u * _ramp(s - _like(_checked(threshold), s)[..., None])[..., None, :]) @ vh
+    return u, _relu(s - _like(_checked(threshold), s)[..., None]), vh
 
 
-def _kept(magnitude: Array, threshold: Array | float) -> Array:
+def gram_shrinkage(gram: Array, threshold: Array | float, power: int = 1) -> tuple[Array, ...]:
+    """Singular value thresholding of X from its Gram matrix, at less than half the cost of an SVD.
+
+    Returns the matrix F for which the result is ``F X`` if `gram` is ``X Xᴴ``, or ``X F`` if it is
+    ``Xᴴ X``. Also returns the singular values, the factors by which they shrink, and the singular
+    vectors. A `power` of 2 gives the garrote. Small singular values keep only half of their digits.
+    """
+    xp = array_namespace(gram)
+    squares, vectors = xp.linalg.eigh(gram)
+    values = xp.sqrt(_relu(squares))
+    kept = values > threshold
+    factors = xp.where(kept, 1 - (threshold / xp.where(kept, values, 1)) ** power, 0)
+    return (vectors * factors[..., None, :]) @ vectors.conj().mT, values, factors, vectors
+
+
+def _shrinkage_factor(magnitude: Array, threshold: Array | float) -> Array:
     """The share of each magnitude that soft thresholding leaves."""
     xp = array_namespace(magnitude)
-    return _ramp(magnitude - _checked(threshold)) / xp.where(magnitude > 0, magnitude, 1)
+    return _relu(magnitude - _checked(threshold)) / xp.where(magnitude > 0, magnitude, 1)
 
 
-def _ramp(x: Array) -> Array:
+def _relu(x: Array) -> Array:
     """``max(x, 0)``. The array API's spellings take many times as long, in either library."""
     return x.relu() if hasattr(x, "relu") else x.clip(min=0)
 

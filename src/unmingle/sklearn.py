@@ -1,5 +1,6 @@
 """Robust PCA as a scikit-learn transformer."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,8 @@ from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from unmingle.solvers import decompose
+from unmingle.solvers.irls import RIDGE_SHARE, robust_regression
 from unmingle.solvers.problem import check_count
-from unmingle.solvers.rows import PRIOR, fit_rows
 
 Floats = NDArray[np.floating[Any]]
 
@@ -33,7 +34,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     Parameters
     ----------
     n_components : int, optional
-        By default, as many as stand clear of the noise.
+        The number of components. By default, as many as rise above the noise.
     tol, max_iter
         As for `unmingle.decompose`.
 
@@ -46,6 +47,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     noise_ : float
         The root mean square distance of the cleaned entries from the components.
     n_iter_ : int
+        The number of iterations that `unmingle.decompose` took.
     """
 
     def __init__(
@@ -56,6 +58,13 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: None = None) -> Self:
+        """Fit the components to the rows of X, and return the estimator. `y` is ignored.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            Rows that may have outliers, and NaN or a mask at missing entries.
+        """
         X = validate_data(self, _unmasked(X), ensure_min_samples=2, ensure_min_features=2, **_ROWS)
         if self.n_components is not None:
             check_count("n_components", self.n_components, min(X.shape))
@@ -63,7 +72,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.low_rank_, self.sparse_, self.n_iter_ = parts.low_rank, parts.sparse, parts.iterations
 
         present = ~np.isnan(X).all(axis=1)  # The zeros of an unobserved row are not a sample.
-        # One of L's components may be no more than its mean.
+        # PCA centres the data, which may remove one of L's components.
         scores = parts.left[present] * parts.singular_values
         spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
         rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
@@ -81,18 +90,18 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The rows' coordinates, found without regard to their own outliers and gaps."""
+        """Return the (n_samples, n_components) coordinates of X, found by robust regression."""
         centred = self._centred(X)
         return self._project(centred).astype(centred.dtype)
 
     def inverse_transform(self, X: Any) -> Floats:
-        """The clean rows that have these coordinates."""
+        """Return the clean rows that have the (n_samples, n_components) coordinates X."""
         check_is_fitted(self)
         rows: Floats = check_array(X) @ self.components_ + self.mean_
         return rows
 
     def outlier_score(self, X: Any) -> Floats:
-        """Each row's root mean square residual over `noise_`: about 1 for an ordinary row."""
+        """Return each row's root mean square residual over `noise_`. About 1 is ordinary."""
         centred = self._centred(X)
         squares = np.ma.masked_invalid((centred - self._project(centred) @ self.components_) ** 2)
         scores: Floats = np.sqrt(squares.mean(axis=1).filled(np.nan)) / self.noise_
@@ -110,11 +119,10 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _project(self, centred: Floats) -> Floats:
         basis, noise = self.components_.astype(np.float64), self.noise_
-        ridge = PRIOR * noise**2 / np.maximum(self.explained_variance_, noise**2)
+        ridge = RIDGE_SHARE * noise**2 / np.maximum(self.explained_variance_, noise**2)
+        regress = partial(robust_regression, basis=basis, ridge=ridge, noise=noise)
         blocks = np.array_split(centred, 1 + centred.size // 2**16)  # Bounds the memory.
-        return np.concatenate(
-            [fit_rows(np.nan_to_num(rows), ~np.isnan(rows), basis, ridge, noise) for rows in blocks]
-        )
+        return np.concatenate([regress(np.nan_to_num(rows), ~np.isnan(rows)) for rows in blocks])
 
     @property
     def _n_features_out(self) -> int:

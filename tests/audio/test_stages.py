@@ -3,11 +3,14 @@ from itertools import product
 import numpy as np
 import pytest
 
-from unmingle.audio.accompaniment import accompaniment
-from unmingle.audio.pitch import best_path
-from unmingle.audio.pursuit import pursue
-from unmingle.audio.space import DIFFUSE, wiener
+from unmingle.audio.inexact_alm import GROWTH, STEPS, inexact_alm
+from unmingle.audio.nmf import accompaniment
+from unmingle.audio.pitch import viterbi
 from unmingle.audio.spectrogram import Spectrogram
+from unmingle.audio.wiener import DIFFUSE, wiener
+from unmingle.solvers import subspace_iteration
+from unmingle.solvers.admm import ADMM
+from unmingle.solvers.problem import Problem
 
 
 @pytest.fixture
@@ -29,15 +32,25 @@ def test_the_path_is_the_best_of_all_paths(seed):
     def worth(path):
         return salience[range(5), path].sum() - np.minimum(0.15 * abs(np.diff(path)), 0.4).sum()
 
-    assert tuple(best_path(salience, 0.15, 0.4)) == max(product(range(5), repeat=5), key=worth)
+    assert tuple(viterbi(salience, 0.15, 0.4)) == max(product(range(5), repeat=5), key=worth)
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
 def test_pursuit_finds_planted_outliers(random, nonnegative):
     outliers = 3.0 * (random.random((200, 80)) < 0.04)
     matrix = random.random((200, 2)) @ random.random((2, 80)) + outliers
-    found = pursue(matrix.astype(np.float32), nonnegative=nonnegative)
+    found = inexact_alm(matrix.astype(np.float32), nonnegative=nonnegative)
     assert np.linalg.norm(found - outliers) < 0.02 * np.linalg.norm(outliers)
+
+
+def test_the_fused_pursuit_gives_the_iterates_of_the_solver(random, monkeypatch):
+    for name in ("OVERSAMPLING", "MIN_OVERSAMPLING"):  # The solver then computes the whole SVD.
+        monkeypatch.setattr(subspace_iteration, name, 30)
+    matrix = random.random((90, 2)) @ random.random((2, 30)) + random.random((90, 30)) ** 8
+    solver = ADMM(Problem.check(matrix), 90**-0.5, 0, 1e-7)
+    for _ in range(STEPS):
+        solver.advance(GROWTH ** (1 / STEPS))
+    np.testing.assert_allclose(inexact_alm(matrix), solver.solution().sparse, atol=1e-8)
 
 
 def test_the_accompaniment_is_filled_in_under_the_voice(random):

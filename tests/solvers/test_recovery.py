@@ -5,7 +5,7 @@ import pytest
 from solvers.planted import error, oracle, plant
 
 from unmingle import decompose, fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
-from unmingle.solvers import blocks, kernels
+from unmingle.solvers import admm, linalg
 
 EXACT = {
     "pcp": pcp,
@@ -121,7 +121,7 @@ def test_the_result_does_not_depend_on_the_threads(monkeypatch):
     X, _, _ = plant((3000, 60), noise=0.01)
     found = []
     for threads in (1, 3):
-        monkeypatch.setattr(blocks, "default_threads", lambda threads=threads: threads)
+        monkeypatch.setattr(linalg, "default_threads", lambda threads=threads: threads)
         found.append(decompose(X).low_rank)
     np.testing.assert_array_equal(*found)
 
@@ -133,7 +133,7 @@ def test_the_fused_update_is_the_plain_one(gaps):
     matrix, plain = rng.normal(size=101), rng.normal(size=(2, 101))
     fused, constants = plain.copy(), (0.9, 0.7, 0.5, 0.8, 0.4, 0.6, 0.3)
     np.testing.assert_allclose(
-        kernels.fused_update(matrix, observed, *fused, constants),
-        kernels.update(matrix, observed, *plain, constants),
+        admm.fused_update(matrix, observed, *fused, constants),
+        admm.update(matrix, observed, *plain, constants),
     )
     np.testing.assert_allclose(fused, plain, atol=1e-12)

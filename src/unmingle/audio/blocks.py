@@ -1,4 +1,4 @@
-"""Cut a stream of samples into overlapping blocks, and join what is made of them."""
+"""Cut a stream of samples into overlapping blocks, and crossfade the results."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from unmingle.audio.stems import Samples
 
 
 def cut(chunks: Iterable[Samples], size: int, overlap: int) -> Iterator[Samples]:
-    """Blocks of `size`, wherever the chunks end. The last takes up to half as much again."""
+    """Regroup the chunks into blocks of `size`. The last block may be up to half as long again."""
     waiting: list[Samples] = []
     count = 0
     for chunk in chunks:

@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 
 from unmingle.audio.blocks import cut, join
 from unmingle.audio.melody import melody
-from unmingle.audio.method import Method
-from unmingle.audio.plain import Autoencoder, pcp
-from unmingle.audio.spectrogram import Spectrogram
+from unmingle.audio.rpca import Autoencoder, pcp
+from unmingle.audio.spectrogram import Complex, Spectrogram
 from unmingle.audio.stems import Samples, Stems
 from unmingle.cpu import default_threads, ordered_map, serial_blas
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.progress import Progress, silent
+
+Method = Callable[[Spectrogram], Complex]
+"""Returns the voice's part of one standardised block. Several threads may call it at once."""
 
 METHODS: dict[str, Callable[[str], Method]] = {
     "melody": lambda device: melody,
@@ -26,10 +28,11 @@ METHODS: dict[str, Callable[[str], Method]] = {
 
 BLOCK = 12.0  # Seconds: a few bars, so that the music repeats but has not changed much.
 FADE = 1.5  # Seconds that blocks share. It hides their edges, where the models see less.
-SHORTEST = 0.25  # Seconds. In less than a syllable, nothing repeats and nothing wavers.
-LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz.
-MOST_CHANNELS = 16
-AT_ONCE = 20_000_000  # Samples in all the blocks being worked on. It caps the threads' memory.
+MIN_DURATION = 0.25  # Seconds. Less than a syllable is too short to tell a voice from music.
+MIN_RATE, MAX_RATE = 4_000, 384_000  # Hz.
+MAX_CHANNELS = 16
+# In all the blocks being worked on. It caps the threads' memory.
+MAX_SAMPLES_IN_FLIGHT = 20_000_000
 
 
 def separate_audio(
@@ -45,19 +48,24 @@ def separate_audio(
 
     Parameters
     ----------
-    samples : (n,) or (n, channels)
-        Integers or floats, at any scale. The stems are floats in the same units.
+    samples : array of shape (n,) or (n, channels)
+        Integers or floats, at any scale.
     rate : float
-        Samples a second.
+        The sampling rate, in Hz.
     method : {"melody", "pcp", "rae"}
         The default follows the voice's pitch, and fits a low-rank model of the music around it.
         The others are principal component pursuit and the robust autoencoder, for comparison.
     device : str
-        Where PyTorch runs ``"rae"``.
-    threads : int
-        By default one a core, up to 8. The result does not depend on it.
-    progress : callable
+        The PyTorch device on which ``"rae"`` runs.
+    threads : int, optional
+        By default one for each core, up to 8. The result does not depend on it.
+    progress : callable, optional
         Called with the name of the stage, the seconds of sound done, and the seconds in all.
+
+    Returns
+    -------
+    Stems
+        The voice and the music, as floats with the shape and units of `samples`.
     """
     mix = _columns(samples)
     separator = Separator(rate, mix.shape[1], method=method, device=device, threads=threads)
@@ -73,7 +81,14 @@ def separate_audio(
 class Separator:
     """Separates a recording of any length as it arrives.
 
-    The options are those of `separate_audio`. Errors call the recording `name`.
+    Parameters
+    ----------
+    rate, method, device, threads
+        As for `separate_audio`.
+    channels : int
+        The number of channels, from 1 to 16.
+    name : str
+        What error messages call the recording.
     """
 
     def __init__(
@@ -86,15 +101,13 @@ class Separator:
         threads: int | None = None,
         name: str = "samples",
     ) -> None:
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-            raise InputError(
-                f"{name}: the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}"
-            )
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise InputError(f"{name}: the rate must be {MIN_RATE} to {MAX_RATE} Hz, not {rate}")
         if channels < 1:
             raise InputError(f"{name}: there must be at least 1 channel, not {channels}")
-        if channels > MOST_CHANNELS:
+        if channels > MAX_CHANNELS:
             raise InputError(
-                f"{name}: {channels} channels are more than the limit of {MOST_CHANNELS}"
+                f"{name}: {channels} channels are more than the limit of {MAX_CHANNELS}"
             )
         if method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -104,16 +117,22 @@ class Separator:
             raise InputError(f"method {method!r} runs on the CPU; only 'rae' can use {device!r}")
         self._name, self.rate, self.block = name, rate, round(BLOCK * rate)
         self._channels, self._method = channels, METHODS[method](device)
-        room = max(1, AT_ONCE // (self.block * channels))
+        room = max(1, MAX_SAMPLES_IN_FLIGHT // (self.block * channels))
         self._threads = min(threads or default_threads(), room)
 
     def stream(
         self, chunks: Iterable[ArrayLike], length: int = 0, progress: Progress | None = None
     ) -> Generator[Stems]:
-        """Consecutive pieces of the stems, from chunks `(n, channels)` of any lengths.
+        """Yield consecutive pieces of the `Stems`.
 
-        Chunks are copied, so the caller may reuse their buffer. `length`, the number of samples to
-        expect, serves only `progress`.
+        Parameters
+        ----------
+        chunks : iterable of arrays of shape (n, channels)
+            Samples in chunks of any lengths. They are copied, so the caller may reuse a buffer.
+        length : int
+            The number of samples to expect. Only `progress` uses it.
+        progress : callable, optional
+            As for `separate_audio`.
         """
         report, overlap, done = progress or silent, round(FADE * self.rate), 0
 
@@ -126,7 +145,7 @@ class Separator:
             done += len(mix)
             report("Separating", seconds(done), seconds(max(done, length)))
             yield Stems(voice, mix - voice, self.rate)
-        if done < SHORTEST * self.rate:
+        if done < MIN_DURATION * self.rate:
             message = f"{done / self.rate:.2g} s is too short to find a voice in; all is music"
             warnings.warn(message, UnmingleWarning, stacklevel=3)
 
@@ -148,12 +167,15 @@ class Separator:
 
     def _in_parallel(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
         """Each block with its voice, in order, reading no further ahead than the threads need."""
+
+        def separate(mix: Samples) -> tuple[Samples, Samples]:
+            return mix, self._voice(mix)
+
         with ThreadPoolExecutor(self._threads, "unmingle-audio") as pool:
-            start = partial(pool.submit, lambda mix: (mix, self._voice(mix)))
-            yield from ordered_map(start, blocks, self._threads)
+            yield from ordered_map(partial(pool.submit, separate), blocks, self._threads)
 
     def _voice(self, block: Samples) -> Samples:
-        if len(block) < SHORTEST * self.rate or (block == block[0]).all():
+        if len(block) < MIN_DURATION * self.rate or (block == block[0]).all():
             return np.zeros_like(block)
         # Dividing by the peak first keeps squares within range at any scale.
         peak = np.abs(block).max()
@@ -171,7 +193,7 @@ def _columns(samples: ArrayLike) -> Samples:
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"samples must be (n,) or (n, channels) and not empty, not {array.shape}")
     array = array.reshape(len(array), -1)
-    if len(array) <= MOST_CHANNELS < array.shape[1]:
+    if len(array) <= MAX_CHANNELS < array.shape[1]:
         raise InputError(f"samples must be (n, channels), not {array.shape}: pass samples.T")
     return array
 

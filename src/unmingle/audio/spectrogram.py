@@ -14,12 +14,13 @@ Complex = NDArray[np.complex64]
 WINDOW = 0.064  # Seconds: resolves the harmonics of a bass, yet follows a vibrato.
 OVERLAP = 4  # Windows that cover each sample.
 BAND = 8000.0  # Hz. The models stop here: a voice has little energy above, and no clear harmonics.
+VOICE_CUTOFF = 100.0  # Hz. A voice has almost no energy below this, where bass and kick drum lie.
 TINY = np.float32(1e-9)  # Guards divisions. Magnitudes are of the order of 1.
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrogram:
-    """A stretch of sound, `(n, channels)`, seen through a Hann window of about `window` seconds."""
+    """The transform of `(n, channels)` samples, with a Hann window of about `window` seconds."""
 
     samples: Real
     rate: float
@@ -32,18 +33,19 @@ class Spectrogram:
 
     @cached_property
     def frequencies(self) -> Real:
-        """Of the bins within `BAND`, in Hz."""
+        """The frequencies of the bins up to `BAND`, in Hz."""
         every = np.fft.rfftfreq(OVERLAP * self.hop, 1 / self.rate)
         return every[every <= BAND].astype(np.float32)
 
     @cached_property
     def values(self) -> Complex:
         """(channels, frames, bins), with every bin. Frame t is centred on sample ``t * hop``."""
+        # SciPy's `ShortTimeFFT` works in double precision, and takes about three times as long.
         size = OVERLAP * self.hop
         rows = np.ascontiguousarray(self.samples.T)
         padded = np.pad(rows, ((0, 0), (size // 2, size // 2 + self.hop)))
         frames = sliding_window_view(padded, size, axis=1)[:, :: self.hop]
-        return np.asarray(fft.rfft(frames * self._taper))
+        return np.asarray(fft.rfft(frames * self._hann))
 
     @property
     def band(self) -> Complex:
@@ -55,18 +57,18 @@ class Spectrogram:
         """(frames, bins) at `frequencies`. Channels add in power, so that none cancels another."""
         return np.asarray(np.sqrt(sum(np.abs(channel) ** 2 for channel in self.band)))
 
-    def masked(self, share: Real) -> Complex:
-        """`values` times a share of `magnitude`. Bins above the band follow its top octave."""
+    def masked(self, mask: Real) -> Complex:
+        """`values` times a soft mask. Bins above `BAND` get the mean of the mask's top octave."""
         count = len(self.frequencies)
-        result = self.values * share[:, count // 2 :].mean(axis=1, keepdims=True)
-        result[..., :count] = self.band * share
+        result = self.values * mask[:, count // 2 :].mean(axis=1, keepdims=True)
+        result[..., :count] = self.band * mask
         return np.asarray(result)
 
     def invert(self, values: Complex) -> Real:
-        """The samples whose transform is nearest to `values`."""
+        """The samples whose transform is nearest to `values`, by weighted overlap-add."""
         frames = fft.irfft(values)
-        frames *= self._taper
-        coverage = np.broadcast_to(self._taper**2, (1, *frames.shape[1:]))
+        frames *= self._hann
+        coverage = np.broadcast_to(self._hann**2, (1, *frames.shape[1:]))
         return (self._overlap_add(frames) / self._overlap_add(coverage)).T
 
     def _overlap_add(self, frames: Real) -> Real:
@@ -77,7 +79,7 @@ class Spectrogram:
         return total.reshape(channels, -1)[:, size // 2 : size // 2 + len(self.samples)]
 
     @cached_property
-    def _taper(self) -> Real:
+    def _hann(self) -> Real:
         return np.hanning(OVERLAP * self.hop + 1)[:-1].astype(np.float32)
 
 
@@ -85,6 +87,6 @@ def rms(magnitude: Real) -> np.float32:
     return np.float32(np.sqrt(np.mean(magnitude**2)) + TINY)
 
 
-def share_of(part: Real, rest: Real) -> Real:
-    """``part / (part + rest)``, and 0 where there is neither."""
+def ratio_mask(part: Real, rest: Real) -> Real:
+    """The soft mask ``part / (part + rest)``, which is 0 where both are."""
     return np.asarray(part / (part + rest + TINY))

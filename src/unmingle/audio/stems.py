@@ -11,9 +11,9 @@ Samples = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Stems:
-    """``voice + music`` is the mix. Each has its shape and its units."""
+    """The two parts of a song. ``voice + music`` is the mix, and each has its shape and units."""
 
     voice: Samples = field(repr=False)
     music: Samples = field(repr=False)
     rate: float
-    """Samples a second."""
+    """The sampling rate, in Hz."""

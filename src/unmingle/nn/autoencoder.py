@@ -16,8 +16,8 @@ from unmingle.nn.coders import Pair
 from unmingle.nn.descent import JUDGED_ENTRIES, Descent
 from unmingle.nn.devices import seeded, usable
 from unmingle.prox import Array
-from unmingle.solvers.algebra import Factors, is_complex
-from unmingle.solvers.loop import Progress, Solution, result
+from unmingle.solvers.linalg import ThinSVD, is_complex
+from unmingle.solvers.loop import Callback, Solution, as_decomposition
 from unmingle.solvers.problem import Problem, check_count, check_weights
 
 WIDEST_NETWORK = 8192  # Columns. The second autoencoder then takes 2 GB while it is fitted.
@@ -95,7 +95,7 @@ class RobustAutoencoder:
         """The published form: two plain autoencoders, each applied once."""
         return replace(cls(rank, hidden=(), sparse="network", shortcut=False, passes=1), **changes)
 
-    def fit(self, X: Any, *, observed: Any = None, progress: Progress | None = None) -> Self:
+    def fit(self, X: Any, *, observed: Any = None, progress: Callback | None = None) -> Self:
         """Fit to the rows of X, which is anything real that `unmingle.decompose` takes."""
         problem = Problem.check(X, observed)
         count, width = problem.matrix.shape
@@ -162,10 +162,10 @@ class RobustAutoencoder:
             matrix = problem.matrix
             return tensor.to(matrix.device) if is_torch_array(matrix) else tensor.cpu().numpy()
 
-        factors = Factors.of_product(like_input(features), like_input(weights))
+        factors = ThinSVD.of_product(like_input(features), like_input(weights))
         factors = factors.above(1e-7 * min(float(factors.values[0]), fitted.scale))
         solution = Solution(factors, like_input(sparse))
-        return result(problem, solution, fitted.converged, fitted.steps)
+        return as_decomposition(problem, solution, fitted.converged, fitted.steps)
 
     def _tensors(self, problem: Problem) -> tuple[Tensor, Tensor | None]:
         if is_complex(problem.matrix):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from unmingle.nn.coders import Pair
-from unmingle.solvers.loop import Progress
+from unmingle.solvers.loop import Callback
 
 # Adam moves every weight alike, so a layer's rate falls with its number of inputs.
 RATE, FASTEST = 1.0, 1e-2
@@ -54,7 +54,7 @@ class Descent:
         self._pair.encoder.start_at(axes / spread)
         self._pair.decoder.start_at((axes * spread).T)
 
-    def take(self, steps: int, progress: Progress | None) -> None:
+    def take(self, steps: int, progress: Callback | None) -> None:
         """A given number of steps, at a rate that decays to zero."""
         while self.steps < steps:
             error = self._judge(None)
@@ -62,7 +62,7 @@ class Descent:
             if progress:
                 progress(self.steps, error)
 
-    def settle(self, progress: Progress | None) -> None:
+    def settle(self, progress: Callback | None) -> None:
         """Go on while entries that the fit never sees are predicted better; keep the best."""
         held = self._hold_out()
         best, kept = self._judge(held), (deepcopy(self._pair.state_dict()), self.sparsity)

@@ -22,7 +22,7 @@ from torch.nn import functional
 from unmingle import prox
 from unmingle.nn.devices import serial
 from unmingle.nn.spectral import singular_value_threshold
-from unmingle.nn.unfolded import check_choice
+from unmingle.solvers.problem import check_choice
 
 SparseStep = Literal["reference", "reweighted", "group"]
 

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from unmingle.errors import InputError
 from unmingle.nn.shrinkage import Garrote, Group, Reference, Referenced, Reweighting, Shrinkage
-from unmingle.nn.unfolded import PAPER, Skeleton, Unfolded, check_choice
+from unmingle.nn.unfolded import PAPER, Skeleton, Unfolded
+from unmingle.solvers.problem import check_choice
 
 
 class Corona(Unfolded):

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from unmingle.errors import InputError
+from unmingle.prox import gram_shrinkage
 
 
 def singular_value_threshold(
@@ -45,10 +46,7 @@ class _Threshold(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, tau: Tensor, power: int) -> Tensor:
         precise, tau = _double(x), tau[..., None]
-        squares, vectors = torch.linalg.eigh(precise @ precise.mH)
-        sigma = squares.clamp(min=0).sqrt()
-        f = torch.where(sigma > tau, 1 - (tau / sigma) ** power, 0)
-        shrink = (vectors * f[..., None, :]) @ vectors.mH
+        shrink, sigma, f, vectors = gram_shrinkage(precise @ precise.mH, tau, power)
         context.power = power
         context.save_for_backward(precise, tau, sigma, f, vectors, shrink)
         result: Tensor = (shrink @ precise).to(x.dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from unmingle.errors import InputError
 from unmingle.nn.convolution import FrameConv, time_last
 from unmingle.nn.spectral import largest_singular_value, singular_value_threshold
 from unmingle.nn.thresholds import Scaling, Threshold, root_mean_square
-from unmingle.solvers.problem import check_count
+from unmingle.solvers.problem import check_choice, check_count
 
 Start = Literal["solver", "random"]
 Order = Literal["sequential", "parallel"]
@@ -134,9 +134,3 @@ class Unfolded(nn.Module):
                 raise InputError(f"{name} must broadcast to the clips' shape, {tuple(clips.shape)}")
             if not x.isfinite().all():
                 raise InputError(f"{name} must be finite; the solvers take gaps, networks do not")
-
-
-def check_choice(name: str, value: object, choices: Any) -> None:
-    """`choices` is a `Literal`."""
-    if value not in get_args(choices):
-        raise InputError(f"{name} must be one of {get_args(choices)}, not {value!r}")

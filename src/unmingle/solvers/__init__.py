@@ -1,4 +1,4 @@
-"""Robust PCA of a matrix: a file for each algorithm, around one input check and one loop."""
+"""Robust PCA of a matrix. The algorithms are in `admm.py`, `fista.py` and `als.py`."""
 
 from unmingle.solvers.automatic import decompose, fixed_rank
 from unmingle.solvers.convex import pcp, stable_pcp

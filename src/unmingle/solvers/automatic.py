@@ -1,20 +1,26 @@
-"""`decompose` and `fixed_rank`: a rough convex solution, refined without its bias."""
+"""`decompose` and `fixed_rank`: a rough convex solution by ADMM, debiased by reweighted ALS."""
 
 import math
 from typing import Any
 
-from unmingle.decomposition import Decomposition
-from unmingle.solvers.algebra import Factors, median
-from unmingle.solvers.factored import Factored
-from unmingle.solvers.flat import informative
-from unmingle.solvers.loop import Constant, Progress, Solution, Solver, Step, iterate, solve
-from unmingle.solvers.problem import Problem, check_count, check_weights
-from unmingle.solvers.pursuit import Pursuit, default_sparsity
+from array_api_compat import array_namespace
 
-ROUGH_GROWTH = 1.6  # The factor by which the rough stage lowers its thresholds at each iteration.
-ROUGH_TOL = 1e-9
-DENSE = 0.5  # Once this share of the entries are outliers, the thresholds have reached the noise.
-STEP_DOWN = 3.0  # A rank is tried where one singular value is this many times the next.
+from unmingle.decomposition import Decomposition
+from unmingle.prox import Array
+from unmingle.solvers.admm import ADMM, default_sparsity
+from unmingle.solvers.als import ReweightedALS
+from unmingle.solvers.linalg import ThinSVD, median
+from unmingle.solvers.loop import Callback, ConstantSolver, Solution, Solver, Step, iterate, solve
+from unmingle.solvers.problem import Problem, check_count, check_weights
+
+INITIAL_GROWTH = 1.6  # The factor by which ADMM lowers its thresholds at each iteration.
+INITIAL_TOL = 1e-9
+DENSE_SHARE = 0.5  # With this share of outliers, the thresholds have reached the noise.
+SPECTRAL_GAP = 3.0  # A rank is tried where one singular value is this many times the next.
+
+MIN_CONSTANT_SHARE = 0.05  # Fewer constant lines hardly move the estimate of the noise.
+MIN_VARYING = 10  # If fewer lines vary, they are themselves the outliers.
+PRECHECK_ROWS = 4  # Enough to show that most matrices have no constant columns.
 
 
 def decompose(
@@ -23,23 +29,23 @@ def decompose(
     observed: Any = None,
     tol: float = 1e-7,
     max_iter: int = 500,
-    progress: Progress | None = None,
+    progress: Callback | None = None,
 ) -> Decomposition:
     """Split X into a low-rank part, sparse outliers and dense noise, with nothing to tune.
 
-    The rank is the number of components that stand clear of the noise, whose level is measured.
+    The noise level is measured, and the rank is the number of components that rise above it.
 
     Parameters
     ----------
     X : array, DataFrame or tensor of shape (n, m), or a stack of frames (n, ...)
-        Real or complex. NaN and masked entries are gaps. It is never changed.
-    observed : bool array of X's shape
-        False at further gaps.
+        Real or complex data. NaN and masked entries are treated as missing. X is never changed.
+    observed : bool array of X's shape, optional
+        False at further missing entries.
     tol : float
-        Stop when L changes by less than this share, or by far less than the noise can tell.
+        Stop when L changes by less than this share, or by far less than its statistical error.
     max_iter : int
-        After this many iterations, warn and return with `converged` false.
-    progress : callable
+        After this many iterations, give a `ConvergenceWarning` and return the last iterate.
+    progress : callable, optional
         Called after each iteration with its number and its error.
 
     Returns
@@ -58,12 +64,20 @@ def fixed_rank(
     observed: Any = None,
     tol: float = 1e-7,
     max_iter: int = 500,
-    progress: Progress | None = None,
+    progress: Callback | None = None,
 ) -> Decomposition:
     """Fit ``L = AB`` of a known rank to all of X but its outliers.
 
-    The result has a lower rank only where X has no more components to give. The other
-    parameters are those of `decompose`.
+    Parameters
+    ----------
+    rank : int
+        The rank of L. The result has a lower one only if X has no more components.
+    X, observed, tol, max_iter, progress
+        As for `decompose`.
+
+    Returns
+    -------
+    Decomposition
     """
     check_weights(tol=tol)
     problem = Problem.check(X, observed)
@@ -73,36 +87,39 @@ def fixed_rank(
 
 def estimate_noise(problem: Problem) -> float:
     """The standard deviation of the dense noise in a tall problem."""
-    solver = Automatic(problem, None, 1e-7)
+    solver = TwoStageSolver(problem, None, 1e-7)
     iterate(solver, 100)
     return solver.noise
 
 
 def noise_edge(problem: Problem) -> float:
-    """The largest singular value of unit noise on the observed entries."""
+    """The largest singular value of unit noise on the observed entries (Marchenko-Pastur)."""
     height, width = problem.matrix.shape
     return (math.sqrt(height) + math.sqrt(width)) * math.sqrt(problem.count / (height * width))
 
 
 def _start(problem: Problem, rank: int | None, tol: float) -> Solver:
     value = problem.constant()
-    return Automatic(problem.tall(), rank, tol) if value is None else Constant(problem, value)
+    return (
+        TwoStageSolver(problem.tall(), rank, tol)
+        if value is None
+        else ConstantSolver(problem, value)
+    )
 
 
-class Automatic:
-    """Lowers the thresholds of a pursuit until they meet the noise, then refines its factors.
+class TwoStageSolver:
+    """Runs ADMM until its thresholds reach the noise, then refines its factors by reweighted ALS.
 
-    A hurried pursuit ends with some small components that only make up for its own errors, and a
-    refinement would spend them on outliers. So ranks are tried from below, at each step down in
-    the singular values, until nothing stands out of the residual.
+    A short run of ADMM leaves small spurious components, which ALS would use to fit outliers. So
+    ranks are tried from below, at each gap in the spectrum, until the residual looks like noise.
     """
 
     def __init__(self, problem: Problem, rank: int | None, tol: float) -> None:
         self._problem, self._rank, self._tol, self._count = problem, rank, tol, problem.count
-        self._stage: Pursuit | Factored = Pursuit(problem, default_sparsity(problem), 0, ROUGH_TOL)
-        self._untried: list[Factors] = []
+        self._stage: ADMM | ReweightedALS = ADMM(problem, default_sparsity(problem), 0, INITIAL_TOL)
+        self._candidates: list[ThinSVD] = []
         self._informative = entries = informative(problem)
-        self._flat = 0 if entries is None else self._count - int(entries.sum())
+        self._noiseless = 0 if entries is None else self._count - int(entries.sum())
 
     @property
     def noise(self) -> float:
@@ -110,20 +127,20 @@ class Automatic:
 
     def step(self) -> Step:
         stage = self._stage
-        if isinstance(stage, Pursuit):
-            residual, _, _ = stage.advance(ROUGH_GROWTH)
-            dense = stage.clipped > DENSE * (self._count - self._flat)
-            if (dense and stage.low_rank.rank >= (self._rank or 1)) or residual < ROUGH_TOL:
+        if isinstance(stage, ADMM):
+            residual, _, _ = stage.advance(INITIAL_GROWTH)
+            dense = stage.outlier_count > DENSE_SHARE * (self._count - self._noiseless)
+            if (dense and stage.low_rank.rank >= (self._rank or 1)) or residual < INITIAL_TOL:
                 self._refinement()
             return Step(residual, False)
 
         step = stage.step()
-        rank, significant = stage.low_rank.rank, self._significant() * stage.noise
-        stage.release_outliers(significant)
+        rank, threshold = stage.low_rank.rank, self._hard_threshold * stage.noise
+        stage.drop_outlier_components(threshold)
         if self._rank is None:
-            stage.low_rank = stage.low_rank.above(significant)
+            stage.low_rank = stage.low_rank.above(threshold)
         stalled = step.converged or stage.stalled
-        if self._untried and stalled and stage.unexplained() > self._significant():
+        if self._candidates and stalled and stage.residual_singular_value() > self._hard_threshold:
             self._try_next()
             return Step(step.error, False)
         return Step(step.error, step.converged and stage.low_rank.rank == rank)
@@ -131,32 +148,34 @@ class Automatic:
     def solution(self) -> Solution:
         return self._refinement().solution()
 
-    def _refinement(self) -> Factored:
-        if isinstance(self._stage, Factored):
+    def _refinement(self) -> ReweightedALS:
+        if isinstance(self._stage, ReweightedALS):
             return self._stage
-        rough = self._stage.low_rank
+        initial = self._stage.low_rank
         if self._rank:
-            self._untried = [rough.first(self._rank)]
+            self._candidates = [initial.truncated(self._rank)]
         else:
-            # The pursuit has shrunk its weaker components, so they get the benefit of the doubt.
-            rough = rough.above(self._significant() * self._spread(rough) / 2)
-            values = rough.values.tolist()
-            ranks = [k for k in range(1, rough.rank) if values[k - 1] > STEP_DOWN * values[k]]
-            self._untried = [*map(rough.first, ranks), rough]
+            # ADMM has shrunk the weaker components, so the threshold is halved for them.
+            initial = initial.above(self._hard_threshold * self._robust_sigma(initial) / 2)
+            values = initial.values.tolist()
+            ranks = [k for k in range(1, initial.rank) if values[k - 1] > SPECTRAL_GAP * values[k]]
+            self._candidates = [*map(initial.truncated, ranks), initial]
         return self._try_next()
 
-    def _try_next(self) -> Factored:
-        start = self._untried.pop(0)
-        self._stage = Factored(self._problem, start, self._spread(start), self._tol, self._flat)
+    def _try_next(self) -> ReweightedALS:
+        start = self._candidates.pop(0)
+        noise = self._robust_sigma(start)
+        self._stage = ReweightedALS(self._problem, start, noise, self._tol, self._noiseless)
         return self._stage
 
-    def _spread(self, low_rank: Factors) -> float:
+    def _robust_sigma(self, low_rank: ThinSVD) -> float:
         """The standard deviation of the residual, from the median of a sample of it."""
         rows = slice(None, None, 1 + self._count // 300_000)
         sizes, counted = abs(self._problem.block(rows)[0] - low_rank.rows(rows)), self._informative
         return median(sizes if counted is None else sizes[counted[rows]]) / 0.6745
 
-    def _significant(self) -> float:
+    @property
+    def _hard_threshold(self) -> float:
         """The singular value, for unit noise, above which a component does more good than harm.
 
         This is the optimal hard threshold of Gavish and Donoho (2014), raised for the gaps.
@@ -165,3 +184,36 @@ class Automatic:
         beta = width / height
         square = 2 * (beta + 1) + 8 * beta / (beta + 1 + math.sqrt(beta**2 + 14 * beta + 1))
         return math.sqrt(square * height * height * width / self._count)
+
+
+def informative(problem: Problem) -> Array | None:
+    """Which entries are observed and on no constant row or column, or None if all are.
+
+    Padding, dead sensors and saturated pixels have no noise, so they must not count in measuring
+    it. If they filled half of the matrix, all other entries would pass for outliers.
+    """
+    matrix, observed = problem.matrix, problem.observed
+    columns = _varying_columns(matrix, observed)
+    rows = _varying_columns(matrix.T, None if observed is None else observed.T)
+    if columns is None and rows is None:
+        return observed
+    xp = array_namespace(matrix)
+    entries = xp.ones_like(matrix, dtype=xp.bool) if observed is None else observed
+    entries = entries if columns is None else entries & columns
+    return entries if rows is None else entries & rows[:, None]
+
+
+def _varying_columns(matrix: Array, observed: Array | None) -> Array | None:
+    width = matrix.shape[1]
+    for rows in (slice(PRECHECK_ROWS), slice(None)):
+        block, known = matrix[rows], None if observed is None else observed[rows]
+        same, changed = block[1:] == block[:-1], block[1:] != block[:-1]
+        if known is not None:
+            pairs = known[1:] & known[:-1]
+            same, changed = same & pairs, changed & pairs
+        if int((~changed.any(0)).sum()) < MIN_CONSTANT_SHARE * width:
+            return None
+    varying = changed.any(0) | ~same.any(0)
+    # Where even the columns that vary mostly repeat themselves, the data has no noise.
+    free = changed.sum() > same[:, varying].sum()
+    return varying if free and MIN_VARYING <= int(varying.sum()) < width else None

@@ -12,11 +12,10 @@ from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
 from unmingle.errors import ConvergenceWarning
 from unmingle.prox import Array
-from unmingle.solvers.algebra import Factors, double, energy, zeros
-from unmingle.solvers.blocks import sweep
+from unmingle.solvers.linalg import ThinSVD, double, energy, sweep, zeros
 from unmingle.solvers.problem import Problem, check_count
 
-Progress = Callable[[int, float], None]
+Callback = Callable[[int, float], None]
 """Called after each iteration with its number and its error, which must fall to the tolerance."""
 
 
@@ -28,16 +27,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Solution:
-    low_rank: Factors
+    low_rank: ThinSVD
     sparse: Array
     noise: float | None = None
     residual: Array | None = None
-    """Given where operators make it other than X − L − S."""
-    turned: bool = False
+    """Set only if measurement operators make it differ from X − L − S."""
+    transposed: bool = False
 
-    def upright(self) -> "Solution":
-        """With the samples as rows again."""
-        if not self.turned:
+    def untransposed(self) -> "Solution":
+        """The same solution, with the samples as rows again."""
+        if not self.transposed:
             return self
         return Solution(self.low_rank.transposed(), self.sparse.T, self.noise)
 
@@ -51,15 +50,15 @@ class Solver(Protocol):
 
 
 def solve(
-    problem: Problem, start: Callable[[], Solver], max_iter: int, progress: Progress | None
+    problem: Problem, start: Callable[[], Solver], max_iter: int, progress: Callback | None
 ) -> Decomposition:
     """Iterate a solver until it converges, or warn that it has not."""
     check_count("max_iter", max_iter)
     with serial_blas:
         solver = start()
         iterations, last = iterate(solver, int(max_iter), progress)
-        solution = solver.solution().upright()
-    del solver  # Its memory goes to the results.
+        solution = solver.solution().untransposed()
+    del solver  # Free its memory before the results are allocated.
     if not last.converged:
         warnings.warn(
             f"not converged after {iterations} iterations, with an error of {last.error:.1e};"
@@ -67,10 +66,10 @@ def solve(
             ConvergenceWarning,
             stacklevel=3,
         )
-    return result(problem, solution, bool(last.converged), iterations)
+    return as_decomposition(problem, solution, bool(last.converged), iterations)
 
 
-def iterate(solver: Solver, max_iter: int, progress: Progress | None = None) -> tuple[int, Step]:
+def iterate(solver: Solver, max_iter: int, progress: Callback | None = None) -> tuple[int, Step]:
     for iteration in range(1, max_iter + 1):
         step = solver.step()
         if progress:
@@ -81,8 +80,8 @@ def iterate(solver: Solver, max_iter: int, progress: Progress | None = None) -> 
 
 
 @dataclass(frozen=True)
-class Constant:
-    """Solves a matrix that has one value throughout, and so no scale to set thresholds by."""
+class ConstantSolver:
+    """Solves a constant matrix, which has no scale from which to set thresholds."""
 
     problem: Problem
     value: Array
@@ -94,18 +93,21 @@ class Constant:
         matrix = self.problem.matrix
         height, width = matrix.shape
         column, row = zeros((height, 1), matrix) + self.value, zeros((1, width), matrix) + 1
-        if (seen := self.problem.observed) is not None:  # As every solver leaves unobserved lines.
-            column, row = column * seen.any(1)[:, None], row * seen.any(0)
+        if (observed := self.problem.observed) is not None:  # L is zero on unobserved lines.
+            column, row = column * observed.any(1)[:, None], row * observed.any(0)
         sparse = array_namespace(matrix).zeros_like(matrix)
-        return Solution(Factors.of_product(column, row).above(0), sparse)
+        return Solution(ThinSVD.of_product(column, row).above(0), sparse)
 
 
-def result(problem: Problem, found: Solution, converged: bool, iterations: int) -> Decomposition:
+def as_decomposition(
+    problem: Problem, found: Solution, converged: bool, iterations: int
+) -> Decomposition:
+    """Build the public result, in the input's own type, shape and precision."""
     xp, dtype = array_namespace(problem.matrix), problem.matrix.dtype
     factors, sparse = found.low_rank, found.sparse
     left, right = (xp.astype(x, dtype, copy=False) for x in (factors.left, factors.right))
     values = xp.astype(factors.values, xp.abs(left[:0]).dtype)
-    low_rank = Factors(left, values, right).rows()
+    low_rank = ThinSVD(left, values, right).rows()
     residual = found.residual
     if residual is None:
         residual = problem.matrix - low_rank
@@ -117,9 +119,9 @@ def result(problem: Problem, found: Solution, converged: bool, iterations: int) 
         (squares,) = sweep(residual, lambda rows: (energy(double(residual[rows])),))
         noise = math.sqrt(squares / problem.count)
     return Decomposition(
-        low_rank=problem.dress(low_rank),
-        sparse=problem.dress(sparse),
-        residual=problem.dress(residual),
+        low_rank=problem.like_input(low_rank),
+        sparse=problem.like_input(sparse),
+        residual=problem.like_input(residual),
         left=left,
         singular_values=values,
         right=right,

@@ -1,4 +1,4 @@
-"""Linear maps that act on each row of a matrix."""
+"""The measurement operators H₁ and H₂ and the transition P, which act on each row of a matrix."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from unmingle.errors import InputError
 from unmingle.prox import Array
-from unmingle.solvers.algebra import adjoint, energy, gaussian, is_complex, zeros
+from unmingle.solvers.linalg import adjoint, energy, gaussian, is_complex, zeros
 
 
 class Operator:
@@ -22,15 +22,15 @@ class Operator:
         if is_numpy_array(like) and (hasattr(operator, "matvec") or hasattr(operator, "toarray")):
             operator = aslinearoperator(operator)
             self._forward, self._backward = operator, operator.H
-            has_phase = operator.dtype.kind == "c"
+            is_complex_valued = operator.dtype.kind == "c"
         else:
             operator = as_like(name, operator, like)
-            has_phase = is_complex(operator)
+            is_complex_valued = is_complex(operator)
             operator = operator + zeros((1,), like)
             self._forward, self._backward = operator, adjoint(operator)
         if len(operator.shape) != 2 or operator.shape[0] != outputs:
             raise InputError(f"{name} must have {outputs} rows, but its shape is {operator.shape}")
-        if has_phase and not is_complex(like):
+        if is_complex_valued and not is_complex(like):
             raise InputError(f"{name} is complex, so X must be complex too")
         self.inputs = operator.shape[1]
         gain = energy(self(gaussian((1, self.inputs), like)))
@@ -44,7 +44,7 @@ class Operator:
         return rows if self.is_identity else (self._backward @ rows.T).T
 
 
-def squared_norm(operators: list[Operator], outputs: int, like: Array) -> float:
+def lipschitz_constant(operators: list[Operator], outputs: int, like: Array) -> float:
     """An upper estimate of ``‖[H₁ H₂ …]‖²``, by power iteration."""
     if all(operator.is_identity for operator in operators):
         return len(operators)

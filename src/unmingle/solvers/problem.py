@@ -1,26 +1,25 @@
-"""The one input check: from whatever the user has to a matrix, and back."""
+"""The input check that all solvers share: from the user's data to a matrix, and back."""
 
 import math
 import sys
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
 
 from unmingle.errors import InputError, UnmingleWarning
 from unmingle.prox import Array
-from unmingle.solvers.algebra import contiguous, double, energy, is_complex
-from unmingle.solvers.blocks import sweep
+from unmingle.solvers.linalg import contiguous, double, energy, is_complex, sweep
 
-LARGEST = 1e70  # Products of four magnitudes must stay within the range of a double.
+MAX_MAGNITUDE = 1e70  # Products of four magnitudes must stay within the range of a double.
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A checked matrix. Samples are its rows, unless it is `turned`."""
+    """A checked matrix. Samples are its rows, unless it is `transposed`."""
 
     matrix: Array
     """In single or double precision, and zero at gaps. It may be the user's: never write to it."""
@@ -29,11 +28,11 @@ class Problem:
     source: Any
     epsilon: float
     """The relative rounding of the input's own dtype."""
-    turned: bool = False
+    transposed: bool = False
 
     @classmethod
     def check(cls, X: Any, observed: Any = None, *, lines: bool = True) -> Self:
-        """Without `lines`, X is new rows for a fitted model: one is enough, whatever it lacks."""
+        """Check X. With `lines` false, as for new rows, single and unobserved lines are allowed."""
         array, masked = _as_array(X)
         xp, shape = array_namespace(array), tuple(array.shape)
         if len(shape) < 2:
@@ -42,38 +41,38 @@ class Problem:
             cause = "is empty" if 0 in shape else "has a single row or column"
             raise InputError(f"X {cause}: its shape is {shape}, and it needs at least two of each")
 
-        seen = ~xp.isnan(array) if masked is None else ~(xp.isnan(array) | masked)
+        valid = ~xp.isnan(array) if masked is None else ~(xp.isnan(array) | masked)
         if observed is not None:
-            if _is_frame(X) and _is_frame(observed) and not _same_labels(X, observed):
+            if _is_dataframe(X) and _is_dataframe(observed) and not _same_labels(X, observed):
                 raise InputError("observed must have X's labels, in the same order")
             observed = xp.asarray(_plain(observed), device=device(array))
             if tuple(observed.shape) != shape or not ((observed == 0) | (observed == 1)).all():
                 raise InputError(f"observed must be true or false at each entry of X, {shape}")
-            seen &= observed != 0
-        if not seen.any():
+            valid &= observed != 0
+        if not valid.any():
             raise InputError("X has no observed entry: every one is NaN or masked")
 
         epsilon = float(xp.finfo(array.dtype).eps)
         if epsilon > 1e-6:
             array = xp.astype(array, xp.float32)
-        matrix, seen = array.reshape(shape[0], -1), seen.reshape(shape[0], -1)
-        if seen.all():
-            seen = None
+        matrix, valid = array.reshape(shape[0], -1), valid.reshape(shape[0], -1)
+        if valid.all():
+            valid = None
         else:
-            matrix = xp.where(seen, matrix, 0)
+            matrix = xp.where(valid, matrix, 0)
             if lines:
-                _warn_of_empty_lines(seen)
+                _warn_of_empty_lines(valid)
         _check_range(matrix)
-        return cls(matrix, seen, X, epsilon)
+        return cls(matrix, valid, X, epsilon)
 
     def tall(self) -> Self:
-        """The same problem with its longer side down, laid out for sweeping."""
-        turned = self.matrix.shape[0] < self.matrix.shape[1]
+        """The same problem with at least as many rows as columns, contiguous in memory."""
+        transposed = self.matrix.shape[0] < self.matrix.shape[1]
         matrix, observed = (
-            x if x is None else contiguous(x.T if turned else x)
+            x if x is None else contiguous(x.T if transposed else x)
             for x in (self.matrix, self.observed)
         )
-        return replace(self, matrix=matrix, observed=observed, turned=turned)
+        return replace(self, matrix=matrix, observed=observed, transposed=transposed)
 
     @property
     def count(self) -> int:
@@ -96,7 +95,7 @@ class Problem:
                 return None
         return values[0]
 
-    def dress(self, part: Array) -> Any:
+    def like_input(self, part: Array) -> Any:
         """Give a matrix with the input's rows the input's precision, shape and labels."""
         xp, dtype = array_namespace(part), getattr(self.source, "dtype", None)
         half = self.epsilon > 1e-6 and dtype is not None
@@ -104,13 +103,13 @@ class Problem:
         shape = np.shape(self.source)
         if part.shape[1] != math.prod(shape[1:]):  # An operator maps it to the input's width.
             return part
-        if _is_frame(self.source):
+        if _is_dataframe(self.source):
             return type(self.source)(part, self.source.index, self.source.columns, copy=False)
         return part.reshape(shape)
 
 
 def check_weights(**weights: float | None) -> None:
-    """Each must be a finite number above zero, or, but for `tol`, None for automatic."""
+    """Each weight must be positive and finite. All but `tol` may also be None, for automatic."""
     for name, value in weights.items():
         if value is None and name != "tol":
             continue
@@ -124,7 +123,13 @@ def check_count(name: str, value: int, most: float = math.inf) -> None:
         raise InputError(f"{name} must be a whole number {span}, not {value!r}")
 
 
-def _is_frame(x: Any) -> bool:
+def check_choice(name: str, value: object, choices: Any) -> None:
+    """`value` must be one of the values of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {get_args(choices)}, not {value!r}")
+
+
+def _is_dataframe(x: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(x, pandas.DataFrame)
 
@@ -148,7 +153,7 @@ def _as_array(X: Any) -> tuple[Array, Array | None]:
         return tensor if tensor.is_floating_point() or is_complex(tensor) else double(tensor), None
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, and its parts would be dense: pass X.toarray()")
-    if _is_frame(X):
+    if _is_dataframe(X):
         if others := [name for name, dtype in X.dtypes.items() if dtype.kind not in "biufc"]:
             raise InputError(f"X must hold numbers, but its column {others[0]!r} does not")
         dtypes = [getattr(dtype, "numpy_dtype", dtype) for dtype in X.dtypes]
@@ -172,14 +177,14 @@ def _check_range(matrix: Array) -> None:
     peak = max(max(float(part.max()), -float(part.min())) for part in parts)
     if peak == math.inf:
         raise InputError("X contains infinity; use NaN for a value that is missing")
-    if peak and not 1 / LARGEST < peak < LARGEST:
+    if peak and not 1 / MAX_MAGNITUDE < peak < MAX_MAGNITUDE:
         raise InputError(f"X's largest magnitude is {peak:.3g}; rescale it to within 1e±70")
 
 
-def _warn_of_empty_lines(seen: Array) -> None:
-    xp = array_namespace(seen)
+def _warn_of_empty_lines(valid: Array) -> None:
+    xp = array_namespace(valid)
     for name, axis in (("row", 1), ("column", 0)):
-        (empty,) = xp.nonzero(~xp.any(seen, axis=axis))
+        (empty,) = xp.nonzero(~xp.any(valid, axis=axis))
         if len(empty):
             warnings.warn(
                 f"nothing is observed in {len(empty)} {name}(s) of X, first {name} {int(empty[0])};"

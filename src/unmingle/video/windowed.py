@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import serial_blas
+from unmingle.solvers.admm import ADMM
+from unmingle.solvers.fista import FISTA
 from unmingle.solvers.loop import Solver, iterate
 from unmingle.solvers.operators import Operator
 from unmingle.solvers.problem import Problem
-from unmingle.solvers.proximal import Proximal
-from unmingle.solvers.pursuit import Pursuit
-from unmingle.solvers.structured import SHARES, Reference
+from unmingle.solvers.structured import SHARES, ReferencePenalty
 from unmingle.video.grid import Floats
 from unmingle.video.leftover import OUTLYING, Leftover
 from unmingle.video.method import Estimate, Explain, Sample
@@ -26,14 +26,14 @@ ITERATIONS = 20  # A mask needs no more.
 
 
 def pcp(problem: Problem) -> Solver:
-    return Pursuit(problem.tall(), _sparsity(problem), 0.0, tol=1e-2)
+    return ADMM(problem.tall(), _sparsity(problem), 0.0, tol=1e-2)
 
 
 def ref_rpca(problem: Problem) -> Solver:
     identity = Operator("identity", None, problem.matrix.shape[1], problem.matrix)
-    penalty = Reference(SHARES[0] * OUTLYING, SHARES[1] * OUTLYING, identity)
+    penalty = ReferencePenalty(SHARES[0] * OUTLYING, SHARES[1] * OUTLYING, identity)
     rank_weight = OUTLYING / _sparsity(problem)
-    return Proximal(problem, (identity, identity), rank_weight, penalty, accelerate=True, tol=1e-2)
+    return FISTA(problem, (identity, identity), rank_weight, penalty, accelerate=True, tol=1e-2)
 
 
 def _sparsity(problem: Problem) -> float:
@@ -61,7 +61,7 @@ class Windowed:
         with serial_blas:
             solver = self.start(Problem.check(residuals))
             iterate(solver, ITERATIONS)
-            found = solver.solution().upright()
+            found = solver.solution().untransposed()
             parts = found.low_rank.rows(), found.sparse
         low_rank, sparse = (part.astype(np.float32).reshape(residuals.shape) for part in parts)
         return low_rank, sparse

@@ -4,22 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from unmingle.audio.method import BASS
-from unmingle.audio.pitch import harmonics
-from unmingle.audio.pursuit import pursue
-from unmingle.audio.spectrogram import TINY, Complex, Real, Spectrogram, rms, share_of
+from unmingle.audio.inexact_alm import inexact_alm
+from unmingle.audio.pitch import harmonic_mask
+from unmingle.audio.spectrogram import (
+    TINY,
+    VOICE_CUTOFF,
+    Complex,
+    Real,
+    Spectrogram,
+    ratio_mask,
+    rms,
+)
 
 RANK = 4  # With a wider code, L learns the voice too.
 SPARSITY = 0.3  # λ, as a share of a bin's typical value.
 STEPS = 100  # Of Adam. Three times as many separate no better.
-MARGIN = 3.0  # Gain on the harmonics of S, since L holds much of them in spite of its small code.
+VOICE_GAIN = (
+    3.0  # Gain on the harmonics of S, since L holds much of them in spite of its small code.
+)
 COMPRESSION = 0.5  # Power of the magnitudes, so that the loudest notes do not take the whole code.
 
 
 def pcp(mix: Spectrogram) -> Complex:
-    sparse = pursue(mix.magnitude)
-    share = share_of(np.abs(sparse), np.abs(mix.magnitude - sparse))
-    return mix.masked(share * (mix.frequencies > BASS))
+    sparse = inexact_alm(mix.magnitude)
+    share = ratio_mask(np.abs(sparse), np.abs(mix.magnitude - sparse))
+    return mix.masked(share * (mix.frequencies > VOICE_CUTOFF))
 
 
 class Autoencoder:
@@ -35,8 +44,8 @@ class Autoencoder:
     def __call__(self, mix: Spectrogram) -> Complex:
         music = self.low_rank(mix.magnitude)
         sparse = np.maximum(mix.magnitude - music, 0)
-        voice = MARGIN * sparse * harmonics(sparse, mix.magnitude, mix.frequencies)
-        return mix.masked(share_of(voice, music))
+        voice = VOICE_GAIN * sparse * harmonic_mask(sparse, mix.magnitude, mix.frequencies)
+        return mix.masked(ratio_mask(voice, music))
 
     def low_rank(self, magnitude: Real) -> Real:
         """L, fitted with every bin at one level, so that a single λ suits them all."""

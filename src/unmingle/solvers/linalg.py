@@ -1,18 +1,29 @@
-"""Small pieces of linear algebra, for NumPy arrays and PyTorch tensors alike."""
+"""Linear algebra for NumPy arrays and PyTorch tensors alike, and threaded sums over blocks."""
 
 import math
+import operator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Self
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 
+from unmingle.cpu import MAX_THREADS, default_threads
 from unmingle.prox import Array
+
+Sums = tuple[Any, ...]
+
+CACHED_ENTRIES = 2**16  # A block this size fits the cache, and hides the interpreter's overhead.
+DEVICE_ENTRIES = 2**22  # PyTorch has threads of its own, so its blocks only bound the memory.
+MIN_ROWS = 128  # With fewer, products with the factors run at the speed of memory.
 
 
 @dataclass(frozen=True)
-class Factors:
-    """The thin SVD ``left * values @ right``."""
+class ThinSVD:
+    """The thin singular value decomposition ``left * values @ right``."""
 
     left: Array
     values: Array
@@ -36,18 +47,18 @@ class Factors:
         """These rows of the matrix."""
         return (self.left[rows] * self.values) @ self.right
 
-    def first(self, rank: int) -> Self:
+    def truncated(self, rank: int) -> Self:
         return type(self)(self.left[:, :rank], self.values[:rank], self.right[:rank])
 
     def above(self, threshold: float) -> Self:
-        return self.first(int((self.values > threshold).sum()))
+        return self.truncated(int((self.values > threshold).sum()))
 
     def transposed(self) -> Self:
         return type(self)(self.right.T, self.values, self.left.T)
 
 
 def is_complex(x: Array) -> bool:
-    # Asked for every block, where the array API's `isdtype` would be a tenth of the time.
+    # This runs for every block, where the array API's `isdtype` would take a tenth of the time.
     return bool(x.dtype.kind == "c" if isinstance(x, np.ndarray) else x.is_complex())
 
 
@@ -97,3 +108,23 @@ def median(x: Array) -> float:
 def spectral_norm(x: Array) -> float:
     gram = adjoint(x) @ x if x.shape[0] > x.shape[1] else x @ adjoint(x)
     return math.sqrt(array_namespace(x).linalg.eigvalsh(gram).max())
+
+
+def sweep(matrix: Array, visit: Callable[[slice], Sums]) -> Sums:
+    """Call `visit` with each cache-sized block of rows, on several threads, and sum its results.
+
+    The order of the additions is fixed, so the sums do not depend on the number of threads.
+    """
+    height, width = matrix.shape
+    threaded = is_numpy_array(matrix)
+    rows = max(MIN_ROWS, (CACHED_ENTRIES if threaded else DEVICE_ENTRIES) // width)
+    blocks = [slice(top, top + rows) for top in range(0, height, rows)]
+    if len(blocks) < 4 or not threaded:
+        return _total(map(visit, blocks))
+    shares = [blocks[first::MAX_THREADS] for first in range(min(MAX_THREADS, len(blocks)))]
+    with ThreadPoolExecutor(default_threads()) as pool:
+        return _total(pool.map(lambda share: _total(map(visit, share)), shares))
+
+
+def _total(parts: Iterable[Sums]) -> Sums:
+    return reduce(lambda a, b: tuple(map(operator.add, a, b)), parts)

@@ -1,4 +1,4 @@
-"""Where the voice sits among the channels, and the filter that makes use of it.
+"""The multichannel Wiener filter, with each source's spatial covariance estimated from the mix.
 
 No position is assumed: the voice may be centred, panned, delayed or in opposite phase.
 """
@@ -6,7 +6,7 @@ No position is assumed: the voice may be centred, panned, delayed or in opposite
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.audio.spectrogram import TINY, Complex, Real, share_of
+from unmingle.audio.spectrogram import TINY, Complex, Real, ratio_mask
 
 DIFFUSE = 1e-3  # Share of a source that is taken to come from everywhere. It keeps R invertible.
 
@@ -19,12 +19,12 @@ def wiener(band: Complex, voice: Real, music: Real) -> Complex:
     """
     mix = np.ascontiguousarray(band.transpose(2, 0, 1))
     voice, music = voice.T[:, None], music.T[:, None]
-    guess = mix * share_of(voice, music)
-    root = np.linalg.cholesky(_covariance(mix - guess))
+    estimate = mix * ratio_mask(voice, music)
+    root = np.linalg.cholesky(_covariance(mix - estimate))
     whiten = np.linalg.inv(root)
-    contrast, axes = np.linalg.eigh(whiten @ _covariance(guess) @ whiten.mT.conj())
+    contrast, axes = np.linalg.eigh(whiten @ _covariance(estimate) @ whiten.mT.conj())
     along = (axes.mT.conj() @ whiten).astype(np.complex64) @ mix
-    along *= share_of(voice * contrast[..., None].astype(np.float32), music)
+    along *= ratio_mask(voice * contrast[..., None].astype(np.float32), music)
     return np.asarray((root @ axes).astype(np.complex64) @ along).transpose(1, 2, 0)
 
 
