@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unmingle import prox
-from unmingle.nn import convolution, unfolded
+from unmingle.nn.unfolded import convolution, layers
 from unmingle.training.catalogue import build
 from unmingle.training.objectives import compound_mse
 
@@ -39,7 +39,7 @@ def train(name: str, device: str, plain: bool) -> None:
         if plain:
             stack.enter_context(patch.object(convolution, "convolve", plain_convolve))
             replacements = {"singular_value_threshold": plain_threshold, "time_last": lambda x: x}
-            stack.enter_context(patch.multiple(unfolded, **replacements))
+            stack.enter_context(patch.multiple(layers, **replacements))
         for _ in range(STEPS):
             optimiser.zero_grad()
             error = compound_mse(network(low_rank + sparse), low_rank, sparse)

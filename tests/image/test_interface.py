@@ -84,8 +84,8 @@ def test_progress_reaches_the_end_of_each_stage():
 def test_the_low_rank_methods_remove_most_of_the_noise(method, colour, monkeypatch):
     if method == "rae":
         pytest.importorskip("torch")
-        monkeypatch.setattr("unmingle.image.lowrank.Autoencoder.STEPS", 50)
-        monkeypatch.setattr("unmingle.image.lowrank.Autoencoder.DRAWN", 1024)
+        monkeypatch.setattr("unmingle.image.lowrank.PatchAutoencoder.STEPS", 50)
+        monkeypatch.setattr("unmingle.image.lowrank.PatchAutoencoder.FITTED_PATCHES", 1024)
     truth = photograph(32, 32, colour=colour)
     noisy = salt_and_pepper(truth, 0.1)
     result = denoise_image(noisy, method=method)

@@ -7,12 +7,12 @@ from image.pictures import photograph
 from scipy.ndimage import correlate
 from scipy.stats import multivariate_t
 
-from unmingle.image import similar, smooth, verdict
-from unmingle.image.strays import Strays
-from unmingle.image.survey import Observed
+from unmingle.image import biharmonic, nonlocal_bayes, posterior
+from unmingle.image.noise_model import Observation
+from unmingle.image.random_valued import RandomValued
 
 
-def test_the_verdict_is_bayes_rule_over_subsets_of_channels():
+def test_the_posterior_is_bayes_rule_over_subsets_of_channels():
     share, whole = 0.2, 0.25
     mean, levels = np.array([100.0, 90, 80]), np.array([112.0, 125, 86])
     covariance = np.array([[90.0, 60, 40], [60, 80, 50], [40, 50, 70]])
@@ -24,44 +24,54 @@ def test_the_verdict_is_bayes_rule_over_subsets_of_channels():
         weight, estimate = (prior + share * whole * bad.all()) / 255.0 ** bad.sum(), mean
         if good.any():
             block = covariance[good][:, good]
-            weight *= multivariate_t(mean[good], block, df=verdict.TAILS).pdf(levels[good])
+            weight *= multivariate_t(mean[good], block, df=posterior.DEGREES).pdf(levels[good])
             estimate = mean + covariance[:, good] @ np.linalg.solve(block, (levels - mean)[good])
         weights.append(weight)
         estimates.append(estimate)
 
     none = np.zeros((1, 3), bool)
-    belief = verdict.judge(
-        Observed(np.float32([levels]), none, none, np.float32(none)),
-        verdict.Prediction(np.float32([mean]), np.float32([covariance])),
-        Strays(share, share, whole),
+    found = posterior.infer(
+        Observation(np.float32([levels]), none, none, np.float32(none)),
+        posterior.Prediction(np.float32([mean]), np.float32([covariance])),
+        RandomValued(share, share, whole),
     )
-    assert np.allclose(belief.doubt, np.average(subsets, 0, weights), atol=1e-5)
-    assert np.allclose(belief.estimate, np.average(estimates, 0, weights), atol=1e-3)
+    assert np.allclose(found.probability, np.average(subsets, 0, weights), atol=1e-5)
+    assert np.allclose(found.estimate, np.average(estimates, 0, weights), atol=1e-3)
 
 
 def test_the_prediction_is_a_ridge_regression_on_similar_patches():
     image = photograph(31, 31, colour=True).astype(np.float32)
     chosen = np.zeros((31, 31), bool)
     chosen[15, 15] = True
-    found = similar.predict(verdict.Belief(image, 0 * image, 0 * image), chosen)
+    found = nonlocal_bayes.predict(posterior.Posterior(image, 0 * image, 0 * image), chosen)
 
-    base = correlate(image, smooth.SURFACE[..., None])
-    dy, dx, channel = similar.layout(3)
+    base = correlate(image, biharmonic.BIHARMONIC[..., None])
+    dy, dx, channel = nonlocal_bayes.layout(3)
     squared = (dy**2 + dx**2)[:-3]
-    steps = np.array(list(product(range(-similar.REACH, similar.REACH + 1), repeat=2)))
+    steps = np.array(
+        list(
+            product(
+                range(-nonlocal_bayes.SEARCH_RADIUS, nonlocal_bayes.SEARCH_RADIUS + 1), repeat=2
+            )
+        )
+    )
     radii = np.square(steps).sum(axis=1)
-    searched = (radii > 0) & (radii < (similar.REACH + 0.5) ** 2)
+    searched = (radii > 0) & (radii < (nonlocal_bayes.SEARCH_RADIUS + 0.5) ** 2)
     own, *others = (
         image[y + dy, x + dx, channel] - base[y, x, channel]
         for y, x in 15 + np.vstack([[0, 0], steps[searched]])
     )
     others = np.array(others, float)
-    distances = similar.ALIKE + np.average((others - own)[:, :-3] ** 2, 1, 1 / squared)
+    distances = nonlocal_bayes.MIN_DISTANCE + np.average(
+        (others - own)[:, :-3] ** 2, 1, 1 / squared
+    )
     weights = 1 / np.sqrt(2 + radii[searched]) / distances**2
-    ridge = similar.RIDGE * np.average(distances, 0, weights) * squared * np.mean(1 / squared)
-    weights *= weights > similar.LEAST_WEIGHT * weights.mean()
+    ridge = (
+        nonlocal_bayes.RIDGE * np.average(distances, 0, weights) * squared * np.mean(1 / squared)
+    )
+    weights *= weights > nonlocal_bayes.MIN_WEIGHT * weights.mean()
     mean, covariance = np.average(others, 0, weights), np.cov(others.T, aweights=weights, bias=True)
     slopes = np.linalg.solve(covariance[:-3, :-3] + np.diag(ridge), covariance[:-3, -3:])
     left = covariance[-3:, -3:] - covariance[-3:, :-3] @ slopes
     assert np.allclose(found.mean, base[15, 15] + mean[-3:] + (own - mean)[:-3] @ slopes, atol=1e-3)
-    assert np.allclose(found.covariance, left + smooth.LEAST_VARIANCE * np.eye(3), atol=1e-3)
+    assert np.allclose(found.covariance, left + biharmonic.MIN_VARIANCE * np.eye(3), atol=1e-3)

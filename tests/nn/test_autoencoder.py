@@ -7,7 +7,8 @@ import pandas as pd
 import torch
 
 import unmingle
-from unmingle.nn import RobustAutoencoder, descent
+from unmingle.nn import RobustAutoencoder
+from unmingle.nn.autoencoder import fitting
 
 
 def spoil(truth, generator, size=3):
@@ -136,7 +137,7 @@ def test_frames_tensors_and_single_rows_keep_their_kind_and_shape():
 
 
 def test_the_limit_on_steps_comes_with_a_warning(monkeypatch):
-    monkeypatch.setattr(descent, "MOST_STEPS", 25)
+    monkeypatch.setattr(fitting, "MAX_STEPS", 25)
     X = flat()[1]
     with pytest.warns(unmingle.ConvergenceWarning):
         assert not quick(steps=None).fit(X).decompose(X).converged

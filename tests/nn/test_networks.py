@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import unmingle
 from unmingle import ConvergenceWarning, InputError, nn
-from unmingle.nn.convolution import FrameConv
+from unmingle.nn.unfolded.convolution import FrameConv
 
 NETWORKS = {
     "corona": lambda: nn.Corona(4),

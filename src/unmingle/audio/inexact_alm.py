@@ -1,8 +1,8 @@
 """Principal component pursuit on a spectrogram, by a fixed number of steps.
 
 These are the iterates of `solvers.admm.ADMM` with every singular value computed, fused for single
-precision; a test holds the two equal. A spectrogram has nearly full rank, so `unmingle.pcp` would
-take tens of times as long to prove its minimum, which a mask does not need.
+precision, which is three times as fast. A test holds the two equal. `unmingle.pcp` would go on to
+prove its minimum, which takes far longer on a spectrogram, and which a mask does not need.
 """
 
 import numpy as np

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -167,16 +166,12 @@ class Separator:
 
     def _in_parallel(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
         """Each block with its voice, in order, reading no further ahead than the threads need."""
-
-        def separate(mix: Samples) -> tuple[Samples, Samples]:
-            return mix, self._voice(mix)
-
         with ThreadPoolExecutor(self._threads, "unmingle-audio") as pool:
-            yield from ordered_map(partial(pool.submit, separate), blocks, self._threads)
+            yield from ordered_map(lambda mix: pool.submit(self._split, mix), blocks, self._threads)
 
-    def _voice(self, block: Samples) -> Samples:
+    def _split(self, block: Samples) -> tuple[Samples, Samples]:
         if len(block) < MIN_DURATION * self.rate or (block == block[0]).all():
-            return np.zeros_like(block)
+            return block, np.zeros_like(block)
         # Dividing by the peak first keeps squares within range at any scale.
         peak = np.abs(block).max()
         centred = block / peak
@@ -184,7 +179,8 @@ class Separator:
         spread = centred.std()
         mix = Spectrogram((centred / spread).astype(np.float32), self.rate)
         with serial_blas:
-            return np.asarray(mix.invert(self._method(mix)) * (spread * peak), block.dtype)
+            voice = mix.invert(self._method(mix)) * (spread * peak)
+        return block, np.asarray(voice, block.dtype)
 
 
 def _columns(samples: ArrayLike) -> Samples:

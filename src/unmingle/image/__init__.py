@@ -1,4 +1,4 @@
-"""Photographs split into the picture and its impulse noise. Start reading at `denoising.py`."""
+"""Impulse noise removal for photographs. Start reading at `denoising.py`."""
 
 from unmingle.image.denoising import METHODS, Denoised, choose_method, denoise_image
 from unmingle.image.samples import colour_channels

@@ -10,34 +10,38 @@ from numpy.typing import ArrayLike, NDArray
 
 from unmingle.cpu import default_threads
 from unmingle.errors import InputError
-from unmingle.image.lowrank import Autoencoder, Pursuit
+from unmingle.image.lowrank import PatchAutoencoder, PatchPCP
 from unmingle.image.method import Method, Task
-from unmingle.image.patches import Patches
+from unmingle.image.noise_model import NoiseModel
+from unmingle.image.patches import DetectAndInpaint
 from unmingle.image.samples import Mask, Samples, colour_channels
-from unmingle.image.survey import Survey
 from unmingle.image.tiles import Workers
 from unmingle.progress import Progress, silent
 
-METHODS: dict[str, Method] = {"patches": Patches(), "pcp": Pursuit(), "rae": Autoencoder()}
+METHODS: dict[str, Method] = {
+    "patches": DetectAndInpaint(),
+    "pcp": PatchPCP(),
+    "rae": PatchAutoencoder(),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Denoised:
-    """``image = clean + noise``. All three have the same shape."""
+    """A restored image and its noise. ``image = clean + noise``, and all have one shape."""
 
     image: NDArray[Any] = field(repr=False)
     clean: NDArray[Any] = field(repr=False)
-    """In the image's dtype, with its alpha unchanged."""
+    """The restored image, in the input's dtype and with its alpha unchanged."""
     corrupted: Mask = field(repr=False)
     """The samples that were taken for impulses."""
     kind: str
     """"salt and pepper", "random values", both joined by "and", "hot pixels", or "none"."""
     share: float
-    """Of the grey or colour samples, how many were taken for impulses."""
+    """The share of the grey or colour samples that were taken for impulses."""
 
     @cached_property
     def noise(self) -> NDArray[Any]:
-        """``image − clean``, in a type that has a sign and room for it."""
+        """``image − clean``, in a signed dtype that is wide enough."""
         signed = np.promote_types(self.image.dtype, np.int16)
         return np.asarray(np.subtract(self.image, self.clean, dtype=signed))
 
@@ -61,16 +65,20 @@ def denoise_image(
     ----------
     image : array of shape (H, W) or (H, W, channels)
         Grey or colour, integer or floating. The last of two or four channels is alpha.
-    method : "patches", "pcp" or "rae"
-        The default finds the corrupted samples, and fills only those from similar patches. The
+    method : {"patches", "pcp", "rae"}
+        The default detects the corrupted samples, and fills only those from similar patches. The
         others return the low-rank part of a robust PCA or a robust autoencoder, which differs from
         the image everywhere.
-    threads : int
-        The result does not depend on them.
+    threads : int, optional
+        By default one for each core, up to 8. The result does not depend on it.
     device : str
-        Where "rae" is fitted, such as "cuda".
-    progress : callable
+        The PyTorch device on which ``"rae"`` is fitted, such as ``"cuda"``.
+    progress : callable, optional
         Called with the stage, such as "Restoring", the steps done and their total.
+
+    Returns
+    -------
+    Denoised
     """
     image = np.asarray(image)
     samples = Samples.of(image)
@@ -78,13 +86,12 @@ def denoise_image(
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
     workers = Workers(threads or default_threads(), progress or silent)
-    survey = Survey.of(samples, workers)
+    noise = NoiseModel.of(samples, workers)
     clean, corrupted = image.copy(), np.zeros(image.shape, bool)
-    restore(
-        Task(samples, survey, workers, device, colour_channels(clean), colour_channels(corrupted))
-    )
+    outputs = colour_channels(clean), colour_channels(corrupted)
+    restore(Task(samples, noise, workers, device, *outputs))
     share = np.count_nonzero(corrupted) / samples.values.size
-    return Denoised(image, clean, corrupted, survey.kind if share else "none", float(share))
+    return Denoised(image, clean, corrupted, noise.kind if share else "none", float(share))
 
 
 def choose_method(name: str, height: int, width: int) -> Method:
@@ -92,9 +99,9 @@ def choose_method(name: str, height: int, width: int) -> Method:
     if name not in METHODS:
         raise InputError(f"there is no method {name!r} for images; choose {', '.join(METHODS)}")
     method = METHODS[name]
-    if height * width > method.most_pixels:
+    if height * width > method.max_pixels:
         raise InputError(
-            f"{width} × {height} pixels is over the {method.most_pixels / 1e6:g} megapixels that "
+            f"{width} × {height} pixels is over the {method.max_pixels / 1e6:g} megapixels that "
             f"method {name} takes; the default method, patches, takes any size"
         )
     return method

@@ -1,7 +1,7 @@
 """The two methods of the literature: the clean image is the low-rank part of a matrix of patches.
 
-The paper's matrix is the image itself, with columns as samples. A photograph's columns are few and
-far from low rank, whereas its overlapping patches are many and nearly so.
+The matrix of Pu et al. is the image itself, with columns as samples. A photograph's columns are few
+and far from low rank, whereas its overlapping patches are many and nearly so.
 """
 
 from collections.abc import Callable
@@ -19,13 +19,13 @@ LowRankPart = Callable[[Floats], Floats]
 """Takes a matrix with a patch in each row."""
 
 SIDE = 8  # Pixels along a patch.
-OUTLYING = 32  # Levels from L beyond which a sample is reported as corrupted.
+OUTLIER_LEVELS = 32  # Levels from L beyond which a sample is reported as corrupted.
 
 
-class Pursuit:
+class PatchPCP:
     """Principal component pursuit on the patches of each tile."""
 
-    most_pixels = 4e6
+    max_pixels = 4e6
 
     STRIDE = 4  # Pixels between patches. Half of it takes four times as long.
     TOLERANCE = 1e-3  # Well under a level.
@@ -34,17 +34,15 @@ class Pursuit:
         _restore(task, lambda patches: pcp(patches, tol=self.TOLERANCE).low_rank, self.STRIDE)
 
 
-class Autoencoder:
+class PatchAutoencoder:
     """One robust autoencoder, fitted to patches from all over the image."""
 
-    most_pixels = 64e6
+    max_pixels = 64e6
 
     STRIDE = 2  # Pixels between patches: each sample is the average of 16 estimates.
     CODE, COLOUR_CODE = 16, 24  # Numbers that describe a patch. With more, impulses get through.
-    SPARSITY = (
-        5.0  # Levels. The loss is then nearly ℓ₁, and an impulse pulls no harder than an edge.
-    )
-    DRAWN = 2**13  # Patches to fit.
+    SPARSITY = 5.0  # Levels. The loss is then nearly ℓ₁, so impulses count no more than edges.
+    FITTED_PATCHES = 2**13
     STEPS = 500
 
     def __call__(self, task: Task) -> None:
@@ -55,7 +53,7 @@ class Autoencoder:
             code, sparsity=self.SPARSITY, steps=self.STEPS, device=task.device
         )
         model.fit(
-            _draw_patches(task, self.DRAWN),
+            _draw_patches(task, self.FITTED_PATCHES),
             progress=lambda step, _: task.workers.progress("Fitting", step, self.STEPS),
         )
         _restore(task, lambda patches: model.decompose(patches).low_rank, self.STRIDE)
@@ -66,7 +64,7 @@ def _restore(task: Task, low_rank_part: LowRankPart, stride: int) -> None:
         levels, inner = task.samples.levels(tile.window), tile.inner()
         low_rank = _by_patches(levels, low_rank_part, stride)[inner]
         task.clean[tile.core] = task.samples.from_levels(low_rank)
-        task.corrupted[tile.core] = np.abs(levels[inner] - low_rank) > OUTLYING
+        task.corrupted[tile.core] = np.abs(levels[inner] - low_rank) > OUTLIER_LEVELS
 
     task.workers.finish("Restoring", restore, task.clean.shape)
 

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from unmingle.image.noise_model import NoiseModel
 from unmingle.image.samples import Mask, Samples
-from unmingle.image.survey import Survey
 from unmingle.image.tiles import Workers
 
 
@@ -15,7 +15,7 @@ class Task:
     """An image to restore, and the arrays that take the answer. Both have its samples' shape."""
 
     samples: Samples
-    survey: Survey
+    noise: NoiseModel
     workers: Workers
     device: str
     clean: NDArray[Any]
@@ -26,7 +26,7 @@ class Task:
 
 class Method(Protocol):
     @property
-    def most_pixels(self) -> float:
+    def max_pixels(self) -> float:
         """The largest image that the method finishes in reasonable time and memory."""
 
     def __call__(self, task: Task) -> None:

@@ -1,85 +1,105 @@
-"""The default method: find the corrupted samples, and fill only those from similar patches."""
+"""The default method: detect the impulses, and inpaint only those from similar patches."""
 
 import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import stdtr
 
-from unmingle.image import disputes, similar
+from unmingle.image import nonlocal_bayes
+from unmingle.image.biharmonic import BIHARMONIC, initial_posterior
+from unmingle.image.filters import correlate
 from unmingle.image.method import Task
-from unmingle.image.samples import Floats, Mask, Samples
-from unmingle.image.smooth import first_belief
-from unmingle.image.strays import Strays
-from unmingle.image.survey import Observed, Survey
+from unmingle.image.noise_model import NoiseModel, Observation
+from unmingle.image.posterior import DEGREES, Posterior, Prediction, infer
+from unmingle.image.random_valued import RandomValued
+from unmingle.image.samples import TOP, Floats, Mask, Samples
 from unmingle.image.tiles import Tile
-from unmingle.image.verdict import Belief, judge
 
-ROUNDS = 2  # Of careful prediction. The second sees better patches; a third learns its own errors.
-STRAY_ROUNDS = 3  # Here each round also frees fine detail that was taken for noise.
-CAREFUL_PIXELS = 1.5e6  # Careful predictions in an image, which bound the time for a large one.
-EFFORT = 0.1, 0.5  # The fewest and the most that are allowed for each pixel.
-FOR_DISPUTES = 0.25  # The share of that again which may go to disputed extremes.
-LEAST_RISK = 0.5  # Levels². An estimate that is expected to be this close is left as it is.
+ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
+RANDOM_VALUED_ROUNDS = 3  # Here each round also clears fine detail that was taken for noise.
+NONLOCAL_BUDGET = 1.5e6  # Non-local predictions in an image. It bounds the time for a large one.
+BUDGET_PER_PIXEL = 0.1, 0.5  # The fewest and the most predictions for each pixel.
+RETEST_SHARE = 0.25  # The further share of the budget that may go to re-tests.
+GOOD_VARIANCE = 0.5  # Levels². An estimate that is expected to be this close is left as it is.
 RIM = 3  # Pixels around a tile's core that are predicted too, because its patches hold them.
-STRETCHED = 4  # Impulses that made a level this many times too coarse may have hidden fainter ones.
-LOOKS = 4  # At most. So many take 16 bits down to the finest level.
+RANGE_RATIO = 4  # Impulses that widened the range this many times may have hidden fainter ones.
+MAX_PASSES = 4  # Enough for that ratio to take a 16-bit range down to 8 bits.
+
+RETEST_ERROR = 16  # Levels from the biharmonic prediction at which an extreme is re-tested.
 
 
-class Patches:
-    most_pixels = math.inf
+class DetectAndInpaint:
+    max_pixels = math.inf
 
     def __call__(self, task: Task) -> None:
-        for looks_left in reversed(range(LOOKS)):
-            survey, samples = task.survey, task.samples
-            found = survey.pepper.share or survey.salt.share or survey.strays.share
+        for passes_left in reversed(range(MAX_PASSES)):
+            noise, samples = task.noise, task.samples
+            found = noise.pepper.density or noise.salt.density or noise.impulses.density
             if not found or samples.lowest == samples.highest:
                 return
             task.workers.finish("Restoring", partial(_restore, task), task.clean.shape)
             finer = Samples.of(task.clean)
-            if not looks_left or STRETCHED * finer.step > samples.step:
+            if not passes_left or RANGE_RATIO * finer.step > samples.step:
                 return
             finer = replace(finer, values=finer.values.copy())  # Tiles read one another's edges.
-            task = replace(task, samples=finer, survey=Survey.of(finer, task.workers))
+            task = replace(task, samples=finer, noise=NoiseModel.of(finer, task.workers))
 
 
 def _restore(task: Task, tile: Tile) -> None:
-    samples, strays, inner = task.samples, task.survey.strays, tile.inner()
-    observed = task.survey.observe(samples, tile.window)
-    effort = np.clip(CAREFUL_PIXELS / samples.values[..., 0].size, *EFFORT)
-    allowance = int(effort * observed.levels[inner][..., 0].size)
+    samples, impulses, inner = task.samples, task.noise.impulses, tile.inner()
+    observed = task.noise.observe(samples, tile.window)
+    rate = np.clip(NONLOCAL_BUDGET / samples.values[..., 0].size, *BUDGET_PER_PIXEL)
+    budget = int(rate * observed.levels[inner][..., 0].size)
 
-    belief = first_belief(observed, strays)
-    observed = _settle_disputes(observed, belief, strays, tile, int(FOR_DISPUTES * allowance))
-    for rounds_left in range(STRAY_ROUNDS if strays.share else ROUNDS, 0, -1):
-        chosen = _worst(belief.risk, LEAST_RISK, tile, allowance // rounds_left)
+    posterior = initial_posterior(observed, impulses)
+    observed = _retest_extremes(observed, posterior, impulses, tile, int(RETEST_SHARE * budget))
+    for rounds_left in range(RANDOM_VALUED_ROUNDS if impulses.density else ROUNDS, 0, -1):
+        chosen = _largest(posterior.variance, GOOD_VARIANCE, tile, budget // rounds_left)
         if not chosen.any():
             break
-        allowance -= int(np.count_nonzero(chosen))
-        belief.revise(chosen, judge(observed[chosen], similar.predict(belief, chosen), strays))
+        budget -= int(np.count_nonzero(chosen))
+        prediction = nonlocal_bayes.predict(posterior, chosen)
+        posterior.update(chosen, infer(observed[chosen], prediction, impulses))
 
-    corrupted = belief.doubt[inner] > 0.5
+    corrupted = posterior.probability[inner] > 0.5
     task.corrupted[tile.core] |= corrupted
-    np.copyto(task.clean[tile.core], samples.from_levels(belief.estimate[inner]), where=corrupted)
+    restored = samples.from_levels(posterior.estimate[inner])
+    np.copyto(task.clean[tile.core], restored, where=corrupted)
 
 
-def _settle_disputes(
-    observed: Observed, belief: Belief, strays: Strays, tile: Tile, most: int
-) -> Observed:
-    """Add the overruled extremes to the lost samples, and revise `belief` about them."""
-    offsets = disputes.offsets(observed, belief)
-    chosen = _worst(offsets, 0, tile, most)
+def _retest_extremes(
+    observed: Observation, posterior: Posterior, impulses: RandomValued, tile: Tile, most: int
+) -> Observation:
+    """Re-test salt and pepper that passed for the edge of a white or black area."""
+    offsets = _retest_errors(observed, posterior)
+    chosen = _largest(offsets, 0, tile, most)
     if not chosen.any():
         return observed
-    prediction, overruled = similar.predict(belief, chosen), np.zeros_like(observed.lost)
-    overruled[chosen] = disputes.overruled(observed[chosen], offsets[chosen] > 0, prediction)
-    observed = observed.losing(overruled)
-    belief.revise(chosen, judge(observed[chosen], prediction, strays))
+    prediction, impulse = nonlocal_bayes.predict(posterior, chosen), np.zeros_like(observed.missing)
+    impulse[chosen] = _is_impulse(observed[chosen], offsets[chosen] > 0, prediction)
+    observed = observed.with_missing(impulse)
+    posterior.update(chosen, infer(observed[chosen], prediction, impulses))
     return observed
 
 
-def _worst(errors: Floats, least: float, tile: Tile, most: int) -> Mask:
-    """At most `most` pixels: those whose channels' errors add up to the most, and over `least`."""
+def _retest_errors(observed: Observation, posterior: Posterior) -> Floats:
+    """The biharmonic prediction's error at each sample to re-test, and zero at all others."""
+    offset = np.abs(correlate(posterior.estimate, BIHARMONIC) - observed.levels)
+    return np.where((observed.retest_prior > 0) & (offset > RETEST_ERROR), offset, 0)
+
+
+def _is_impulse(observed: Observation, retested: Mask, prediction: Prediction) -> Mask:
+    """Where the extreme value is more likely an impulse than a clipped value of the picture."""
+    without = infer(observed.with_missing(retested), prediction, RandomValued())
+    distance = np.abs(without.estimate.clip(0, TOP) - observed.levels)
+    reached: Floats = stdtr(DEGREES, -distance / np.sqrt(without.variance.clip(1)))
+    return retested & (reached < observed.retest_prior)
+
+
+def _largest(errors: Floats, least: float, tile: Tile, most: int) -> Mask:
+    """Choose at most `most` pixels: those with the largest summed errors above `least`."""
     total = np.zeros(errors.shape[:2], np.float32)
     total[tile.inner(RIM)] = errors[tile.inner(RIM)].sum(axis=2)
     bar = np.partition(total.ravel(), -most - 1)[-most - 1]

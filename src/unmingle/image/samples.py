@@ -31,7 +31,7 @@ class Samples:
 
     @classmethod
     def of(cls, image: NDArray[Any]) -> Self:
-        """Check an image, and leave out its alpha. Deep types are rarely filled: data decides."""
+        """Check an image and drop its alpha. Unless it is 8-bit, its own range sets the scale."""
         if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] > 4):
             raise InputError(
                 f"an image has shape (H, W) or (H, W, 1 to 4 channels), not {image.shape}"
@@ -47,9 +47,8 @@ class Samples:
         if image.dtype == np.uint8:
             return cls(values, lowest, highest, 0, 1)
         step = (highest - lowest) / TOP
-        return cls(
-            values, lowest, highest, lowest, (step or 1) if _is_float(image) else max(step, 1)
-        )
+        step = (step or 1) if _is_float(image) else max(step, 1)
+        return cls(values, lowest, highest, lowest, step)
 
     @property
     def count(self) -> float:
@@ -61,18 +60,16 @@ class Samples:
         return (self.lowest - self.black) / self.step, (self.highest - self.black) / self.step
 
     def levels(self, window: Window | tuple[NDArray[Any], ...]) -> Floats:
-        return np.asarray(
-            (self.values[window] - np.float64(self.black)) / self.step, np.float32, order="C"
-        )
+        levels = (self.values[window] - np.float64(self.black)) / self.step
+        return np.asarray(levels, np.float32, order="C")
 
     def extremes(self, window: Window) -> tuple[Mask, Mask]:
         """Where samples have the image's lowest value, and its highest."""
         return self.values[window] == self.lowest, self.values[window] == self.highest
 
     def from_levels(self, levels: Floats) -> NDArray[Any]:
-        values = (levels.astype(np.float64) * self.step + self.black).clip(
-            self.lowest, self.highest
-        )
+        values = levels.astype(np.float64) * self.step + self.black
+        values = values.clip(self.lowest, self.highest)
         return (values if _is_float(self.values) else np.rint(values)).astype(self.values.dtype)
 
 

@@ -20,7 +20,7 @@ MARGIN = 14  # Pixels. Similar patches reach 10; filters and earlier rounds add 
 @dataclass(frozen=True)
 class Tile:
     core: Window
-    """The part of the image that this tile answers for."""
+    """The part of the image that this tile writes."""
     window: Window
     """The part that it reads: the core and a margin."""
 

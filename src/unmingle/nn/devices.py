@@ -1,4 +1,4 @@
-"""Where networks run, and how they get a start that depends on a seed alone."""
+"""Devices, seeding and threads for PyTorch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +39,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 @contextmanager
 def serial() -> Iterator[None]:
-    """Keep this thread's work on this thread, for callers that bring their own pool."""
+    """Run PyTorch on the calling thread only, for callers that have their own thread pool."""
     torch.get_num_threads()  # A thread's first call into PyTorch would undo the limit.
     with _libraries().limit(limits=1, user_api="openmp"):
         yield

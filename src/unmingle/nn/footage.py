@@ -1,11 +1,11 @@
-"""refRPCA-Net and CORONA for real footage, where an object covers the background.
+"""The segmentation network for real footage: a small U-Net with the paper's two operators inside.
 
-The model is ``M = (1 − m) L + m F``. What is sparse is the mask m, kept as ``S = logit(m) + 4``, so
-that S is zero on plain background. L starts from a planned background, and the layers go from a
-sixteenth of the frames' size to the whole. Each does what a layer of the paper does::
+An object occludes the background, so the model is ``M = (1 − m) L + m F`` with a sparse mask m. It
+is kept as ``S = logit(m) + 4``, so that S is zero on plain background. L starts from a given
+background. The decoder goes from a sixteenth of the frames' size to the whole, and a layer does::
 
     L ← Γ((1 − m) M)        singular value thresholding
-    S ← Φ(W ∗ [M, L, S])    the reweighted ℓ₁-ℓ₁ step, or CORONA's ℓ₁,₂ step
+    S ← Φ(W ∗ [M, L, S])    the reweighted ℓ₁-ℓ₁ step of equation (9), or CORONA's ℓ₁,₂ step
 
 Each step reaches one frame to either side, so a mask does not depend on where a window ends.
 """
@@ -21,16 +21,16 @@ from torch.nn import functional
 
 from unmingle import prox
 from unmingle.nn.devices import serial
-from unmingle.nn.spectral import singular_value_threshold
+from unmingle.nn.svt import singular_value_threshold
 from unmingle.solvers.problem import check_choice
 
 SparseStep = Literal["reference", "reweighted", "group"]
 
 WIDTHS = (16, 24, 32, 48)  # Features at a half, a quarter, an eighth and a sixteenth of the size.
 COARSEST = 2 ** len(WIDTHS)
-PLANES = 10
+INPUTS = 10
 SHARED = 8  # Features that a frame shows to its neighbours, beside its mask.
-PLAIN = 4.0  # Minus the logit at which S is zero.
+OFFSET = 4.0  # Minus the logit at which S is zero.
 
 # Brightness and two colour differences, scaled so that their squares sum to the channels' mean.
 _OPPONENT = (
@@ -39,12 +39,12 @@ _OPPONENT = (
 
 
 class FootageNet(nn.Module):
-    """Finds the masks of consecutive frames, given a background for each.
+    """Finds the foreground masks of consecutive frames, given a background for each.
 
     Parameters
     ----------
-    step : "reference", "reweighted" or "group"
-        Φ: refRPCA-Net's, the same without its temporal reference, or CORONA's.
+    step : {"reference", "reweighted", "group"}
+        The sparse step Φ: refRPCA-Net's, the same without its temporal reference, or CORONA's.
     """
 
     def __init__(self, step: SparseStep = "reference") -> None:
@@ -56,7 +56,7 @@ class FootageNet(nn.Module):
         half, quarter, eighth, last = WIDTHS
         self.stages = nn.ModuleList(
             [
-                nn.Sequential(nn.Conv2d(PLANES, half, 4, 2, 1), nn.ReLU(True)),
+                nn.Sequential(nn.Conv2d(INPUTS, half, 4, 2, 1), nn.ReLU(True)),
                 nn.Sequential(*_conv(half, quarter, 2), *_conv(quarter, quarter)),
                 nn.Sequential(*_conv(quarter, eighth, 2), *_conv(eighth, eighth)),
                 nn.Sequential(*_conv(eighth, last, 2), *_conv(last, last), *_conv(last, last)),
@@ -68,29 +68,33 @@ class FootageNet(nn.Module):
         )
 
     def forward(self, residual: Tensor, background: Tensor, noise: Tensor) -> list[Tensor]:
-        """The masks' logits after each layer; the last are (batch, T, H, W).
+        """Return the masks' logits after each layer. The last are (batch, T, H, W).
 
-        `residual`, the frames less their `background`, is (batch, T, H, W, 3) in levels. `noise` is
-        (batch, H, W, 2): the residual's standard deviation in brightness and in colour.
+        Parameters
+        ----------
+        residual, background : tensor of shape (batch, T, H, W, 3)
+            The frames less their background, and that background, on a scale of 0 to 255.
+        noise : tensor of shape (batch, H, W, 2)
+            The residual's standard deviation in brightness and in colour.
         """
         batch, count, height, width, _ = residual.shape
         if self.training or batch > 1:
-            surprise, left, *pyramid = self._encode(residual, background, noise)
+            z_score, pooled, *pyramid = self._encode(residual, background, noise)
         else:  # The planes of all the frames at once would take most of the memory.
             frames = zip(torch.split(residual, 1, 1), torch.split(background, 1, 1), strict=True)
             encoded = zip(*(self._encode(*frame, noise) for frame in frames), strict=True)
-            surprise, left, *pyramid = map(torch.cat, encoded)
+            z_score, pooled, *pyramid = map(torch.cat, encoded)
         features = pyramid.pop()
         found = [self.first(features)]
         for layer in self.layers:
-            features, sparse = layer(pyramid.pop(), features, found[-1], left, surprise, count)
+            features, sparse = layer(pyramid.pop(), features, found[-1], pooled, z_score, count)
             found.append(sparse)
-        logits = [(sparse - PLAIN).view(batch, count, *sparse.shape[2:]) for sparse in found]
+        logits = [(sparse - OFFSET).view(batch, count, *sparse.shape[2:]) for sparse in found]
         return [*logits[:-1], logits[-1][..., :height, :width]]
 
     def _encode(self, residual: Tensor, background: Tensor, noise: Tensor) -> list[Tensor]:
-        """For each frame: its surprise, its residual at a quarter of the size, and its features."""
-        planes = _describe(residual, background, noise)
+        """Each frame's z-score, its residual at a quarter of the size, and its feature pyramid."""
+        planes = _input_features(residual, background, noise)
         height, width = planes.shape[2:]
         if height % COARSEST or width % COARSEST:
             margins = 0, -width % COARSEST, 0, -height % COARSEST
@@ -103,7 +107,7 @@ class FootageNet(nn.Module):
     @serial()
     @torch.inference_mode()
     def logits(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`forward` for the arrays of one clip, on this thread, and its last result alone."""
+        """Run `forward` on this thread for the arrays of one clip, and return the last logits."""
         device = self.first.weight.device
         tensors = (torch.as_tensor(np.require(x, None, ["C", "W"]), device=device) for x in inputs)
         found: NDArray[np.float32] = self(*(x[None] for x in tensors))[-1][0].cpu().numpy()
@@ -111,81 +115,85 @@ class FootageNet(nn.Module):
 
 
 class Layer(nn.Module):
-    """Takes features and S to twice their size; the last takes S a further `fineness` times."""
+    """A decoder layer. It doubles the size of the features, and that of S times `subpixel`."""
 
-    def __init__(self, coarse: int, fine: int, step: SparseStep, fineness: int = 1) -> None:
+    def __init__(self, coarse: int, fine: int, step: SparseStep, subpixel: int = 1) -> None:
         super().__init__()
-        self.step, self.fineness = step, fineness
+        self.step, self.subpixel = step, subpixel
         neighbours = 1 + SHARED if step == "reference" else 0
         self.gather = nn.Conv2d(coarse + 3 + neighbours, fine, 1)
         self.refine = nn.Sequential(*_conv(fine, fine))
-        self.update = nn.Conv2d(fine, fineness**2, 1)
+        self.update = nn.Conv2d(fine, subpixel**2, 1)
         self.weigh = None if step == "group" else nn.Conv2d(fine, 1, 1)
         self.predict = nn.Conv2d(1, 1, 3, padding=1, bias=False) if neighbours else None
-        self.sharpen = nn.Conv2d(fine, 1, 1) if fineness > 1 else None
+        self.sharpen = nn.Conv2d(fine, 1, 1) if subpixel > 1 else None
         # The logarithms of Γ's threshold for each entry, and of λ₂ and λ₃.
         self.thresholds = nn.Parameter(torch.tensor([0.2, 0.1, 0.1]).log())
 
     def forward(
         self,
-        own: Tensor,
+        skip: Tensor,
         coarse: Tensor,
         sparse: Tensor,
-        left: Tensor,
-        surprise: Tensor,
+        pooled: Tensor,
+        z_score: Tensor,
         count: int,
     ) -> tuple[Tensor, Tensor]:
-        """Frames lie along the first axis, `count` to a clip. `left` is M less the planned L."""
-        tau, threshold, pull = self.thresholds.exp()
-        mask = torch.sigmoid(sparse - PLAIN)
-        shown = functional.adaptive_avg_pool2d(left, (mask.shape[2], mask.shape[3])) * (1 - mask)
-        rows = torch.stack([shown, *_neighbours(shown, count)], dim=1).flatten(2)
+        """Frames lie along the first axis, `count` to a clip. `pooled` is M less the given L."""
+        tau, threshold, reference_threshold = self.thresholds.exp()
+        mask = torch.sigmoid(sparse - OFFSET)
+        visible = functional.adaptive_avg_pool2d(pooled, (mask.shape[2], mask.shape[3])) * (
+            1 - mask
+        )
+        rows = torch.stack([visible, *_neighbours(visible, count)], dim=1).flatten(2)
         low_rank = singular_value_threshold(rows, tau * math.sqrt(rows.shape[2]))[:, 0]
 
-        known = [coarse, low_rank.reshape(shown.shape)]
+        known = [coarse, low_rank.reshape(visible.shape)]
         if self.predict:
-            known.append(_around(torch.cat([mask, coarse[:, :SHARED]], dim=1), count))
+            known.append(_neighbour_mean(torch.cat([mask, coarse[:, :SHARED]], dim=1), count))
         gathered = self.gather(
             torch.cat(known, dim=1).contiguous(memory_format=torch.channels_last)
         )
-        features = self.refine((own + _enlarge(gathered, 2, "nearest")).relu_())
+        features = self.refine((skip + _upsample(gathered, 2, "nearest")).relu_())
 
-        scale = 2 * self.fineness
-        x = _enlarge(sparse, scale) + functional.pixel_shuffle(self.update(features), self.fineness)
+        scale = 2 * self.subpixel
+        x = _upsample(sparse, scale) + functional.pixel_shuffle(
+            self.update(features), self.subpixel
+        )
         if self.sharpen:
-            x = x + _enlarge(self.sharpen(features), self.fineness) * surprise
+            x = x + _upsample(self.sharpen(features), self.subpixel) * z_score
         if self.weigh is None:
             groups = torch.stack([x, *_neighbours(x, count)])
             length = (groups.square().sum(dim=0) + 1e-12).sqrt()
             return features, x * (prox.soft(length, threshold) / length)
-        q = _enlarge(2 * torch.sigmoid(self.weigh(features)), self.fineness, "nearest")
+        q = _upsample(2 * torch.sigmoid(self.weigh(features)), self.subpixel, "nearest")
         if self.predict is None:
             return features, prox.soft(x, q * threshold)
-        reference = _enlarge(self.predict(_around(sparse, count)), scale)
-        return features, prox.l1_l1(x, reference, q * threshold, q * pull)
+        reference = _upsample(self.predict(_neighbour_mean(sparse, count)), scale)
+        return features, prox.l1_l1(x, reference, q * threshold, q * reference_threshold)
 
 
 @torch.no_grad()
-def _describe(residual: Tensor, background: Tensor, noise: Tensor) -> Tensor:
+def _input_features(residual: Tensor, background: Tensor, noise: Tensor) -> Tensor:
     """What the network sees of each pixel: (frames, planes, H, W), of about unit size."""
     batch, count, height, width, _ = residual.shape
-    described = residual.new_empty(batch, count, height, width, PLANES)
+    features = residual.new_empty(batch, count, height, width, INPUTS)
     opponent, scale = _OPPONENT.to(residual), noise.flatten(1, 2).mT[:, [0, 1, 1]]
-    planes = residual.new_empty(batch, PLANES, height * width)
+    planes = residual.new_empty(batch, INPUTS, height * width)
     planes[:, 9] = (scale[:, 0] / 8).log()
     for t in range(count):  # One frame's planes stay in the cache.
-        change, behind = (opponent @ x[:, t].flatten(1, 2).mT for x in (residual, background))
-        seen = behind + change
-        full = behind[:, :1].abs() + 8
-        ratio = (seen[:, :1].abs() + 8) / full
-        # The change of hue is what shade cannot explain.
-        tint = (seen[:, 1:] - ratio * behind[:, 1:]).abs_() / scale[:, 1:]
+        change, expected = (opponent @ x[:, t].flatten(1, 2).mT for x in (residual, background))
+        observed = expected + change
+        full = expected[:, :1].abs() + 8
+        ratio = (observed[:, :1].abs() + 8) / full
+        # A shadow scales all channels alike, so this is the change that it cannot explain.
+        tint = (observed[:, 1:] - ratio * expected[:, 1:]).abs_() / scale[:, 1:]
         planes[:, :3], planes[:, 3] = change / scale, tint[:, 0] + tint[:, 1]
-        planes[:, 4], planes[:, 5:7] = change[:, 0] / 16, seen[:, 1:] / 8
+        planes[:, 4], planes[:, 5:7] = change[:, 0] / 16, observed[:, 1:] / 8
         planes[:, :7] /= planes[:, :7].abs().mul_(0.25).add_(1.5)  # Never beyond 4.
         planes[:, 7:8], planes[:, 8:9] = 2 * ratio.log(), 2 * (full / 100).log().clamp(max=1.5)
-        described[:, t] = planes.mT.reshape(batch, height, width, PLANES)
-    return described.flatten(0, 1).permute(0, 3, 1, 2)
+        features[:, t] = planes.mT.reshape(batch, height, width, INPUTS)
+    return features.flatten(0, 1).permute(0, 3, 1, 2)
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> tuple[nn.Module, ...]:
@@ -193,7 +201,7 @@ def _conv(inputs: int, outputs: int, stride: int = 1) -> tuple[nn.Module, ...]:
     return conv, nn.BatchNorm2d(outputs), nn.ReLU(True)
 
 
-def _enlarge(x: Tensor, scale: int, mode: str = "bilinear") -> Tensor:
+def _upsample(x: Tensor, scale: int, mode: str = "bilinear") -> Tensor:
     return x if scale == 1 else functional.interpolate(x, scale_factor=scale, mode=mode)
 
 
@@ -206,6 +214,6 @@ def _neighbours(frames: Tensor, count: int) -> list[Tensor]:
     return [frames[before], frames[after]]
 
 
-def _around(frames: Tensor, count: int) -> Tensor:
+def _neighbour_mean(frames: Tensor, count: int) -> Tensor:
     before, after = _neighbours(frames, count)
     return (before + after) / 2

@@ -7,57 +7,68 @@ import numpy as np
 from torch import Tensor
 
 from unmingle.errors import InputError
-from unmingle.nn.shrinkage import Garrote, Group, Reference, Referenced, Reweighting, Shrinkage
-from unmingle.nn.unfolded import PAPER, Skeleton, Unfolded
+from unmingle.nn.unfolded.layers import PAPER, Architecture, Unfolded
+from unmingle.nn.unfolded.sparse_steps import (
+    Garrote,
+    GroupSoft,
+    Reference,
+    ReweightedL1L1,
+    Reweighting,
+    Shrinkage,
+)
 from unmingle.solvers.problem import check_choice
 
 
 class Corona(Unfolded):
-    """Convolutional robust PCA (Solomon et al.), for real or complex clips.
+    """CORONA, the convolutional robust PCA network of Solomon et al., for real or complex clips.
+
+    Its layers are equation (5) of Van Luong et al.
 
     Parameters
     ----------
     depth : int
         The number of layers.
-    shrinkage : "group" or "garrote"
+    shrinkage : {"group", "garrote"}
         The ℓ₁,₂ step that the paper describes, or the entry-wise step of CORONA's published code.
-    start : "solver" or "random"
-        Whether the kernels begin as a solver's constants.
-    order : "sequential" or "parallel"
+    start : {"solver", "random"}
+        Whether the kernels begin as a solver's constants or at random.
+    order : {"sequential", "parallel"}
         Whether S is updated from the new L, or both from the layer before.
-    thresholds : "relative", "paper" or "absolute"
-        Relative thresholds make the result scale with the input. See `Threshold`.
-    spectrum : "soft" or "garrote"
+    thresholds : {"relative", "paper", "absolute"}
+        How thresholds are parametrised. Relative ones make the result scale with the input.
+    spectrum : {"soft", "garrote"}
         How singular values are shrunk. The garrote reweights them, and spares the large ones.
     complex_kernels : bool
         Learn complex kernels. Real ones treat the real and imaginary parts alike.
     """
 
-    def __init__(self, depth: int = 4, shrinkage: Shrinkage = "group", **skeleton: Any) -> None:
+    def __init__(self, depth: int = 4, shrinkage: Shrinkage = "group", **architecture: Any) -> None:
         check_choice("shrinkage", shrinkage, Shrinkage)
-        shape = Skeleton(**skeleton)
-        shrink = partial(Group if shrinkage == "group" else Garrote, shape.thresholds)
-        super().__init__(depth, shrink, shape, shrinkage=shrinkage)
+        chosen = Architecture(**architecture)
+        shrink = partial(GroupSoft if shrinkage == "group" else Garrote, chosen.thresholds)
+        super().__init__(depth, shrink, chosen, shrinkage=shrinkage)
 
     @classmethod
     def paper(cls, depth: int = 4, shrinkage: Shrinkage = "group", **changes: Any) -> Self:
-        """As published: a random start, parallel updates and thresholds through a sigmoid."""
+        """Build the published form: a random start, parallel updates and sigmoid thresholds."""
         return cls(depth, shrinkage, **PAPER | changes)
 
 
 class RefRPCANet(Unfolded):
-    """Reference-based robust PCA, unfolded: neighbouring frames say where to expect objects.
+    """refRPCA-Net: unfolded robust PCA in which neighbouring frames say where to expect objects.
+
+    Its layers are equations (5a) and (11) of Van Luong et al., and its sparse step is (9) and (10).
 
     Parameters
     ----------
-    reference : "both", "previous", "dense" or "none"
-        P is a convolution of both neighbours or of the frame before, or the paper's matrix.
-    reweighting : "evidence", "pixel" or "none"
-        q is computed from the data, or is the paper's learned weight for each pixel.
-    frame_size : (H, W)
-        Needed by "dense" and "pixel", which tie the network to it.
+    reference : {"both", "previous", "dense", "none"}
+        P is a convolution of both neighbours or of the frame before, the paper's matrix, or absent.
+    reweighting : {"evidence", "pixel", "none"}
+        q is computed from the data, is the paper's learned weight for each pixel, or is 1.
+    frame_size : (H, W), optional
+        Needed by "dense" and "pixel", which tie the network to one size.
     depth, start, order, thresholds, spectrum
-        As for `Corona`, but that the default spectrum is "garrote".
+        As for `Corona`, except that the default spectrum is "garrote".
     """
 
     def __init__(
@@ -67,7 +78,7 @@ class RefRPCANet(Unfolded):
         reference: Reference = "both",
         reweighting: Reweighting = "evidence",
         frame_size: tuple[int, int] | None = None,
-        **skeleton: Any,
+        **architecture: Any,
     ) -> None:
         check_choice("reference", reference, Reference)
         check_choice("reweighting", reweighting, Reweighting)
@@ -75,16 +86,16 @@ class RefRPCANet(Unfolded):
             if np.shape(frame_size) != (2,) or min(frame_size) < 1:
                 raise InputError(f"frame_size must be (H, W), not {frame_size!r}")
             frame_size = int(frame_size[0]), int(frame_size[1])
-        shape = Skeleton(**{"spectrum": "garrote", **skeleton})
-        if shape.complex_kernels:
+        chosen = Architecture(**{"spectrum": "garrote", **architecture})
+        if chosen.complex_kernels:
             raise InputError("RefRPCANet orders its values, so its kernels cannot be complex")
-        shrink = partial(Referenced, shape.thresholds, reference, reweighting, frame_size)
+        shrink = partial(ReweightedL1L1, chosen.thresholds, reference, reweighting, frame_size)
         own = {"reference": reference, "reweighting": reweighting, "frame_size": frame_size}
-        super().__init__(depth, shrink, shape, **own)
+        super().__init__(depth, shrink, chosen, **own)
 
     @classmethod
     def paper(cls, depth: int = 4, frame_size: tuple[int, int] = (32, 32), **changes: Any) -> Self:
-        """As published: `Corona.paper`'s skeleton, a dense P and a weight for each pixel."""
+        """Build the published form: as `Corona.paper`, with a dense P and a q for each pixel."""
         published: dict[str, Any] = PAPER | {"reference": "dense", "reweighting": "pixel"}
         return cls(depth, frame_size=frame_size, **(published | changes))
 

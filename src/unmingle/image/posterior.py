@@ -1,4 +1,4 @@
-"""From a prediction of each pixel to a belief about which of its samples are impulses."""
+"""Bayesian detection: from a prediction of each pixel to a posterior for its samples."""
 
 from dataclasses import dataclass
 from math import gamma, pi
@@ -7,24 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
+from unmingle.image.noise_model import Observation
+from unmingle.image.random_valued import RandomValued
 from unmingle.image.samples import TOP, Floats, Mask
-from unmingle.image.strays import Strays
-from unmingle.image.survey import Observed
 
 Doubles = NDArray[np.float64]
 
-TAILS = 5  # Degrees of freedom of the errors of prediction, which have heavier tails than normal.
-OTHER_WAY = 0.01  # The least belief kept in noise on whole pixels, and in noise on single channels.
+DEGREES = 5  # Of freedom of Student's t. Errors of prediction have heavier tails than normal.
+MIN_PRIOR = 0.01  # The least prior of noise on whole pixels, and of noise on single channels.
 
 # The density of Student's t at its centre, in 0 to 3 dimensions.
 _PEAKS = np.array(
-    [gamma((TAILS + n) / 2) / gamma(TAILS / 2) / (TAILS * pi) ** (n / 2) for n in range(4)]
+    [gamma((DEGREES + n) / 2) / gamma(DEGREES / 2) / (DEGREES * pi) ** (n / 2) for n in range(4)]
 )
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """What some pixels should be, judged by their surroundings alone."""
+    """The distribution of some pixels, given only their surroundings."""
 
     mean: Floats
     """(..., channels)"""
@@ -33,51 +33,52 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Belief:
+class Posterior:
     """Arrays of one shape, with a number for each sample."""
 
     estimate: Floats
     """The expected clean level."""
-    doubt: Floats
+    probability: Floats
     """The probability that the sample is an impulse."""
-    risk: Floats
-    """The expected squared error of the estimate."""
+    variance: Floats
+    """The posterior variance of the clean level."""
 
-    def revise(self, pixels: Mask, better: "Belief") -> None:
+    def update(self, pixels: Mask, better: "Posterior") -> None:
         self.estimate[pixels] = better.estimate
-        self.doubt[pixels] = better.doubt
-        self.risk[pixels] = better.risk
+        self.probability[pixels] = better.probability
+        self.variance[pixels] = better.variance
 
 
-def judge(observed: Observed, prediction: Prediction, strays: Strays) -> Belief:
+def infer(observed: Observation, prediction: Prediction, impulses: RandomValued) -> Posterior:
     """Apply Bayes' rule to each pixel.
 
-    Any subset of its channels may be the corrupted one. That subset's samples are then uniform,
-    the others follow Student's t about the prediction, and given those the subset has a new mean.
+    Each subset of its channels may be the corrupted one. Under that hypothesis, those samples are
+    uniform and the others follow Student's t about the prediction. The clean values of the subset
+    are then the conditional mean, given the other channels.
     """
     shape = observed.levels.shape
     channels = shape[-1]
-    trusted = observed.sure if strays.share else ~observed.lost
+    trusted = observed.trusted if impulses.density else ~observed.missing
     moments = np.zeros((3, observed.levels.size // channels, channels), np.float32)
     _weigh_subsets(
         tuple(range(channels)),
         observed.levels.reshape(-1, channels),
-        observed.lost.reshape(-1, channels),
+        observed.missing.reshape(-1, channels),
         trusted.reshape(-1, channels),
         prediction.mean.reshape(-1, channels),
         prediction.covariance.reshape(-1, channels, channels),
-        _priors(strays, channels),
-        np.array([strays.darker, strays.brighter]) / ((strays.share or 1) * TOP),
+        _priors(impulses, channels),
+        np.array([impulses.darker, impulses.brighter]) / ((impulses.density or 1) * TOP),
         moments,
     )
-    doubt, change, square = moments.reshape(3, *shape)
-    return Belief(observed.levels + change, doubt, square - change**2)
+    probability, change, square = moments.reshape(3, *shape)
+    return Posterior(observed.levels + change, probability, square - change**2)
 
 
-def _priors(strays: Strays, channels: int) -> Doubles:
-    """At [n, k], the probability that a given k of n channels hold strays, and no others do."""
-    whole = strays.share * np.clip(strays.whole, OTHER_WAY, 1 - OTHER_WAY)
-    single = (strays.share - whole) / (1 - whole)
+def _priors(impulses: RandomValued, channels: int) -> Doubles:
+    """At [n, k], the probability that a given k of n channels hold impulses, and no others."""
+    whole = impulses.density * np.clip(impulses.whole, MIN_PRIOR, 1 - MIN_PRIOR)
+    single = (impulses.density - whole) / (1 - whole)
     n, k = np.ogrid[: channels + 1, : channels + 1]
     return np.asarray((1 - whole) * single**k * (1 - single) ** (n - k).clip(0) + whole * (k == n))
 
@@ -86,7 +87,7 @@ def _priors(strays: Strays, channels: int) -> Doubles:
 def _weigh_subsets(
     each_channel: tuple[int, ...],
     levels: Floats,
-    lost: Mask,
+    missing: Mask,
     trusted: Mask,
     means: Floats,
     covariances: Floats,
@@ -94,16 +95,16 @@ def _weigh_subsets(
     densities: Doubles,
     moments: Floats,
 ) -> None:
-    """Fill `moments` with each sample's doubt, and the mean and mean square of its correction."""
+    """Fill `moments` with each impulse's probability, and two moments of its correction."""
     pixels, channels = len(levels), len(each_channel)  # A tuple's length is known when compiling.
     mean, covariance = np.empty(channels), np.empty((channels, channels))
     sums = np.empty((3, channels))
     for pixel in range(pixels):
         bad, good, remaining, total = 0, 0, channels, 0.0
         for c in range(channels):
-            bad |= lost[pixel, c] << c
+            bad |= missing[pixel, c] << c
             good |= trusted[pixel, c] << c
-            remaining -= lost[pixel, c]
+            remaining -= missing[pixel, c]
             sums[0, c] = sums[1, c] = sums[2, c] = 0
         for subset in range(1 << channels):
             if subset & bad != bad or subset & good:
@@ -124,12 +125,11 @@ def _weigh_subsets(
                             mean[d] += gain * error
                             for e in range(channels):
                                 covariance[d, e] -= gain * covariance[c, e]
-                elif not lost[pixel, c]:
+                elif not missing[pixel, c]:
                     weight *= densities[int(levels[pixel, c] > means[pixel, c])]
-            falloff = np.sqrt(1 + distance / TAILS) ** (TAILS + kept)
-            weight *= (
-                priors[remaining, remaining - kept] * _PEAKS[kept] / (np.sqrt(volume) * falloff)
-            )
+            falloff = np.sqrt(1 + distance / DEGREES) ** (DEGREES + kept)
+            prior = priors[remaining, remaining - kept]
+            weight *= prior * _PEAKS[kept] / (np.sqrt(volume) * falloff)
             total += weight
             for c in range(channels):
                 if subset >> c & 1:

@@ -1,4 +1,4 @@
-"""`RobustAutoencoder`: robust PCA in which the low-rank part may be curved."""
+"""`RobustAutoencoder`: robust PCA in which the low-rank part may be nonlinear."""
 
 import math
 import warnings
@@ -12,20 +12,20 @@ from torch import Tensor
 
 from unmingle.decomposition import Decomposition
 from unmingle.errors import ConvergenceWarning, InputError
-from unmingle.nn.coders import Pair
-from unmingle.nn.descent import JUDGED_ENTRIES, Descent
+from unmingle.nn.autoencoder.fitting import VALIDATION_ENTRIES, Fitter
+from unmingle.nn.autoencoder.model import AutoencoderPair
 from unmingle.nn.devices import seeded, usable
 from unmingle.prox import Array
 from unmingle.solvers.linalg import ThinSVD, is_complex
 from unmingle.solvers.loop import Callback, Solution, as_decomposition
 from unmingle.solvers.problem import Problem, check_count, check_weights
 
-WIDEST_NETWORK = 8192  # Columns. The second autoencoder then takes 2 GB while it is fitted.
+MAX_NETWORK_WIDTH = 8192  # Columns. The second autoencoder then takes 2 GB while it is fitted.
 
 
 @dataclass(frozen=True)
 class _Fitted:
-    pair: Pair
+    pair: AutoencoderPair
     centre: Tensor
     scale: float
     sparsity: float
@@ -36,7 +36,7 @@ class _Fitted:
 
 @dataclass(eq=False)
 class RobustAutoencoder:
-    """Two autoencoders that share out one matrix, ``X ≈ L + S``, with no training data.
+    """Two autoencoders that split one matrix into ``L + S``, with no training data.
 
     After Pu, Panagakis and Pantic, "Learning low rank and sparse models via robust autoencoders".
     They minimise ``½‖X − L − S‖² + λ‖S‖₁``, where each row of L has passed through `rank` numbers.
@@ -46,25 +46,25 @@ class RobustAutoencoder:
     rank : int
         The size of the code. A curved surface of d dimensions is easiest to find with 2d + 1.
     hidden : sequence of int
-        Widths of the encoder's hidden layers, which the decoder mirrors. With none, L is flat.
-    sparsity : float
+        Widths of the encoder's hidden layers, which the decoder mirrors. With none, L is linear.
+    sparsity : float, optional
         λ, in the units of X: the residual above which an entry is an outlier. By default it is
         measured from the residual.
-    sparse : "closed" or "network"
+    sparse : {"closed", "network"}
         S is ``soft(X − L, λ)``, the best that any network could give, or a second autoencoder's.
     nonnegative : bool
-        Outliers only add.
+        Allow only positive outliers.
     shortcut : bool
-        Start from PCA, and let the hidden layers bend it. Otherwise start at random, with a ReLU
-        on the code.
+        Start from PCA, and let the hidden layers correct it. Otherwise start at random, with a
+        ReLU on the code.
     passes : int
-        Times that a row is encoded, each after the first with its outliers and gaps filled from L.
-    steps : int
+        How often a row is encoded. After the first pass, its outliers and gaps are filled from L.
+    steps : int, optional
         Steps of Adam. By default, fitting stops when held-out entries are predicted no better.
     seed : int
         With the same seed, device and threads, the result is the same.
     device : str
-        Such as "cpu" or "cuda".
+        The PyTorch device, such as "cpu" or "cuda".
     """
 
     rank: int = 8
@@ -92,23 +92,29 @@ class RobustAutoencoder:
 
     @classmethod
     def paper(cls, rank: int = 8, **changes: Any) -> Self:
-        """The published form: two plain autoencoders, each applied once."""
+        """Build the published form: two plain autoencoders, each applied once."""
         return replace(cls(rank, hidden=(), sparse="network", shortcut=False, passes=1), **changes)
 
     def fit(self, X: Any, *, observed: Any = None, progress: Callback | None = None) -> Self:
-        """Fit to the rows of X, which is anything real that `unmingle.decompose` takes."""
+        """Fit the autoencoders to the rows of X, and return this object.
+
+        Parameters
+        ----------
+        X, observed, progress
+            As for `unmingle.decompose`, but X must be real.
+        """
         problem = Problem.check(X, observed)
         count, width = problem.matrix.shape
         check_count("rank", self.rank, min(count, width) - 1)
-        if self.sparse == "network" and width > WIDEST_NETWORK:
+        if self.sparse == "network" and width > MAX_NETWORK_WIDTH:
             raise InputError(
-                f'sparse="network" takes at most {WIDEST_NETWORK} columns, not {width};'
+                f'sparse="network" takes at most {MAX_NETWORK_WIDTH} columns, not {width};'
                 ' use sparse="closed"'
             )
-        values, seen = self._tensors(problem)
-        centre, scale = _centre_and_scale(values, seen)
+        values, mask = self._tensors(problem)
+        centre, scale = _centre_and_scale(values, mask)
         with seeded(self.seed):
-            pair = Pair(
+            pair = AutoencoderPair(
                 width,
                 self.rank,
                 self.hidden,
@@ -117,26 +123,30 @@ class RobustAutoencoder:
                 network=self.sparse == "network",
                 nonnegative=self.nonnegative,
             ).to(self.device, torch.float32)
-        x, sparsity = _standard(values, seen, centre, scale), self.sparsity
-        descent = Descent(pair, x, seen, sparsity and sparsity / scale, self.seed)
+        x, sparsity = _standardise(values, mask, centre, scale), self.sparsity
+        fitter = Fitter(pair, x, mask, sparsity and sparsity / scale, self.seed)
         if self.shortcut:
-            descent.start_at_principal_components()
+            fitter.start_at_principal_components()
         with torch.enable_grad():
             if self.steps is None:
-                descent.settle(progress)
+                fitter.run_with_early_stopping(progress)
             else:
-                descent.take(self.steps, progress)
-        if not descent.converged:
-            message = f"still improving after {descent.steps} steps; set steps to go further"
+                fitter.run(self.steps, progress)
+        if not fitter.converged:
+            message = f"still improving after {fitter.steps} steps; set steps to go further"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self._fitted = _Fitted(
-            pair, centre, scale, descent.sparsity, descent.steps, descent.converged
-        )
+        self._fitted = _Fitted(pair, centre, scale, fitter.sparsity, fitter.steps, fitter.converged)
         return self
 
     @torch.no_grad()
     def decompose(self, X: Any, *, observed: Any = None) -> Decomposition:
-        """Split the fitted rows, or new ones. The result's `rank` is L's as a matrix."""
+        """Split the fitted rows, or new ones, into a `Decomposition`.
+
+        Parameters
+        ----------
+        X, observed
+            As for `fit`, with rows of the same length.
+        """
         if (fitted := self._fitted) is None:
             raise InputError("the autoencoder has not been fitted: call fit(X) first")
         problem = Problem.check(X, observed, lines=False)
@@ -145,16 +155,16 @@ class RobustAutoencoder:
             raise InputError(
                 f"X has {problem.matrix.shape[1]} values in a row, but {width} were fitted"
             )
-        values, seen = self._tensors(problem)
+        values, mask = self._tensors(problem)
         features = values.new_ones(len(values), last.in_features + 1, dtype=torch.float64)
         sparse = torch.empty_like(values)
-        step = math.ceil(JUDGED_ENTRIES / width)
+        step = math.ceil(VALIDATION_ENTRIES / width)
         for rows in (slice(top, top + step) for top in range(0, len(values), step)):
-            shown = None if seen is None else seen[rows]
-            x = _standard(values[rows], shown, fitted.centre, fitted.scale)
-            features[rows, :-1] = found = pair.features(x, shown, fitted.sparsity)[-1]
+            visible = None if mask is None else mask[rows]
+            x = _standardise(values[rows], visible, fitted.centre, fitted.scale)
+            features[rows, :-1] = found = pair.features(x, visible, fitted.sparsity)[-1]
             sparse[rows] = pair.sparse(x, last(found), fitted.sparsity)
-        sparse *= fitted.scale if seen is None else seen.to(sparse) * fitted.scale
+        sparse *= fitted.scale if mask is None else mask.to(sparse) * fitted.scale
         weights = torch.cat([last.weight.T, last.bias[None]]).double() * fitted.scale
         weights[-1] += fitted.centre
 
@@ -176,20 +186,20 @@ class RobustAutoencoder:
             shared = is_torch_array(array) or (array.flags.writeable and array.flags.c_contiguous)
             return torch.as_tensor(array if shared else array.copy(), device=self.device)
 
-        seen = problem.observed
-        return tensor(problem.matrix), None if seen is None else tensor(seen)
+        mask = problem.observed
+        return tensor(problem.matrix), None if mask is None else tensor(mask)
 
 
-def _centre_and_scale(values: Tensor, seen: Tensor | None) -> tuple[Tensor, float]:
+def _centre_and_scale(values: Tensor, mask: Tensor | None) -> tuple[Tensor, float]:
     """The median row, and a standard deviation about it that outliers hardly move."""
-    step = max(1, min(values.numel() // (16 * JUDGED_ENTRIES), len(values) // 64))
-    rows = values[::step] if seen is None else values[::step].where(seen[::step], math.nan)
+    step = max(1, min(values.numel() // (16 * VALIDATION_ENTRIES), len(values) // 64))
+    rows = values[::step] if mask is None else values[::step].where(mask[::step], math.nan)
     centre = rows.nanmedian(dim=0).values.nan_to_num()
     sizes = (rows - centre).abs()
     sizes = sizes[sizes > 0]
     return centre, float(sizes.median()) / 0.6745 if len(sizes) else 1.0
 
 
-def _standard(values: Tensor, seen: Tensor | None, centre: Tensor, scale: float) -> Tensor:
+def _standardise(values: Tensor, mask: Tensor | None, centre: Tensor, scale: float) -> Tensor:
     x = (values - centre).div_(scale).float()
-    return x if seen is None else x.mul_(seen)
+    return x if mask is None else x.mul_(mask)

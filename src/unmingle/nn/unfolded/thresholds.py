@@ -11,11 +11,11 @@ Scaling = Literal["relative", "paper", "absolute"]
 
 
 class Threshold(nn.Module):
-    """One number for each clip.
+    """A learned threshold λ, with one parameter p.
 
-    ``"relative"`` is ``exp(p)`` times the length of `entries` values of the normalised clip's own
-    size, so that it suits clips of any size. ``"absolute"`` is ``exp(p)``. ``"paper"`` is `rule`
-    applied to ``sigmoid(p)`` and to the values that are about to be shrunk.
+    With ``"absolute"`` scaling it is ``exp(p)``. With ``"relative"`` it is ``exp(p) √entries``,
+    which suits normalised clips of any size. With ``"paper"`` it is `rule` applied to
+    ``sigmoid(p)`` and to the values that are about to be shrunk.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The skeleton that CORONA and refRPCA-Net share."""
+"""The unfolded layer, and the stack of layers, that CORONA and refRPCA-Net share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from unmingle.errors import InputError
-from unmingle.nn.convolution import FrameConv, time_last
-from unmingle.nn.spectral import largest_singular_value, singular_value_threshold
-from unmingle.nn.thresholds import Scaling, Threshold, root_mean_square
+from unmingle.nn.svt import largest_singular_value, singular_value_threshold
+from unmingle.nn.unfolded.convolution import FrameConv, time_last
+from unmingle.nn.unfolded.thresholds import Scaling, Threshold, root_mean_square
 from unmingle.solvers.problem import check_choice, check_count
 
 Start = Literal["solver", "random"]
@@ -24,14 +24,13 @@ RANK_THRESHOLDS = (0.025, 0.008)
 
 
 @dataclass(frozen=True)
-class Skeleton:
+class Architecture:
+    """The choices that both networks have. `Corona` describes them."""
+
     start: Start = "solver"
-    """The kernels begin as a solver's constants, or at random."""
     order: Order = "sequential"
-    """S is updated from the new L, or both from the layer before."""
     thresholds: Scaling = "relative"
     spectrum: Spectrum = "soft"
-    """Singular values are all shrunk alike, or reweighted so that large ones stay nearly whole."""
     complex_kernels: bool = False
 
     def __post_init__(self) -> None:
@@ -48,7 +47,7 @@ PAPER: dict[str, Any] = {
 
 
 class Layer(nn.Module):
-    """Equations (5) and (11) of Van Luong et al.::
+    """One layer: equations (5a) and (5b), or (5a) and (11), of Van Luong et al.::
 
         L ← Γ(W₁ ∗ M + W₃ ∗ S + W₅ ∗ L)
         S ← Φ(W₂ ∗ M + W₄ ∗ S + W₆ ∗ L)
@@ -56,20 +55,22 @@ class Layer(nn.Module):
     Γ thresholds singular values, and Φ is `shrink`, which is also given the S of the layer before.
     """
 
-    def __init__(self, size: int, threshold: float, shrink: nn.Module, skeleton: Skeleton) -> None:
+    def __init__(
+        self, size: int, threshold: float, shrink: nn.Module, architecture: Architecture
+    ) -> None:
         super().__init__()
-        self.sequential = skeleton.order == "sequential"
-        self.garrote = skeleton.spectrum == "garrote"
+        self.sequential = architecture.order == "sequential"
+        self.garrote = architecture.spectrum == "garrote"
         # The gradient step 1/c. One part at a time has c = 1; both at once have c = 2.
         step = 1.0 if self.sequential else 0.5
 
         def kernel(gain: float) -> FrameConv:
-            start = gain if skeleton.start == "solver" else None
-            return FrameConv(size, start, phase=skeleton.complex_kernels)
+            start = gain if architecture.start == "solver" else None
+            return FrameConv(size, start, phase=architecture.complex_kernels)
 
         self.w1, self.w3, self.w5 = kernel(step), kernel(-step), kernel(1 - step)
         self.w2, self.w4, self.w6 = kernel(step), kernel(1 - step), kernel(-step)
-        self.threshold = Threshold(skeleton.thresholds, threshold, _papers_rule)
+        self.threshold = Threshold(architecture.thresholds, threshold, _published_threshold)
         self.shrink = shrink
 
     def forward(self, clips: Tensor, low_rank: Tensor, sparse: Tensor) -> tuple[Tensor, Tensor]:
@@ -81,7 +82,7 @@ class Layer(nn.Module):
         return updated, self.shrink(x, sparse)
 
 
-def _papers_rule(share: Tensor, x: Tensor) -> Tensor:
+def _published_threshold(share: Tensor, x: Tensor) -> Tensor:
     return 0.4 * share * largest_singular_value(x.flatten(2))
 
 
@@ -89,26 +90,30 @@ class Unfolded(nn.Module):
     """A stack of layers that splits clips into a low-rank part and a sparse part."""
 
     def __init__(
-        self, depth: int, shrink: Callable[[], nn.Module], skeleton: Skeleton, **own: Any
+        self, depth: int, shrink: Callable[[], nn.Module], architecture: Architecture, **own: Any
     ) -> None:
         check_count("depth", depth)
         super().__init__()
-        self.skeleton = skeleton
-        self.settings: dict[str, Any] = {"depth": int(depth), **own, **vars(skeleton)}
+        self.architecture = architecture
+        self.settings: dict[str, Any] = {"depth": int(depth), **own, **vars(architecture)}
         """The arguments that build this network again."""
         self.layers = nn.ModuleList(
-            Layer(5 if number < 3 else 3, threshold, shrink(), skeleton)
+            Layer(5 if number < 3 else 3, threshold, shrink(), architecture)
             for number, threshold in enumerate(np.geomspace(*RANK_THRESHOLDS, depth))
         )
 
     def forward(self, clips: Tensor, low_rank: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Split (batch, T, H, W) clips into L and S.
+        """Split clips into L and S, and return both.
 
-        `low_rank`, with four axes that broadcast against the clips, is a first estimate of L.
+        Parameters
+        ----------
+        clips : tensor of shape (batch, T, H, W)
+        low_rank : tensor with four axes that broadcasts against `clips`, optional
+            A first estimate of L.
         """
         self._check(clips, low_rank)
         scale: Tensor | float = 1.0
-        if self.skeleton.thresholds == "relative":
+        if self.architecture.thresholds == "relative":
             size = root_mean_square(clips).view(-1, 1, 1, 1)
             scale = torch.where(size > 0, size, torch.finfo(size.dtype).eps)
         clips = time_last(clips) / scale

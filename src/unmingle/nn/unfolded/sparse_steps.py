@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from unmingle import prox
 from unmingle.errors import InputError
-from unmingle.nn.convolution import FrameConv, time_last
-from unmingle.nn.thresholds import Scaling, Threshold, root_mean_square
+from unmingle.nn.unfolded.convolution import FrameConv, time_last
+from unmingle.nn.unfolded.thresholds import Scaling, Threshold, root_mean_square
 
 Shrinkage = Literal["group", "garrote"]
 Reference = Literal["both", "previous", "dense", "none"]
@@ -18,16 +18,16 @@ Reweighting = Literal["evidence", "pixel", "none"]
 
 SPARSE_THRESHOLD = 0.18  # At the start, as a share of the clip's root mean square.
 FEATURES = 8
-LOG_DOUBT = 3.0  # Evidence moves a threshold by at most e to this power.
+MAX_LOG_GAIN = 3.0  # The data can scale a threshold by at most e to this power.
 REFERENCE_SHARE = 0.1  # λ₃ over λ₂, at the start.
 
 
-class Group(nn.Module):
-    """The ℓ₁,₂ step: a pixel is kept or dropped for the whole clip."""
+class GroupSoft(nn.Module):
+    """Φ of equation (5b), the ℓ₁,₂ step: a pixel is kept or dropped for the whole clip."""
 
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _papers_group_rule)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_group_threshold)
 
     def forward(self, x: Tensor, previous: Tensor) -> Tensor:
         shrunk: Tensor = prox.group_soft(x, self.threshold(x, entries=x.shape[1]), axis=1)
@@ -35,17 +35,19 @@ class Group(nn.Module):
 
 
 class Garrote(nn.Module):
+    """The entry-wise step that CORONA's published code has in place of the ℓ₁,₂ step."""
+
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _papers_rule)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_threshold)
 
     def forward(self, x: Tensor, previous: Tensor) -> Tensor:
         shrunk: Tensor = prox.garrote(x, self.threshold(x))
         return shrunk
 
 
-class Referenced(nn.Module):
-    """The reweighted ℓ₁-ℓ₁ step, the proximal map of ``λ₂|qs| + λ₃|q(s − reference)|``."""
+class ReweightedL1L1(nn.Module):
+    """Φ of equation (11): equations (9) and (10), with learned λ₂, λ₃, q and P."""
 
     def __init__(
         self,
@@ -55,15 +57,17 @@ class Referenced(nn.Module):
         frame_size: tuple[int, int] | None,
     ) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _papers_rule)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_threshold)
         self.predict: nn.Module | None = None
         if reference != "none":
             initial = REFERENCE_SHARE * SPARSE_THRESHOLD
-            self.reference_threshold = Threshold(scaling, initial, _papers_rule)
-            self.predict = Dense(frame_size) if reference == "dense" else Neighbours(reference)
+            self.reference_threshold = Threshold(scaling, initial, _published_threshold)
+            self.predict = (
+                DenseTransition(frame_size) if reference == "dense" else ConvTransition(reference)
+            )
         self.weigh: nn.Module | None = None
         if reweighting == "evidence":
-            self.weigh = Evidence(reference)
+            self.weigh = AdaptiveWeights(reference)
         elif reweighting == "pixel":
             self.weigh = PixelWeights(frame_size)
 
@@ -76,12 +80,12 @@ class Referenced(nn.Module):
             shrunk: Tensor = prox.soft(x, q * threshold)
         else:
             reference, available = self.predict(previous)
-            pull = q * (self.reference_threshold(x) * available)
-            shrunk = prox.l1_l1(x, reference, q * threshold, pull)
+            reference_threshold = q * (self.reference_threshold(x) * available)
+            shrunk = prox.l1_l1(x, reference, q * threshold, reference_threshold)
         return shrunk
 
 
-class Neighbours(nn.Module):
+class ConvTransition(nn.Module):
     """P as a convolution, of the frame before or of both neighbours."""
 
     def __init__(self, reference: Reference) -> None:
@@ -98,8 +102,8 @@ class Neighbours(nn.Module):
         return total / count.clamp(min=1), count.clamp(max=1)
 
 
-class Dense(nn.Module):
-    """The paper's P, a matrix over the pixels. As there, the first frame is its own reference."""
+class DenseTransition(nn.Module):
+    """The paper's S_P, from a matrix P over the pixels. The first frame is its own reference."""
 
     def __init__(self, frame_size: tuple[int, int] | None) -> None:
         super().__init__()
@@ -122,11 +126,11 @@ class PixelWeights(nn.Module):
         return self.q.abs()
 
 
-class Evidence(nn.Module):
-    """q from the data: ``2g ε/(ε + |S̃|)``, as in reweighted ℓ₁, where ``ε = gλ₂``.
+class AdaptiveWeights(nn.Module):
+    """q from the data: ``2g ε/(ε + |S̃|)``, as in reweighted ℓ₁ minimisation, with ``ε = gλ₂``.
 
-    So values below ε are zeroed, and large ones hardly shrunk. The doubt g is small where an object
-    is likely. Two convolutions judge that from the 3 × 3 pixels around: in the S of the layer
+    Values below ε are zeroed, and large ones are hardly shrunk. The gain g is small where an object
+    is likely. Two convolutions compute it from each 3 × 3 neighbourhood in the S of the layer
     before, in S̃, and in the frames of S̃ that serve as references.
     """
 
@@ -134,6 +138,7 @@ class Evidence(nn.Module):
         super().__init__()
         self.delays = {"both": (0, 1, -1), "none": (0,)}.get(reference, (0, 1))
         self.log_sharpness = nn.Parameter(torch.tensor(1.5))
+        # The weight files hold these two names.
         self.look = nn.Conv2d(1 + len(self.delays), FEATURES, 3, padding=1)
         self.judge = nn.Conv2d(FEATURES, 1, 1)
         for parameter in self.judge.parameters():
@@ -142,10 +147,10 @@ class Evidence(nn.Module):
     def forward(self, x: Tensor, previous: Tensor, threshold: Tensor) -> Tensor:
         large = torch.tanh(x * self.log_sharpness.exp())
         planes = torch.stack([previous, *(_shift(large, by) for by in self.delays)], dim=-1)
-        verdict = self.judge(self.look(planes.flatten(0, 1).permute(0, 3, 1, 2)).relu())
-        doubt = torch.exp(LOG_DOUBT * torch.tanh(time_last(verdict.view(x.shape)) / LOG_DOUBT))
-        epsilon = doubt * threshold
-        return 2 * doubt * epsilon / (epsilon + x.abs()).clamp(min=torch.finfo(x.dtype).eps)
+        logits = self.judge(self.look(planes.flatten(0, 1).permute(0, 3, 1, 2)).relu())
+        gain = torch.exp(MAX_LOG_GAIN * torch.tanh(time_last(logits.view(x.shape)) / MAX_LOG_GAIN))
+        epsilon = gain * threshold
+        return 2 * gain * epsilon / (epsilon + x.abs()).clamp(min=torch.finfo(x.dtype).eps)
 
 
 def _shift(clips: Tensor, frames: int) -> Tensor:
@@ -159,9 +164,9 @@ def _required(frame_size: tuple[int, int] | None) -> tuple[int, int]:
     return frame_size
 
 
-def _papers_rule(share: Tensor, x: Tensor) -> Tensor:
+def _published_threshold(share: Tensor, x: Tensor) -> Tensor:
     return (1.8 * share).sqrt() * root_mean_square(x)
 
 
-def _papers_group_rule(share: Tensor, x: Tensor) -> Tensor:
-    return _papers_rule(share, x) * math.sqrt(x.shape[1])
+def _published_group_threshold(share: Tensor, x: Tensor) -> Tensor:
+    return _published_threshold(share, x) * math.sqrt(x.shape[1])

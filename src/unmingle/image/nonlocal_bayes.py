@@ -1,10 +1,10 @@
-"""The careful prediction: a pixel follows the model of the patches that resemble its own.
+"""The accurate prediction of a pixel: a Gaussian model of similar patches, as in non-local Bayes.
 
-Nearby patches, weighted by likeness, give a mean and a covariance. Similar patches vary in few
-directions, so the covariance is close to low rank; a ridge mutes the weak directions, which hold
-only grain. The prediction is the Gaussian conditional of the centre, given its surroundings.
+Nearby patches, weighted by similarity, give a mean and a covariance. The covariance is close to low
+rank, and a ridge suppresses its weak directions, which hold only grain. The prediction is the
+conditional distribution of the patch's centre, given the rest of the patch.
 
-The loops take their lengths from arrays: over a constant length, Numba unrolls and loses vectors.
+The loops take their lengths from arrays, because Numba does not vectorise a constant-length loop.
 """
 
 from functools import cache
@@ -14,68 +14,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
+from unmingle.image.biharmonic import BIHARMONIC, MIN_VARIANCE
 from unmingle.image.filters import correlate
+from unmingle.image.posterior import Posterior, Prediction
 from unmingle.image.samples import Floats, Mask
-from unmingle.image.smooth import LEAST_VARIANCE, SURFACE
-from unmingle.image.verdict import Belief, Prediction
 
 Indices = NDArray[np.intp]
 
-PATCH = 32  # Samples in a patch: one turn of a vector loop. More hardly helps.
-RADIUS = 3  # Pixels from a patch's centre that hold so many samples.
-REACH = 7  # Pixels to the farthest patch that is compared. Twice as far gains about 0.2 dB.
-ALIKE = 4.0  # Levels². Patches that differ by less in mean square are equally good.
-RIDGE = 0.2  # Of the group's mean squared difference. Samples far from the centre get more of it,
-DOUBT_RIDGE = 0.5  # and this much is added for one that is itself only an estimate.
-LEAST_WEIGHT = 0.25  # Of the mean weight. Patches below it cost time and add nothing.
+PATCH_LENGTH = 32  # Samples in a patch, which suits vector instructions. More hardly helps.
+PATCH_RADIUS = 3  # Pixels from a patch's centre that hold so many samples.
+SEARCH_RADIUS = 7  # Pixels to the farthest patch compared. Twice as far gains about 0.2 dB.
+MIN_DISTANCE = 4.0  # Levels². Patches that differ by less in mean square are equally good.
+RIDGE = 0.2  # A share of the group's mean squared distance. It grows away from the centre.
+IMPULSE_RIDGE = 0.5  # Added to that for a sample that is itself only an estimate.
+MIN_WEIGHT = 0.25  # A share of the mean weight. Patches below it cost time and add nothing.
 
 
-def predict(belief: Belief, chosen: Mask) -> Prediction:
-    """Predict the `chosen` pixels, in row order, of a belief of shape (H, W, channels)."""
-    channels, border = belief.estimate.shape[2], REACH + RADIUS
+def predict(posterior: Posterior, chosen: Mask) -> Prediction:
+    """Predict the `chosen` pixels of an (H, W, channels) posterior, in row order."""
+    channels, border = posterior.estimate.shape[2], SEARCH_RADIUS + PATCH_RADIUS
     margins = (border, border), (border, border), (0, 0)
-    estimate = np.pad(belief.estimate, margins, "reflect")
+    estimate = np.pad(posterior.estimate, margins, "reflect")
     pixels, width = np.flatnonzero(np.pad(chosen, border)), estimate.shape[1]
 
-    # Patches are taken relative to the quick prediction, which is what the ridge falls back on.
+    # Patches are relative to the biharmonic prediction, so the ridge shrinks towards that.
     dy, dx, channel = layout(channels)
     members = (dy * width + dx) * channels + channel
-    base = correlate(estimate, SURFACE).reshape(-1, channels)
-    patches = np.zeros((len(base), PATCH), np.float32)
+    base = correlate(estimate, BIHARMONIC).reshape(-1, channels)
+    patches = np.zeros((len(base), PATCH_LENGTH), np.float32)
     _cut_patches(estimate.ravel(), base, members, channel, patches)
 
-    closeness = np.zeros(PATCH, np.float32)
+    closeness = np.zeros(PATCH_LENGTH, np.float32)
     closeness[:-channels] = 1 / (dy**2 + dx**2)[:-channels]
-    doubt = np.pad(belief.doubt, margins, "edge").ravel()[channels * pixels[:, None] + members]
+    probability = np.pad(posterior.probability, margins, "edge").ravel()
+    probability = probability[channels * pixels[:, None] + members]
     ridges = RIDGE * closeness[:-channels].mean() / closeness[:-channels]
-    ridges = ridges + DOUBT_RIDGE * doubt[:, :-channels]
+    ridges = ridges + IMPULSE_RIDGE * probability[:, :-channels]
 
-    trust = np.pad(np.square(1 - belief.doubt.sum(axis=2) / channels), border).ravel()
+    confidence = np.pad(np.square(1 - posterior.probability.sum(axis=2) / channels), border).ravel()
     mean = base[pixels]
     covariance = np.empty((len(pixels), channels, channels), np.float32)
     closeness /= closeness.sum()
-    _predict_groups(patches, trust, pixels, *_search(width), closeness, ridges, mean, covariance)
-    return Prediction(mean, covariance + LEAST_VARIANCE * np.eye(channels, dtype=np.float32))
+    search = _search(width)
+    _predict_groups(patches, confidence, pixels, *search, closeness, ridges, mean, covariance)
+    return Prediction(mean, covariance + MIN_VARIANCE * np.eye(channels, dtype=np.float32))
 
 
 @cache
 def layout(channels: int) -> Indices:
     """Row, column and channel of a patch's samples, centre last. Beyond 3 × 3, only green."""
-    span = range(-RADIUS, RADIUS + 1)
+    span = range(-PATCH_RADIUS, PATCH_RADIUS + 1)
     samples = [
         (dy, dx, channel)
         for dy, dx, channel in product(span, span, range(channels))
         if max(abs(dy), abs(dx)) <= 1 or channel == channels // 2
     ]
     samples.sort(key=lambda sample: sample[0] ** 2 + sample[1] ** 2)
-    return np.array(samples[channels:PATCH] + samples[:channels]).T.copy()
+    return np.array(samples[channels:PATCH_LENGTH] + samples[:channels]).T.copy()
 
 
 def _search(width: int) -> tuple[Indices, Floats]:
     """The steps to the patches that are compared, and weights that favour the nearer."""
-    dy, dx = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1]
+    dy, dx = np.mgrid[-SEARCH_RADIUS : SEARCH_RADIUS + 1, -SEARCH_RADIUS : SEARCH_RADIUS + 1]
     squared = dy**2 + dx**2
-    searched = (squared > 0) & (squared < (REACH + 0.5) ** 2)
+    searched = (squared > 0) & (squared < (SEARCH_RADIUS + 0.5) ** 2)
     return (dy * width + dx)[searched], 1 / np.sqrt(2 + squared[searched], dtype=np.float32)
 
 
@@ -93,7 +95,7 @@ def _cut_patches(
 @compiled
 def _predict_groups(
     patches: Floats,
-    trust: Floats,
+    confidence: Floats,
     pixels: Indices,
     steps: Indices,
     nearness: Floats,
@@ -113,16 +115,16 @@ def _predict_groups(
             own[k] = patches[pixel, k]
         total, difference = np.float32(1e-30), np.float32(0)
         for m, step in enumerate(steps):
-            distance = np.float32(ALIKE)
+            distance = np.float32(MIN_DISTANCE)
             for k in range(length):
                 distance += closeness[k] * (patches[pixel + step, k] - own[k]) ** 2
-            weights[m] = trust[pixel + step] * nearness[m] / (distance * distance)
+            weights[m] = confidence[pixel + step] * nearness[m] / (distance * distance)
             total += weights[m]
             difference += weights[m] * distance
-        difference = max(difference / total, np.float32(ALIKE))
+        difference = max(difference / total, np.float32(MIN_DISTANCE))
 
         # The moments are of differences from the pixel's own patch, which keeps them small.
-        size, least, total = 0, np.float32(LEAST_WEIGHT / len(steps)) * total, np.float32(1e-30)
+        size, least, total = 0, np.float32(MIN_WEIGHT / len(steps)) * total, np.float32(1e-30)
         mean[:] = 0
         for m, step in enumerate(steps):
             if weights[m] > least:
@@ -149,15 +151,15 @@ def _predict_groups(
 
 @compiled
 def _condition_on_zeros(mean: Floats, covariance: Floats, count: int) -> None:
-    """Update a Gaussian for the news that its first `count` entries are zero, by elimination."""
+    """Condition a Gaussian on its first `count` entries being zero, by Gaussian elimination."""
     length = len(mean)
     gain = np.empty(length, np.float32)
     for j in range(count):
-        surprise, variance = -mean[j], covariance[j, j]
+        innovation, variance = -mean[j], covariance[j, j]
         for k in range(length):
             gain[k] = covariance[j, k] / variance
         for k in range(length):
-            mean[k] += gain[k] * surprise
+            mean[k] += gain[k] * innovation
         for i in range(j + 1, length):
             factor = covariance[i, j]
             for k in range(length):

@@ -21,8 +21,15 @@ def singular_value_threshold(
 ) -> Tensor:
     """`unmingle.prox.singular_value_threshold`, faster, and safe to differentiate.
 
-    It goes through a Gram matrix in double precision, which resolves singular values down to
-    1e-8 of the largest. With `garrote`, the singular values pass through `unmingle.prox.garrote`.
+    This is Γ in equation (5a) of Van Luong et al. It goes through a Gram matrix in double
+    precision, which resolves singular values down to 1e-8 of the largest.
+
+    Parameters
+    ----------
+    x, threshold
+        As for `unmingle.prox.singular_value_threshold`.
+    garrote : bool
+        Shrink the singular values by `unmingle.prox.garrote`, in place of soft thresholding.
     """
     if not (x.is_floating_point() or x.is_complex()):
         x = x.double()

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 # Adam moves every weight at the same rate. A kernel has many taps and starts nearly right, so it
 # should move more slowly than a threshold.
-PACE = 0.3
+KERNEL_SCALE = 0.3
 
 
 class FrameConv(nn.Module):
@@ -20,21 +20,21 @@ class FrameConv(nn.Module):
         self, size: int, gain: float | None, *, bias: bool = True, phase: bool = False
     ) -> None:
         super().__init__()
-        self.pace = 1.0 if gain is None else PACE
+        self.scale = 1.0 if gain is None else KERNEL_SCALE
         weight, offset = torch.zeros(size, size), torch.zeros(())
         if gain is None:
             weight.uniform_(-1 / size, 1 / size)
             offset.uniform_(-1 / size, 1 / size)
         else:
-            weight[size // 2, size // 2] = gain / PACE
+            weight[size // 2, size // 2] = gain / KERNEL_SCALE
         self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(offset) if bias else None
         # Two real kernels, since `Module.double` and its kin pass over complex parameters.
         self.imaginary = FrameConv(size, gain and 0.0, bias=bias) if phase else None
 
     def forward(self, clips: Tensor) -> Tensor:
-        kernel = self.pace * self.weight
-        result = convolve(clips.real, kernel, None if self.bias is None else self.pace * self.bias)
+        kernel = self.scale * self.weight
+        result = convolve(clips.real, kernel, None if self.bias is None else self.scale * self.bias)
         if clips.is_complex():
             result = torch.complex(result, convolve(clips.imag, kernel))
         return result if self.imaginary is None else result + 1j * self.imaginary(clips)

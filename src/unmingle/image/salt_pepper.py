@@ -1,0 +1,134 @@
+"""Salt-and-pepper noise: which samples at an image's highest or lowest value are impulses?
+
+Noise does not depend on a sample's context (its neighbourhood), so it makes the same share of
+samples extreme in every context. A context with many more extremes is part of the picture: a blown
+highlight, a black border or a letter. This is the idea of the discrete universal denoiser (DUDE).
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betainc
+
+from unmingle.image.density import estimate_density
+from unmingle.image.filters import correlate, neighbour_range
+from unmingle.image.samples import Floats, Mask, Samples, Window
+
+Classes = NDArray[np.intp]
+Counts = NDArray[np.int64]
+
+TOUCHING, NEAR, CLEAR, OPPOSITE = GAPS = range(4)
+"""Classes of the gap from a sample's neighbours to the extreme. OPPOSITE is amid the other."""
+
+CLEARANCES = 0.5, 2  # Where NEAR and CLEAR begin, as multiples of the neighbours' range.
+MIN_GAP = 8  # Counts added to those gaps, so that rounding and banding do not reach them.
+OPPOSITE_NEIGHBOURS = 4  # Of 8 at the other extreme, as a stroke of ink has on paper.
+MIN_CLEAR = 0.02  # If a smaller share of samples is clear of an extreme, it is clipped grain.
+HEAVY = 0.2  # Above this density, too few samples are isolated, so small clusters count too.
+LINE, LINE_SHARE = 21, 0.7  # A line's length in pixels, and its share of extremes beyond the noise.
+SIGNIFICANCE = 1e-5, 0.2  # Bounds on the level of the test that a context is part of the picture.
+
+
+def _shapes(members: Mask) -> tuple[Floats, Classes]:
+    """A filter that encodes the neighbours as bits, and each code's class under symmetries."""
+    places = np.zeros(members.shape, int)
+    places[members] = range(np.count_nonzero(members))
+    bits = np.arange(2 ** np.count_nonzero(members))[:, None] >> places[members] & 1
+    turns = [np.rot90(side, turn)[members] for side in (places, places.T) for turn in range(4)]
+    classes = np.min([bits @ 2**turn for turn in turns], axis=0)
+    return (members * 2**places).astype(np.float32), classes
+
+
+_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)
+_NEIGHBOURS = np.isin(np.square(np.mgrid[-2:3, -2:3]).sum(axis=0), (1, 2, 4))
+_BITS, _SHAPES = _shapes(_NEIGHBOURS)
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Where one of the two extreme values lies in a window, and the context of every sample."""
+
+    hits: Mask
+    shape: Classes
+    """Which of the 12 nearest neighbours have that value too. Zero for none."""
+    gap: Classes
+
+    @property
+    def joined(self) -> Mask:
+        """The hits that have two or more others around them, as in a stroke."""
+        return self.hits & (np.bitwise_count(self.shape) >= 2)
+
+    def count(self, where: Mask) -> Counts:
+        """For each shape and gap, count the samples without the extreme value and with it."""
+        bins = (self.shape * len(GAPS) + self.gap) * 2 + self.hits
+        counts = np.bincount(bins[where], minlength=len(_SHAPES) * len(GAPS) * 2)
+        return counts.reshape(len(_SHAPES), len(GAPS), 2)
+
+
+def find_contexts(samples: Samples, window: Window) -> list[Contexts]:
+    """The contexts for the image's lowest value, and for its highest."""
+    dark, bright = samples.extremes(window)
+    low, high = samples.extreme_levels
+    least, greatest = neighbour_range(samples.levels(window), absent=dark | bright)
+    spread = (greatest - least).clip(0)
+    near, clear = (times * spread + MIN_GAP * samples.count for times in CLEARANCES)
+
+    def classify(hits: Mask, opposite: Mask, gap: Floats) -> Contexts:
+        opposed = correlate(opposite.astype(np.float32), _RING) >= OPPOSITE_NEIGHBOURS
+        cases = [opposed, least > greatest, gap > clear, gap > near]
+        return Contexts(hits, _shape(hits), np.select(cases, [OPPOSITE, TOUCHING, CLEAR, NEAR]))
+
+    return [classify(dark, bright, least - low), classify(bright, dark, high - greatest)]
+
+
+def _shape(hits: Mask) -> Classes:
+    return _SHAPES[correlate(hits.astype(np.float32), _BITS, cv2.BORDER_CONSTANT).astype(np.intp)]
+
+
+@dataclass(frozen=True)
+class FixedValued:
+    """The model of the fixed-valued impulses at one extreme: pepper or salt."""
+
+    density: float
+    """The share of all samples that noise sets to this value."""
+    is_noise: Mask
+    """For each shape and gap, whether the value is more likely noise there than not."""
+
+    @classmethod
+    def from_counts(cls, everywhere: Counts, in_open: Counts, *, channels: int) -> Self:
+        hits, totals = everywhere[..., 1], everywhere.sum(axis=2)
+        alone, open_ = everywhere[0, CLEAR:].sum(axis=0), in_open[0, CLEAR:].sum(axis=0)
+        density = estimate_density(alone[1], alone.sum(), open_[1], open_.sum())
+        if not density or alone.sum() < MIN_CLEAR * totals[0].sum():
+            return cls(0, np.zeros(hits.shape, bool))
+        if density > HEAVY:
+            sparse = np.bitwise_count(np.arange(len(hits))) <= _NEIGHBOURS.sum() // 3
+            density = hits[sparse].sum() / totals[sparse].sum()
+        # Where the picture has many extremes of its own, a rare shape needs less evidence.
+        excess = 1 - 2 * density * totals.sum(axis=0) / hits.sum(axis=0).clip(1)
+        # A binomial test. Noise may strike whole pixels, so channels do not count as independent.
+        by_chance = betainc(hits.clip(1) / channels, (totals - hits) / channels + 1, density)
+        is_signal = (hits > 2 * density * totals) & (by_chance < excess.clip(*SIGNIFICANCE))
+        return cls(float(density), ~is_signal)
+
+    def noise_in(self, contexts: Contexts) -> Mask:
+        if not self.density:
+            return np.zeros_like(contexts.hits)
+        noise: Mask = contexts.hits & self.is_noise[contexts.shape, contexts.gap]
+        # Under heavy noise a thin line has too many contexts to learn, so it is found directly.
+        for run in (np.ones((1, LINE), np.float32), np.ones((LINE, 1), np.float32)):
+            noise &= correlate(contexts.hits.astype(np.float32), run) < LINE * (
+                LINE_SHARE + self.density
+            )
+        # A pixel that has the value in every channel is noise in all of them, or in none.
+        whole = reduce(np.logical_and, np.moveaxis(contexts.hits, 2, 0))
+        noise[whole] = noise[whole].any(axis=1, keepdims=True)
+        return noise
+
+    def retest_prior(self, contexts: Contexts) -> Floats:
+        """The prior of an impulse, at extremes that may be re-tested. Ink on paper may not."""
+        return np.where(contexts.hits & (contexts.gap != OPPOSITE), np.float32(self.density), 0)
