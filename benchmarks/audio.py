@@ -22,7 +22,7 @@ from scipy.ndimage import uniform_filter1d
 from unmingle import separate_audio
 from unmingle.audio.inexact_alm import inexact_alm
 from unmingle.audio.rpca import Autoencoder
-from unmingle.audio.spectrogram import VOICE_CUTOFF, Spectrogram, ratio_mask
+from unmingle.audio.spectrogram import LOW_CUT, Spectrogram, ratio_mask
 
 TUNING = ("abjones", "amy")
 STEMS = ("Voice", "Music")
@@ -81,9 +81,7 @@ def baselines(true_voice: np.ndarray) -> dict[str, Callable[[Spectrogram], np.nd
     """Each gives the voice's share of every bin."""
     return {
         "autoencoder alone": autoencoder,
-        "autoencoder with high-pass": lambda mix: (
-            autoencoder(mix) * (mix.frequencies > VOICE_CUTOFF)
-        ),
+        "autoencoder with high-pass": lambda mix: autoencoder(mix) * (mix.frequencies > LOW_CUT),
         "RPCA, soft mask": rpca_soft,
         "RPCA, binary mask": rpca_binary,
         "RPCA, true voice activity": partial(rpca_with_activity, true_voice),

@@ -60,8 +60,7 @@ def _without_sustained_notes(mix: Spectrogram, top: float) -> Real:
     count = np.searchsorted(long.frequencies, top)
     magnitude = long.magnitude[:, :count]
     share = np.zeros_like(long.magnitude)
-    share[:, :count] = ratio_mask(
-        median_filter(magnitude, (1, FREQUENCY_MEDIAN)) ** 2,
-        median_filter(magnitude, (TIME_MEDIAN, 1)) ** 2,
-    )
+    spread = median_filter(magnitude, (1, FREQUENCY_MEDIAN))
+    sustained = median_filter(magnitude, (TIME_MEDIAN, 1))
+    share[:, :count] = ratio_mask(spread**2, sustained**2)
     return Spectrogram(long.invert(long.masked(share)), mix.rate).magnitude

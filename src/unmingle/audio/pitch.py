@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from unmingle.audio.spectrogram import TINY, VOICE_CUTOFF, Real
+from unmingle.audio.spectrogram import LOW_CUT, TINY, Real
 from unmingle.cpu import compiled
 
 PITCHES = (80 * 2 ** (np.arange(225) / 60)).astype(np.float32)
@@ -34,7 +34,7 @@ def harmonic_mask(cue: Real, magnitude: Real, frequencies: Real) -> Real:
 
     `cue` is the part of `magnitude` that looks like a voice, at least up to `MAX_HARMONIC`.
     """
-    used = slice(*np.searchsorted(frequencies, [VOICE_CUTOFF, MAX_HARMONIC]))
+    used = slice(*np.searchsorted(frequencies, [LOW_CUT, MAX_HARMONIC]))
     weights, frames = _salience_weights(frequencies[used]), np.arange(len(cue))
     salience = cue[:, used] ** COMPRESSION @ weights.T
     unit = salience.max(axis=1).mean().clip(0) + TINY
@@ -44,10 +44,9 @@ def harmonic_mask(cue: Real, magnitude: Real, frequencies: Real) -> Real:
     path = viterbi(salience / unit, STEP_COST, JUMP_COST)
 
     possible = np.sum(magnitude[:, used] ** COMPRESSION * weights[path].clip(0), axis=1)
-    aperiodic = (
-        APERIODICITY * (frequencies / MAX_HARMONIC).clip(max=1) * (frequencies > PITCHES[:, None])
-    )
-    masks = np.maximum(_combs(frequencies, MASK_WIDTH), aperiodic) * (frequencies > VOICE_CUTOFF)
+    rising = APERIODICITY * (frequencies / MAX_HARMONIC).clip(max=1)
+    aperiodic = rising * (frequencies > PITCHES[:, None])
+    masks = np.maximum(_combs(frequencies, MASK_WIDTH), aperiodic) * (frequencies > LOW_CUT)
     return np.asarray(masks[path] * _voicing(salience[frames, path], possible)[:, None])
 
 

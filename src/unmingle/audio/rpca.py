@@ -6,29 +6,19 @@ import numpy as np
 
 from unmingle.audio.inexact_alm import inexact_alm
 from unmingle.audio.pitch import harmonic_mask
-from unmingle.audio.spectrogram import (
-    TINY,
-    VOICE_CUTOFF,
-    Complex,
-    Real,
-    Spectrogram,
-    ratio_mask,
-    rms,
-)
+from unmingle.audio.spectrogram import LOW_CUT, TINY, Complex, Real, Spectrogram, ratio_mask, rms
 
 RANK = 4  # With a wider code, L learns the voice too.
 SPARSITY = 0.3  # λ, as a share of a bin's typical value.
 STEPS = 100  # Of Adam. Three times as many separate no better.
-VOICE_GAIN = (
-    3.0  # Gain on the harmonics of S, since L holds much of them in spite of its small code.
-)
+VOICE_GAIN = 3.0  # On the harmonics of S, since L takes up much of them despite its small code.
 COMPRESSION = 0.5  # Power of the magnitudes, so that the loudest notes do not take the whole code.
 
 
 def pcp(mix: Spectrogram) -> Complex:
     sparse = inexact_alm(mix.magnitude)
     share = ratio_mask(np.abs(sparse), np.abs(mix.magnitude - sparse))
-    return mix.masked(share * (mix.frequencies > VOICE_CUTOFF))
+    return mix.masked(share * (mix.frequencies > LOW_CUT))
 
 
 class Autoencoder:

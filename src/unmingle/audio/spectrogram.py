@@ -14,7 +14,7 @@ Complex = NDArray[np.complex64]
 WINDOW = 0.064  # Seconds: resolves the harmonics of a bass, yet follows a vibrato.
 OVERLAP = 4  # Windows that cover each sample.
 BAND = 8000.0  # Hz. The models stop here: a voice has little energy above, and no clear harmonics.
-VOICE_CUTOFF = 100.0  # Hz. A voice has almost no energy below this, where bass and kick drum lie.
+LOW_CUT = 100.0  # Hz. A voice has almost no energy below this, where bass and kick drum lie.
 TINY = np.float32(1e-9)  # Guards divisions. Magnitudes are of the order of 1.
 
 

@@ -27,26 +27,24 @@ FILL_SIGMAS = 0.8, 2, 6, 18  # Pixels. Each average reaches holes that the last 
 SCALE_SIGMA = 1.5  # Pixels over which the size of the errors is taken to be steady.
 MIN_VARIANCE = 1.0  # Levels². Rounding, and a margin for areas that happen to be flat.
 MIN_CONFIDENCE = 0.01  # So that a pixel with no trusted neighbours still has a variance.
-INDEPENDENT_SHARE = (
-    0.03  # Share of a channel's variance that is never put down to the other channels.
-)
+INDEPENDENT_SHARE = 0.03  # Of a channel's variance, which the other channels never explain.
 DENSITY_PER_ROUND = 0.12  # Each such step of density adds a round with a 5 × 5 median.
 BIHARMONIC_ROUNDS = 2  # More do not help, since the non-local prediction follows.
 
 
-def initial_posterior(observed: Observation, impulses: RandomValued) -> Posterior:
+def initial_posterior(observed: Observation, uniform: RandomValued) -> Posterior:
     """Fill the missing samples of an (H, W, channels) tile, and find most other impulses."""
     estimate = _fill(observed.levels, observed.missing)
     probability = observed.missing.astype(np.float32)
     # An undetected impulse disturbs the interpolation, so the first rounds use medians.
-    density = impulses.density
+    density = uniform.density
     medians = [5] * round(density / DENSITY_PER_ROUND) + [3] if density else []
     predictors = [partial(median, side=side) for side in medians]
     predictors += [partial(correlate, kernel=BIHARMONIC)] * (BIHARMONIC_ROUNDS if density else 1)
     for predict in predictors:
         mean = predict(estimate)
         covariance = _covariance(estimate - mean, 1 - probability)
-        posterior = infer(observed, Prediction(mean, covariance), impulses)
+        posterior = infer(observed, Prediction(mean, covariance), uniform)
         estimate, probability = posterior.estimate, posterior.probability
     return posterior
 

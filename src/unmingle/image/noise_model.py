@@ -36,16 +36,16 @@ class Observation:
         return Observation(*(array[pixels] for array in vars(self).values()))
 
     def with_missing(self, more: Mask) -> "Observation":
-        return Observation(
-            self.levels, self.missing | more, self.trusted & ~more, self.retest_prior * ~more
-        )
+        trusted, prior = self.trusted & ~more, self.retest_prior * ~more
+        return Observation(self.levels, self.missing | more, trusted, prior)
 
 
 @dataclass(frozen=True)
 class NoiseModel:
     pepper: FixedValued
     salt: FixedValued
-    impulses: RandomValued = field(default_factory=RandomValued)
+    uniform: RandomValued = field(default_factory=RandomValued)
+    """Random-valued impulses, which are uniform over the range."""
 
     @classmethod
     def of(cls, samples: Samples, workers: Workers) -> Self:
@@ -57,27 +57,25 @@ class NoiseModel:
         pepper, salt = (FixedValued.from_counts(*end, channels=channels) for end in ends)
         noise = cls(pepper, salt)
         counts = total("Counting other impulses", partial(_count_random_valued, samples, noise))
-        return replace(noise, impulses=RandomValued.from_counts(counts))
+        return replace(noise, uniform=RandomValued.from_counts(counts))
 
     def observe(self, samples: Samples, window: Window) -> Observation:
         dark, bright = salt_pepper.find_contexts(samples, window)
-        retest_prior = self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)
+        prior = self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)
         trusted = dark.joined | bright.joined
-        observed = Observation(
-            samples.levels(window), np.zeros_like(trusted), trusted, retest_prior
-        )
+        observed = Observation(samples.levels(window), np.zeros_like(trusted), trusted, prior)
         return observed.with_missing(self.pepper.noise_in(dark) | self.salt.noise_in(bright))
 
     @property
     def kind(self) -> str:
         """The noise in words."""
         # Random values reach the two extremes too, once in `TOP` times.
-        by_chance = HOT_RATIO * self.impulses.density / TOP
+        by_chance = HOT_RATIO * self.uniform.density / TOP
         pepper, salt = (end.density * (end.density > by_chance) for end in (self.pepper, self.salt))
-        dark, bright = pepper + self.impulses.darker / 2, salt + self.impulses.brighter / 2
+        dark, bright = pepper + self.uniform.darker / 2, salt + self.uniform.brighter / 2
         if HOT_RATIO * dark < bright < MAX_HOT_DENSITY:
             return "hot pixels"
-        shares = {"salt and pepper": salt + pepper, "random values": self.impulses.density}
+        shares = {"salt and pepper": salt + pepper, "random values": self.uniform.density}
         named = [kind for kind, share in shares.items() if share > REPORTED_SHARE * (dark + bright)]
         return " and ".join(named) or "none"
 

@@ -36,7 +36,7 @@ class DetectAndInpaint:
     def __call__(self, task: Task) -> None:
         for passes_left in reversed(range(MAX_PASSES)):
             noise, samples = task.noise, task.samples
-            found = noise.pepper.density or noise.salt.density or noise.impulses.density
+            found = noise.pepper.density or noise.salt.density or noise.uniform.density
             if not found or samples.lowest == samples.highest:
                 return
             task.workers.finish("Restoring", partial(_restore, task), task.clean.shape)
@@ -48,20 +48,20 @@ class DetectAndInpaint:
 
 
 def _restore(task: Task, tile: Tile) -> None:
-    samples, impulses, inner = task.samples, task.noise.impulses, tile.inner()
+    samples, uniform, inner = task.samples, task.noise.uniform, tile.inner()
     observed = task.noise.observe(samples, tile.window)
     rate = np.clip(NONLOCAL_BUDGET / samples.values[..., 0].size, *BUDGET_PER_PIXEL)
     budget = int(rate * observed.levels[inner][..., 0].size)
 
-    posterior = initial_posterior(observed, impulses)
-    observed = _retest_extremes(observed, posterior, impulses, tile, int(RETEST_SHARE * budget))
-    for rounds_left in range(RANDOM_VALUED_ROUNDS if impulses.density else ROUNDS, 0, -1):
+    posterior = initial_posterior(observed, uniform)
+    observed = _retest_extremes(observed, posterior, uniform, tile, int(RETEST_SHARE * budget))
+    for rounds_left in range(RANDOM_VALUED_ROUNDS if uniform.density else ROUNDS, 0, -1):
         chosen = _largest(posterior.variance, GOOD_VARIANCE, tile, budget // rounds_left)
         if not chosen.any():
             break
         budget -= int(np.count_nonzero(chosen))
         prediction = nonlocal_bayes.predict(posterior, chosen)
-        posterior.update(chosen, infer(observed[chosen], prediction, impulses))
+        posterior.update(chosen, infer(observed[chosen], prediction, uniform))
 
     corrupted = posterior.probability[inner] > 0.5
     task.corrupted[tile.core] |= corrupted
@@ -70,7 +70,7 @@ def _restore(task: Task, tile: Tile) -> None:
 
 
 def _retest_extremes(
-    observed: Observation, posterior: Posterior, impulses: RandomValued, tile: Tile, most: int
+    observed: Observation, posterior: Posterior, uniform: RandomValued, tile: Tile, most: int
 ) -> Observation:
     """Re-test salt and pepper that passed for the edge of a white or black area."""
     offsets = _retest_errors(observed, posterior)
@@ -80,7 +80,7 @@ def _retest_extremes(
     prediction, impulse = nonlocal_bayes.predict(posterior, chosen), np.zeros_like(observed.missing)
     impulse[chosen] = _is_impulse(observed[chosen], offsets[chosen] > 0, prediction)
     observed = observed.with_missing(impulse)
-    posterior.update(chosen, infer(observed[chosen], prediction, impulses))
+    posterior.update(chosen, infer(observed[chosen], prediction, uniform))
     return observed
 
 

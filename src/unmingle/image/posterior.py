@@ -49,7 +49,7 @@ class Posterior:
         self.variance[pixels] = better.variance
 
 
-def infer(observed: Observation, prediction: Prediction, impulses: RandomValued) -> Posterior:
+def infer(observed: Observation, prediction: Prediction, uniform: RandomValued) -> Posterior:
     """Apply Bayes' rule to each pixel.
 
     Each subset of its channels may be the corrupted one. Under that hypothesis, those samples are
@@ -58,7 +58,7 @@ def infer(observed: Observation, prediction: Prediction, impulses: RandomValued)
     """
     shape = observed.levels.shape
     channels = shape[-1]
-    trusted = observed.trusted if impulses.density else ~observed.missing
+    trusted = observed.trusted if uniform.density else ~observed.missing
     moments = np.zeros((3, observed.levels.size // channels, channels), np.float32)
     _weigh_subsets(
         tuple(range(channels)),
@@ -67,18 +67,18 @@ def infer(observed: Observation, prediction: Prediction, impulses: RandomValued)
         trusted.reshape(-1, channels),
         prediction.mean.reshape(-1, channels),
         prediction.covariance.reshape(-1, channels, channels),
-        _priors(impulses, channels),
-        np.array([impulses.darker, impulses.brighter]) / ((impulses.density or 1) * TOP),
+        _priors(uniform, channels),
+        np.array([uniform.darker, uniform.brighter]) / ((uniform.density or 1) * TOP),
         moments,
     )
     probability, change, square = moments.reshape(3, *shape)
     return Posterior(observed.levels + change, probability, square - change**2)
 
 
-def _priors(impulses: RandomValued, channels: int) -> Doubles:
+def _priors(uniform: RandomValued, channels: int) -> Doubles:
     """At [n, k], the probability that a given k of n channels hold impulses, and no others."""
-    whole = impulses.density * np.clip(impulses.whole, MIN_PRIOR, 1 - MIN_PRIOR)
-    single = (impulses.density - whole) / (1 - whole)
+    whole = uniform.density * np.clip(uniform.whole, MIN_PRIOR, 1 - MIN_PRIOR)
+    single = (uniform.density - whole) / (1 - whole)
     n, k = np.ogrid[: channels + 1, : channels + 1]
     return np.asarray((1 - whole) * single**k * (1 - single) ** (n - k).clip(0) + whole * (k == n))
 

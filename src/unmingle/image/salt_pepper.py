@@ -120,10 +120,9 @@ class FixedValued:
             return np.zeros_like(contexts.hits)
         noise: Mask = contexts.hits & self.is_noise[contexts.shape, contexts.gap]
         # Under heavy noise a thin line has too many contexts to learn, so it is found directly.
+        hits = contexts.hits.astype(np.float32)
         for run in (np.ones((1, LINE), np.float32), np.ones((LINE, 1), np.float32)):
-            noise &= correlate(contexts.hits.astype(np.float32), run) < LINE * (
-                LINE_SHARE + self.density
-            )
+            noise &= correlate(hits, run) < LINE * (LINE_SHARE + self.density)
         # A pixel that has the value in every channel is noise in all of them, or in none.
         whole = reduce(np.logical_and, np.moveaxis(contexts.hits, 2, 0))
         noise[whole] = noise[whole].any(axis=1, keepdims=True)

@@ -12,7 +12,7 @@ from unmingle.errors import InputError
 
 _SEEDING = Lock()  # PyTorch's layers draw from one generator, which all threads share.
 _FIRST_USE = Lock()
-_libraries = cache(ThreadpoolController)
+_libraries = cache(ThreadpoolController)  # Not `cpu.py`'s, which may predate PyTorch's OpenMP.
 
 
 def usable(device: str | torch.device) -> torch.device:

@@ -142,24 +142,20 @@ class Layer(nn.Module):
         """Frames lie along the first axis, `count` to a clip. `pooled` is M less the given L."""
         tau, threshold, reference_threshold = self.thresholds.exp()
         mask = torch.sigmoid(sparse - OFFSET)
-        visible = functional.adaptive_avg_pool2d(pooled, (mask.shape[2], mask.shape[3])) * (
-            1 - mask
-        )
+        _, _, height, width = mask.shape
+        visible = functional.adaptive_avg_pool2d(pooled, (height, width)) * (1 - mask)
         rows = torch.stack([visible, *_neighbours(visible, count)], dim=1).flatten(2)
         low_rank = singular_value_threshold(rows, tau * math.sqrt(rows.shape[2]))[:, 0]
 
         known = [coarse, low_rank.reshape(visible.shape)]
         if self.predict:
             known.append(_neighbour_mean(torch.cat([mask, coarse[:, :SHARED]], dim=1), count))
-        gathered = self.gather(
-            torch.cat(known, dim=1).contiguous(memory_format=torch.channels_last)
-        )
-        features = self.refine((skip + _upsample(gathered, 2, "nearest")).relu_())
+        joined = torch.cat(known, dim=1).contiguous(memory_format=torch.channels_last)
+        features = self.refine((skip + _upsample(self.gather(joined), 2, "nearest")).relu_())
 
         scale = 2 * self.subpixel
-        x = _upsample(sparse, scale) + functional.pixel_shuffle(
-            self.update(features), self.subpixel
-        )
+        update = functional.pixel_shuffle(self.update(features), self.subpixel)
+        x = _upsample(sparse, scale) + update
         if self.sharpen:
             x = x + _upsample(self.sharpen(features), self.subpixel) * z_score
         if self.weigh is None:

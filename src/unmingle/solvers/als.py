@@ -50,9 +50,8 @@ class ReweightedALS:
             counts = xp.sum(inlying, axis=1)
             statistics = inner(squares, double(inlying)), int(counts.sum())
 
-            restart = counts < MIN_INLIER_SHARE * (
-                width if observed is None else xp.sum(observed, axis=1)
-            )
+            sizes = width if observed is None else xp.sum(observed, axis=1)
+            restart = counts < MIN_INLIER_SHARE * sizes
             if not self.stalled and restart.any():
                 values, known = block[restart], None if observed is None else observed[restart]
                 scores = robust_regression(values, known, old.right, height * ridge, self.noise)
@@ -85,10 +84,8 @@ class ReweightedALS:
         subspace = SubspaceIteration(problem.matrix)
 
         def visit(rows: slice) -> Sums:
-            block, observed = problem.block(rows)
-            residual = block - self.low_rank.rows(rows)
+            residual = self._residual(rows)
             residual *= limit / abs(residual).clip(min=limit)
-            residual = residual if observed is None else residual * observed
             return *subspace.accumulate(rows, residual), energy(residual)
 
         for _ in range(3):
@@ -97,6 +94,11 @@ class ReweightedALS:
             subspace = SubspaceIteration(problem.matrix, directions[:, :OVERSAMPLING])
         size = max(math.sqrt(total / self._count), self.noise)
         return float(found.values[0]) / size if found.rank else 0.0
+
+    def _residual(self, rows: slice) -> Array:
+        block, observed = self._problem.block(rows)
+        residual = block - self.low_rank.rows(rows)
+        return residual if observed is None else residual * observed
 
     def drop_outlier_components(self, threshold: float) -> None:
         """Drop a component that only fits the outliers of one row or one column.
@@ -130,9 +132,8 @@ class ReweightedALS:
         scores[line] = robust_regression(values, known, rest.right, ridge, self.noise)
         squares = xp.abs(values - scores[line] @ rest.right) ** 2
         inliers = robust_weights(squares, self.noise, known) == 1
-        enough = inliers.sum() > MIN_INLIER_SHARE * (
-            values.shape[1] if known is None else known.sum()
-        )
+        size = values.shape[1] if known is None else known.sum()
+        enough = inliers.sum() > MIN_INLIER_SHARE * size
         return ThinSVD.of_product(scores, rest.right) if enough else fit
 
     def solution(self) -> Solution:
@@ -141,12 +142,8 @@ class ReweightedALS:
         limit = outlier_limit(self._count) * self.noise
 
         def visit(rows: slice) -> Sums:
-            block, observed = problem.block(rows)
-            residual = block - self.low_rank.rows(rows)
-            outlying = xp.abs(residual) > limit
-            sparse[rows] = xp.where(
-                outlying if observed is None else outlying & observed, residual, 0
-            )
+            residual = self._residual(rows)
+            sparse[rows] = xp.where(xp.abs(residual) > limit, residual, 0)
             return ()
 
         sweep(problem.matrix, visit)

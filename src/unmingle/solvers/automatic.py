@@ -99,12 +99,9 @@ def noise_edge(problem: Problem) -> float:
 
 
 def _start(problem: Problem, rank: int | None, tol: float) -> Solver:
-    value = problem.constant()
-    return (
-        TwoStageSolver(problem.tall(), rank, tol)
-        if value is None
-        else ConstantSolver(problem, value)
-    )
+    if (value := problem.constant()) is not None:
+        return ConstantSolver(problem, value)
+    return TwoStageSolver(problem.tall(), rank, tol)
 
 
 class TwoStageSolver:

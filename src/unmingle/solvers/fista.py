@@ -76,9 +76,7 @@ class FISTA:
             previous = self._momentum
             self._momentum = (1 + math.sqrt(1 + 4 * previous**2)) / 2
             share = (previous - 1) / self._momentum
-            self._extrapolated = [
-                part + share * change for part, change in zip(self._parts, changes, strict=True)
-            ]
+            self._extrapolated = [x + share * d for x, d in zip(self._parts, changes, strict=True)]
 
         # The norm of the proximal gradient, relative to λ₁.
         error = math.sqrt(sum(map(energy, gradient_steps))) / (step * self._rank_weight)

@@ -50,9 +50,8 @@ class SubspaceIteration:
         left = self._projections @ (basis @ adjoint(uh[:rank]))
         width, followed = v.shape
         complete = followed == width or rank + MIN_OVERSAMPLING <= followed
-        spare = (
-            OVERSAMPLING if values[min(rank, followed - 1)] > threshold / 2 else MIN_OVERSAMPLING
-        )
+        near = values[min(rank, followed - 1)] > threshold / 2
+        spare = OVERSAMPLING if near else MIN_OVERSAMPLING
         wanted = rank + max(spare, rank // 5) if complete else 2 * rank + OVERSAMPLING
         wanted += -wanted % 4  # Matrix products take columns four at a time.
         factors = ThinSVD(left, values[:rank] - threshold, adjoint(v[:, :rank]))

@@ -7,15 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from unmingle.synthetic import textures
 from unmingle.synthetic.canvas import Pixels
-from unmingle.synthetic.textures import (
-    Shape,
-    colour,
-    dead_leaves,
-    fractal_noise,
-    log_uniform,
-    value_noise,
-)
+from unmingle.synthetic.textures import Shape, colour, fractal_noise, log_uniform, value_noise
 
 Animation = Callable[[int], Pixels]
 Effect = Callable[[Pixels, int], Pixels]
@@ -24,7 +18,7 @@ Effect = Callable[[Pixels, int], Pixels]
 
 def dynamic_background(rng: Generator, shape: Shape, count: int) -> NDArray[np.uint8]:
     """(count, H, W, 3) frames, with a sensor's noise."""
-    picture = dead_leaves(rng, shape)
+    picture = textures.dead_leaves(rng, shape)
     chances = {_water: 0.45, _foliage: 0.3, _light: 0.4, _jitter: 0.25}
     effects = [make(rng, shape, count) for make, chance in chances.items() if rng.random() < chance]
     noise, grain = log_uniform(rng, 0.5, 6), rng.uniform(0.3, 0.9)

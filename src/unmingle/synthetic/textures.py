@@ -20,10 +20,8 @@ def value_noise(rng: Generator, shape: Shape, grain: float, stretch: float = 1.0
     noise = rng.standard_normal(small, np.float32)
     zoom = np.array([[1 / (grain * stretch), 0, 1], [0, 1 / grain, 1]])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return np.asarray(
-        cv2.warpAffine(noise, zoom, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT),
-        np.float32,
-    )
+    zoomed = cv2.warpAffine(noise, zoom, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(zoomed, np.float32)
 
 
 def fractal_noise(rng: Generator, shape: Shape, grain: float, stretch: float = 1.0) -> Pixels:

@@ -86,9 +86,8 @@ class Trainer:
     ) -> None:
         self.network, self.recipe, self._objective = network, recipe, objective
         self._training, self._validation = training, validation
-        self._optimiser = objective.optimiser(
-            network.parameters(), recipe.learning_rate, foreach=True
-        )
+        rate = recipe.learning_rate
+        self._optimiser = objective.optimiser(network.parameters(), rate, foreach=True)
         self._schedule = _learning_rate_schedule(self._optimiser, objective.warm_up, recipe)
         self.curve: list[dict[str, float]] = []
         """The step, and the training and validation errors, at each validation so far."""
@@ -108,9 +107,8 @@ class Trainer:
                 losses.append(self.step(step))
                 if progress:
                     progress(step + 1)
-            errors = score(
-                self._objective, self.network, self._validation, self.recipe.validation_clips
-            )
+            count = self.recipe.validation_clips
+            errors = score(self._objective, self.network, self._validation, count)
             self.curve.append({"step": step + 1, "training": float(np.mean(losses)), **errors})
             if checkpoint:
                 self._save(checkpoint)

@@ -50,9 +50,8 @@ class Fitter:
     def start_at_principal_components(self) -> None:
         """Start as the PCA of the data with its largest entries clipped."""
         rank = self._pair.encoder.last.out_features
-        x = self._x[self._rows(16 * VALIDATION_ENTRIES, 2 * rank)].clamp(
-            -OUTLIER_SIGMAS, OUTLIER_SIGMAS
-        )
+        rows = self._rows(16 * VALIDATION_ENTRIES, 2 * rank)
+        x = self._x[rows].clamp(-OUTLIER_SIGMAS, OUTLIER_SIGMAS)
         sketch = torch.randn(x.shape[1], rank + 10, generator=self._generator).to(x)
         for _ in range(4):  # Subspace iteration. `torch.svd_lowrank` takes no generator.
             sketch = torch.linalg.qr(x.T @ (x @ sketch)).Q
@@ -66,9 +65,8 @@ class Fitter:
         """Take a given number of steps, at a learning rate that decays to zero."""
         while self.steps < steps:
             error = self._validate(None)
-            self._advance(
-                min(VALIDATION_INTERVAL, steps - self.steps), 1 - (self.steps / steps) ** 2
-            )
+            decay = 1 - (self.steps / steps) ** 2
+            self._advance(min(VALIDATION_INTERVAL, steps - self.steps), decay)
             if progress:
                 progress(self.steps, error)
 

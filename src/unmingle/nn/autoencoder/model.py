@@ -9,9 +9,7 @@ from torch import Tensor, nn
 from unmingle import prox
 
 OUTLIER_MEDIANS = 4.5  # Times a row's median size: three standard deviations, for normal values.
-MAX_GAP_SHARE = (
-    0.25  # Share of a row that may be gaps before their zeros drag that median far down.
-)
+MAX_GAP_SHARE = 0.25  # With more gaps in a row, their zeros would pull that median far down.
 
 
 class MLP(nn.Module):

@@ -7,15 +7,9 @@ import numpy as np
 from torch import Tensor
 
 from unmingle.errors import InputError
+from unmingle.nn.unfolded import sparse_steps
 from unmingle.nn.unfolded.layers import PAPER, Architecture, Unfolded
-from unmingle.nn.unfolded.sparse_steps import (
-    Garrote,
-    GroupSoft,
-    Reference,
-    ReweightedL1L1,
-    Reweighting,
-    Shrinkage,
-)
+from unmingle.nn.unfolded.sparse_steps import Reference, Reweighting, Shrinkage
 from unmingle.solvers.problem import check_choice
 
 
@@ -45,8 +39,8 @@ class Corona(Unfolded):
     def __init__(self, depth: int = 4, shrinkage: Shrinkage = "group", **architecture: Any) -> None:
         check_choice("shrinkage", shrinkage, Shrinkage)
         chosen = Architecture(**architecture)
-        shrink = partial(GroupSoft if shrinkage == "group" else Garrote, chosen.thresholds)
-        super().__init__(depth, shrink, chosen, shrinkage=shrinkage)
+        step = sparse_steps.GroupSoft if shrinkage == "group" else sparse_steps.Garrote
+        super().__init__(depth, partial(step, chosen.thresholds), chosen, shrinkage=shrinkage)
 
     @classmethod
     def paper(cls, depth: int = 4, shrinkage: Shrinkage = "group", **changes: Any) -> Self:
@@ -89,8 +83,9 @@ class RefRPCANet(Unfolded):
         chosen = Architecture(**{"spectrum": "garrote", **architecture})
         if chosen.complex_kernels:
             raise InputError("RefRPCANet orders its values, so its kernels cannot be complex")
-        shrink = partial(ReweightedL1L1, chosen.thresholds, reference, reweighting, frame_size)
         own = {"reference": reference, "reweighting": reweighting, "frame_size": frame_size}
+        arguments = reference, reweighting, frame_size
+        shrink = partial(sparse_steps.ReweightedL1L1, chosen.thresholds, *arguments)
         super().__init__(depth, shrink, chosen, **own)
 
     @classmethod

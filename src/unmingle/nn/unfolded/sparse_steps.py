@@ -62,9 +62,8 @@ class ReweightedL1L1(nn.Module):
         if reference != "none":
             initial = REFERENCE_SHARE * SPARSE_THRESHOLD
             self.reference_threshold = Threshold(scaling, initial, _published_threshold)
-            self.predict = (
-                DenseTransition(frame_size) if reference == "dense" else ConvTransition(reference)
-            )
+            dense = reference == "dense"
+            self.predict = DenseTransition(frame_size) if dense else ConvTransition(reference)
         self.weigh: nn.Module | None = None
         if reweighting == "evidence":
             self.weigh = AdaptiveWeights(reference)
