@@ -26,7 +26,7 @@ from unmingle.media import (
 )
 from unmingle.media.video.joining import join_videos
 from unmingle.video import Frame
-from unmingle.video.objects import Object
+from unmingle.video.tracking.objects import Object
 
 MASK_VIDEO = f"mask{MASK_SUFFIX}"
 MASK_PICTURES = "mask/"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError
 from unmingle.jobs.options import Box
 from unmingle.media import Clip, read_image
-from unmingle.video.settings import ignored_pixels
+from unmingle.video.checks import ignored_pixels
 
 
 def ignored_region(clip: Clip, regions: Sequence[Box | Path]) -> NDArray[np.bool_] | None:

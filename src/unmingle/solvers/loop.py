@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,6 +19,8 @@ from unmingle.solvers.problem import Problem, check_count
 
 Callback = Callable[[int, float], None]
 """Called after each iteration with its number and its error, which must fall to the tolerance."""
+
+_budgeted = ContextVar("budgeted", default=False)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ class Solver(Protocol):
         """The last iterate. This may use up the solver's state."""
 
 
+@contextmanager
+def iteration_budget() -> Iterator[None]:
+    """Let this thread's solvers reach `max_iter` without a warning, since the caller expects it."""
+    token = _budgeted.set(True)
+    try:
+        yield
+    finally:
+        _budgeted.reset(token)
+
+
 def solve(
     problem: Problem, start: Callable[[], Solver], max_iter: int, progress: Callback | None
 ) -> Decomposition:
@@ -59,7 +73,7 @@ def solve(
         iterations, last = iterate(solver, int(max_iter), progress)
         solution = solver.solution().untransposed()
     del solver  # Free its memory before the results are allocated.
-    if not last.converged:
+    if not (last.converged or _budgeted.get()):
         warnings.warn(
             f"not converged after {iterations} iterations, with an error of {last.error:.1e};"
             " raise max_iter or tol",

@@ -22,7 +22,7 @@ from unmingle.video.grid import Grid, Mask, dilate
 from unmingle.video.learned import Learned
 from unmingle.video.lowrank import LowRank
 from unmingle.video.mask import Verdict
-from unmingle.video.motion import warp
+from unmingle.video.camera.registration import warp
 from unmingle.video.stretch import Account
 
 EXCERPTS = 96  # From each recording,

@@ -16,7 +16,7 @@ from unmingle.video.learned import network_inputs
 from unmingle.video.mask import Criteria, Masker
 from unmingle.video.method import Method
 from unmingle.video.plan import Plan
-from unmingle.video.samples import Footage
+from unmingle.video.footage import Footage
 from unmingle.video.stretch import Account
 
 FRAMES = 2

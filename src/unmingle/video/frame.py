@@ -1,22 +1,35 @@
 """One separated frame, as users see it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.media import Image
-from unmingle.video.grid import Floats, Mask
-from unmingle.video.matte import coverage, cut_out
-from unmingle.video.objects import Object, find_objects
+from unmingle.video.background import Background
+from unmingle.video.background.background import to_image
+from unmingle.video.camera.registration import Affine
+from unmingle.video.findings import Finding
+from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.masks.matting import coverage, cut_out
+from unmingle.video.tracking.objects import Object, find_objects
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A frame's background by one shot, as a model and its coefficients."""
+
+    background: Background
+    coefficients: Floats
+    transform: Affine | None
+    weight: float
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A frame and its parts. All but the mask are computed when first asked for."""
+    """A frame and its parts. Those from `background` on are computed when they are asked for."""
 
     index: int
     """The frame's number in the source, from 0."""
@@ -26,14 +39,23 @@ class Frame:
     """(H, W) or (H, W, 3) in RGB order."""
     mask: Mask = field(repr=False)
     """(H, W), true on the foreground."""
-    cut: bool
-    """Whether a new view, with a background of its own, begins with this frame."""
-    _background: Callable[[], Image] = field(repr=False)
+    cut: bool = False
+    """Whether a new shot, with a background of its own, begins with this frame."""
+    findings: tuple[Finding, ...] = field(default=(), repr=False)
+    layers: tuple[Layer, ...] = field(default=(), repr=False)
+    absorbed: Mask | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def background(self) -> Image:
         """The empty scene in this frame's light, in the image's dtype."""
-        return self._background()
+        image = self.image
+        if not self.layers:
+            return image
+        layers = [each.background.render(each.coefficients, each.transform) for each in self.layers]
+        if self.absorbed is not None:
+            where = Grid(*image.shape[:2]).resample_mask(self.absorbed)[..., None]
+            layers = [np.where(where, np.atleast_3d(image), x).astype(np.float32) for x in layers]
+        return to_image(layers, [each.weight for each in self.layers], image.shape, image.dtype)
 
     @property
     def foreground(self) -> Image:
@@ -65,7 +87,6 @@ class Frame:
         signed = np.promote_types(self.image.dtype, np.int8)
         return np.subtract(self.image, self.background, dtype=signed)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the background itself, not the model and the open clip behind it.
-        background = partial(np.asarray, self.background)
-        return type(self), (self.index, self.time, self.image, self.mask, self.cut, background)
+        return vars(self) | {"background": self.background, "layers": ()}

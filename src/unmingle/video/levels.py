@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.grid import Floats, blur, brightness, erode
+from unmingle.video.filters import blur, brightness, erode
+from unmingle.video.grid import Floats
 
 # How far an ordinary object stands out from its background, in levels. Where nothing stands out
 # as far, a level is made smaller to match: microscopy lives in a sliver of its range.

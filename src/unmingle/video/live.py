@@ -1,6 +1,6 @@
 """`LiveSeparator`: the default method for frames that arrive one at a time."""
 
-import warnings
+import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -9,21 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import default_threads
-from unmingle.errors import InputError, UnmingleWarning
+from unmingle.errors import InputError
 from unmingle.media import Clip, open_clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
+from unmingle.video.camera.signatures import COMPARED, ShotSignature, Signature, signature
+from unmingle.video.checks import Region, check_numbers, ignored_pixels, open_background
+from unmingle.video.findings import flooding, is_flooded
+from unmingle.video.footage import SAMPLES, Samples, showing_scene
 from unmingle.video.grid import Grid, Mask
-from unmingle.video.lowrank import LowRank
-from unmingle.video.mask import Criteria, Masker
-from unmingle.video.plan import STRETCH
-from unmingle.video.samples import SAMPLES, Samples, showing_scene
-from unmingle.video.settings import Region, check_numbers, ignored_pixels, open_background
-from unmingle.video.sketch import WITNESSES, View, sketch
-from unmingle.video.stream import FLOODED, flood_warning
-from unmingle.video.stretch import Stretch
+from unmingle.video.masks.thresholding import MaskConfig, Segmenter
+from unmingle.video.methods import MethodOptions
+from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.plan import CHUNK
+from unmingle.video.records import Window
+from unmingle.video.shots import Shot, adopt
 
 NAME = "the stream"
+ENDLESS = range(sys.maxsize)
 GROWTH = 1.4  # The background is fitted again when this many times the frames have been seen,
 LONGEST_WAIT = 250  # or this many more.
 ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be in doubt.
@@ -58,13 +61,14 @@ class LiveSeparator:
         threads: int | None = None,
     ) -> None:
         check_numbers(sensitivity, min_area, threads)
-        self._criteria, self._ignore = Criteria(sensitivity, min_area, None, keep_shadows), ignore
+        self._config, self._ignore = MaskConfig(sensitivity, min_area, None, keep_shadows), ignore
+        self._method = LowRank(MethodOptions(sensitivity))
         self._given = open_background(background)
         self._wait, self._threads = wait, threads or default_threads()
         self._fitter = ThreadPoolExecutor(1, "unmingle-fit")
         self._flooded = 0
         self._first: Clip | None = None
-        self._stretch: Stretch | None
+        self._shot: Shot | None
         self._forget()
 
     def __call__(self, frame: NDArray[Any]) -> Mask:
@@ -72,20 +76,21 @@ class LiveSeparator:
         reduced = self._reduce(np.asarray(frame))
         if self._given is None:
             self._learn(reduced)
-        elif self._stretch and len(self._samples) < 2:
+        elif len(self._samples) < 2:
             self._samples.append(reduced)
-            steadier = self._given.follow(NAME, self._samples)
-            self._stretch = replace(self._stretch, steadier=steadier)
-        if self._stretch is None:
+            self._shot = adopt(NAME, ENDLESS, self._given, self._samples)
+            for finding in self._shot.findings:
+                finding.warn()
+        if self._shot is None:
             return np.zeros(np.shape(frame)[:2], bool)
-        (account,) = self._stretch([reduced])
-        mask = self._masker(account.estimate.evidence, account.motion)
-        if self._given is None and self._view_has_changed(account.steadied, mask):
+        window = Window.register([reduced], self._grid, self._shot.stabiliser)
+        mask = self._segmenter(window, self._method(window, self._shot.model), 0)
+        if self._given is None and self._is_cut(window.images[0], mask):
             self._forget()
-        self._flooded = self._flooded + 1 if np.count_nonzero(mask) > FLOODED * mask.size else 0
-        if self._flooded == WITNESSES + 1:  # A cut would have been recognised by now.
-            message = flood_warning(NAME, self._flooded, self._flooded) or ""
-            warnings.warn(message, UnmingleWarning, stacklevel=2)
+        self._flooded = self._flooded + 1 if is_flooded(mask) else 0
+        # A cut would have been recognised by now.
+        if self._flooded == COMPARED + 1 and (flood := flooding(NAME, self._flooded, self._flooded)):
+            flood.warn()
         return mask
 
     def _reduce(self, frame: NDArray[Any]) -> NDArray[Any]:
@@ -106,23 +111,22 @@ class LiveSeparator:
         self._grid = self._given.grid if self._given else Grid.working(clip.shape)
         if self._given:
             self._given.check_suits(NAME, clip.shape, clip.dtype)
-            self._stretch = _ready(self._given)
-        criteria = replace(self._criteria, ignore=ignored_pixels(clip, self._ignore))
-        self._masker = Masker(Grid(*clip.shape[:2]), self._grid, criteria)
+        config = replace(self._config, ignore=ignored_pixels(clip, self._ignore))
+        self._segmenter = Segmenter(Grid(*clip.shape[:2]), self._grid, config)
         self._first = clip
 
     def _forget(self) -> None:
         self._samples: list[NDArray[Any]] = []
-        self._strangers: list[list[NDArray[Any]]] = []
+        self._unusual: list[Signature] = []
         self._seen, self._spacing, self._due = 0, 1, 2
-        self._stretch = None
-        self._fitting: Future[Stretch] | None = None
+        self._shot = None
+        self._fitting: Future[Shot] | None = None
 
     def _learn(self, frame: NDArray[Any]) -> None:
         if self._seen % self._spacing == 0:
             self._samples.append(frame)
         if len(self._samples) > SAMPLES:
-            if self._spacing * SAMPLES < STRETCH:
+            if self._spacing * SAMPLES < CHUNK:
                 self._samples, self._spacing = self._samples[::2], 2 * self._spacing
             else:
                 del self._samples[0]
@@ -132,31 +136,22 @@ class LiveSeparator:
             self._fitting = self._fitter.submit(self._fit, self._samples.copy())
         if self._fitting and (self._wait or self._fitting.done()):
             fitting, self._fitting = self._fitting, None
-            self._stretch = fitting.result()
+            self._shot = fitting.result()
 
-    def _fit(self, images: list[NDArray[Any]]) -> Stretch:
+    def _fit(self, images: list[NDArray[Any]]) -> Shot:
         images = [images[i] for i in np.flatnonzero(showing_scene(images, len(images)))]
-        samples = Samples(images, list(range(len(images))), lambda: iter(()))
+        samples = Samples(images, list(range(len(images))), (), images[0].shape, images[0].dtype)
         with ThreadPoolExecutor(self._threads) as pool:
-            shape, dtype = images[0].shape, images[0].dtype
-            background = Background.of_samples(
-                samples, shape, dtype, self._criteria.sensitivity, pool
-            )
-        return _ready(background)
+            return Shot.of(ENDLESS, self._method.fit(samples.aligned(pool), pool))
 
-    def _view_has_changed(self, frame: NDArray[Any], mask: Mask) -> bool:
+    def _is_cut(self, frame: NDArray[Any], mask: Mask) -> bool:
         """Whether the last few frames are like one another, and unlike the samples before them."""
         if np.count_nonzero(mask) < ALARMING * mask.size:
-            self._strangers.clear()
+            self._unusual.clear()
             return False
-        if not self._strangers:
-            self._view = View(
-                list(map(sketch, self._samples[-WITNESSES - 1 : -1] or self._samples))
+        if not self._unusual:
+            self._earlier = ShotSignature(
+                list(map(signature, self._samples[-COMPARED - 1 : -1] or self._samples))
             )
-        self._strangers = [*self._strangers[1 - WITNESSES :], sketch(frame)]
-        return len(self._strangers) == WITNESSES and self._view.gives_way_to(self._strangers)
-
-
-def _ready(background: Background) -> Stretch:
-    explain = LowRank().prepare(background.model, lambda count: iter(()))
-    return Stretch(background, background.steadier, explain)
+        self._unusual = [*self._unusual[1 - COMPARED :], signature(frame)]
+        return len(self._unusual) == COMPARED and self._earlier.is_cut_to(self._unusual)

@@ -1,81 +1,213 @@
-"""Overlap reading, computing and consuming, in order and in bounded memory."""
+"""The stages of separating a recording, joined and run on threads::
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+    plan ─► shots ─► register ─► method ─► segment ─► Frame
+    Plan    Shot     Window      Estimate  mask
+"""
 
-from unmingle.errors import InputError
-from unmingle.media import Picture
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+import numpy as np
+
+from unmingle.cpu import ordered_map, read_ahead
+from unmingle.errors import InputError, TruncatedInputError
+from unmingle.media import Image, Picture
+from unmingle.media.damage import damage_error, losses_within
+from unmingle.progress import Progress, silent
+from unmingle.video.background import Background
+from unmingle.video.background.model import THRESHOLD
+from unmingle.video.camera.registration import warp
+from unmingle.video.filters import dilate
+from unmingle.video.findings import Finding, flooding, is_flooded
+from unmingle.video.footage import Footage
+from unmingle.video.frame import Frame, Layer
+from unmingle.video.grid import Grid
+from unmingle.video.masks.absorption import Absorption
+from unmingle.video.masks.thresholding import MaskConfig, Segmenter
+from unmingle.video.methods import Method
+from unmingle.video.plan import Plan
+from unmingle.video.records import Estimate, Window
+from unmingle.video.shots import Share, Shot, Shots, Store
+from unmingle.video.windows import with_context
+
+ABSORBED_MARGIN = 9  # Pixels around an absorbed object that join the background with it.
 
 
-def with_context(
-    pictures: Iterable[Picture], own: range, size: int, context: int
-) -> Iterator[tuple[list[Picture], slice]]:
-    """Group the frames of `own` by `size`, each group with its neighbours on either side.
+@dataclass(frozen=True)
+class Split:
+    """One shot's split of those frames of a window that it has, from `offset` on."""
 
-    Gives each group with the slice that is its own. No group reaches across lost frames. An
-    error in reading is raised after all that came before it.
+    share: Share
+    offset: int
+    window: Window
+    estimate: Estimate
+
+
+class Separation:
+    """The frames of a recording, separated as they are iterated over.
+
+    `separate_video` makes one. Iterating gives a `Frame` for each frame, and `len` their number.
+
+    Attributes
+    ----------
+    frames : range
+        The numbers of the frames in the source.
     """
-    held: list[Picture] = []
-    start = own.start
 
-    def windows(*, all_held: bool) -> Iterator[tuple[list[Picture], slice]]:
-        nonlocal start
-        while held:
-            base = held[0].index
-            start += max(base - start, 0) // size * size
-            needed = max(start, base) + 1 if all_held else start + size + context
-            if start >= own.stop or base + len(held) < needed:
-                return
-            del held[: max(start - context - base, 0)]
-            ahead = start - held[0].index
-            yield held[: ahead + size + context], slice(max(ahead, 0), ahead + size)
-            if held[-1].index < start + size - 1:
-                return  # The rest of this window may follow the loss.
-            start += size
+    def __init__(
+        self,
+        footage: Footage,
+        method: Method,
+        config: MaskConfig,
+        *,
+        background: Background | None = None,
+        absorb_after: float | None = None,
+        threads: int = 1,
+        progress: Progress = silent,
+    ) -> None:
+        self.clip, self.frames, full = footage.clip, footage.frames, Grid(*footage.clip.shape[:2])
+        window = method.window(full.pixels, len(self.frames))
+        self.plan = Plan.of(self.frames, window, method.context)
+        self.segmenter = Segmenter(full, footage.grid, config)
+        self.can_fit_ahead = method.fits_background and background is None
+        """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
+        self._shots = Shots(footage, self.plan, method, background, progress)
+        self._absorption = Absorption(footage, absorb_after) if absorb_after else None
+        self._grid, self._method, self._threads = footage.grid, method, threads
+        self._progress, self._warned = progress, set[Finding]()
 
-    damage = None
-    try:
-        for picture in pictures:
-            if held and picture.index != held[-1].index + 1:
-                yield from windows(all_held=True)
-                held.clear()
-            held.append(picture)
-            yield from windows(all_held=False)
-    except InputError as error:
-        damage = error
-    yield from windows(all_held=True)
-    if damage:
-        raise damage
+    def __len__(self) -> int:
+        return len(self.frames)
 
+    def __iter__(self) -> Iterator[Frame]:
+        flooded = 0
+        with closing(self.part(self.frames)) as frames:
+            for frame in frames:
+                flooded += is_flooded(frame.mask)
+                yield frame
+        if finding := flooding(self.clip.name, flooded, len(self)):
+            finding.warn()
 
-def read_ahead(items: Iterator[Item]) -> Generator[Item]:
-    """Produce the next item on another thread while the caller works on this one."""
-    with ThreadPoolExecutor(1, "unmingle-read") as reader:
-        upcoming = reader.submit(next, items, None)
-        while (item := upcoming.result()) is not None:
-            upcoming = reader.submit(next, items, None)
-            yield item
+    @cached_property
+    def plate(self) -> Image:
+        """The empty scene at the start of the recording, in the shape and dtype of a frame."""
+        background, findings = self.opening()
+        self._warn(findings)
+        return background.plate
 
+    def part(self, frames: range) -> Generator[Frame]:
+        """Some consecutive frames, exactly as iterating over all of them would give them."""
+        with closing(self.stream(frames)) as stream:
+            for frame in stream:
+                self._warn(frame.findings)
+                yield frame
 
-def in_order(
-    start: Callable[[Item], Future[Result]], items: Iterable[Item], depth: int
-) -> Iterator[Result]:
-    """Start a task for each item, at most `depth` ahead of the result being consumed."""
-    running: deque[Future[Result]] = deque()
-    damage = None
-    try:
-        for item in items:
-            running.append(start(item))
-            if len(running) > depth:
-                yield running.popleft().result()
-    except InputError as error:
-        damage = error
-    while running:
-        yield running.popleft().result()
-    if damage:
-        raise damage
+    def opening(self, store: Store | None = None) -> tuple[Background, Sequence[Finding]]:
+        """The background of the first frame, and what was found in fitting it."""
+        if not self._method.fits_background:
+            with closing(self._frames(self.frames, store, ahead=0)) as frames:
+                first = next(frames)
+            return first.layers[0].background, first.findings
+        with ThreadPoolExecutor(self._threads) as pool:
+            shot = self._shots.first(pool, store)
+        return shot.model, shot.findings
+
+    def fit_chunk(self, chunk: range) -> Iterator[Shot]:
+        """Fit the shots of one of the plan's chunks, for a store that others will read."""
+        with ThreadPoolExecutor(self._threads) as pool:
+            yield from self._shots.fit_chunk(chunk, pool)
+
+    def stream(self, frames: range, store: Store | None = None) -> Generator[Frame]:
+        """As `part`, but without warnings, and with shots from a store where it has them."""
+        whole = self.frames
+        if frames.step != 1 or not whole.start <= frames.start <= frames.stop <= whole.stop:
+            raise InputError(f"a part must be consecutive frames within {whole}, not {frames}")
+        # Nothing runs ahead of a single thread, so that it takes a single core.
+        ahead = self._threads if self._threads > 1 else 0
+        with closing(self._frames(frames, store, ahead)) as separated:
+            for frame in separated:
+                self._progress("Separating", frame.index + 1 - frames.start, len(frames))
+                yield frame
+
+    def shares(
+        self, pictures: Sequence[Picture], pool: Executor, store: Store | None = None
+    ) -> list[Share]:
+        """The shots of some consecutive frames."""
+        return self._shots.shares(range(pictures[0].index, pictures[-1].index + 1), pool, store)
+
+    def split(self, pictures: Sequence[Picture], share: Share) -> Split:
+        """Register the frames that a shot has, and apply the method to them."""
+        places, shot = np.flatnonzero(share.weights), share.shot
+        window = Window.register([pictures[t].image for t in places], self._grid, shot.stabiliser)
+        return Split(share, int(places[0]), window, self._method(window, shot.model))
+
+    def _frames(self, frames: range, store: Store | None, ahead: int) -> Generator[Frame]:
+        plan, own = self.plan, self.plan.whole_windows(frames)
+        pictures = self._read(plan.with_context(own), frames)
+        windows = with_context(pictures, own, plan.window, plan.context)
+        reader = read_ahead(windows) if ahead else (window for window in windows)
+        with ThreadPoolExecutor(self._threads) as pool, closing(reader):
+
+            def start(window: tuple[list[Picture], slice]) -> Future[list[Frame]]:
+                pictures, own = window
+                wanted = [t for t in range(len(pictures))[own] if pictures[t].index in frames]
+                shares = self.shares(pictures, pool, store)
+                return pool.submit(self._separate, pictures, shares, wanted)
+
+            for separated in ordered_map(start, reader, ahead):
+                yield from separated
+
+    def _read(self, frames: range, wanted: range) -> Iterator[Picture]:
+        """Damage among the frames that are read only as neighbours is no loss to those wanted."""
+        try:
+            yield from self.clip.read(frames)
+        except TruncatedInputError as error:
+            if not error.lost:
+                raise
+            if lost := losses_within(wanted, error.lost, self.clip.times):
+                raise damage_error(self.clip.name, lost) from None
+
+    def _separate(
+        self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
+    ) -> list[Frame]:
+        splits = [self.split(pictures, share) for share in shares if share.weights[wanted].any()]
+        return [self._frame(pictures[t], t, splits) for t in wanted]
+
+    def _frame(self, picture: Picture, place: int, splits: Sequence[Split]) -> Frame:
+        """Backgrounds are blended, and the mask is that of the shot with the most weight."""
+        splits = [split for split in splits if split.share.weights[place]]
+        main = max(splits, key=lambda split: float(split.share.weights[place]))
+        window, estimate, t, shot = main.window, main.estimate, place - main.offset, main.share.shot
+        absorbed = shown = None
+        if self._absorption:
+            absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser)
+            shown = absorbed & dilate(estimate.scores[t] > THRESHOLD, ABSORBED_MARGIN)
+            shown = warp(shown.view(np.uint8), window.transforms[t]).view(bool)
+        layers = tuple(
+            Layer(
+                split.estimate.background,
+                split.estimate.coefficients[place - split.offset],
+                split.window.transforms[place - split.offset],
+                float(split.share.weights[place]),
+            )
+            for split in splits
+        )
+        return Frame(
+            picture.index,
+            picture.time,
+            picture.image,
+            self.segmenter(window, estimate, t, absorbed),
+            cut=main.share.after_cut and picture.index == shot.frames.start,
+            findings=tuple(finding for split in splits for finding in split.share.shot.findings),
+            layers=layers,
+            absorbed=shown,
+        )
+
+    def _warn(self, findings: Sequence[Finding]) -> None:
+        for finding in findings:
+            if finding not in self._warned:
+                self._warned.add(finding)
+                finding.warn()

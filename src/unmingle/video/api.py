@@ -1,0 +1,173 @@
+"""`separate_video` and `fit_background`: check what is asked for, and set up the stages."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+from numpy.typing import ArrayLike
+
+from unmingle.cpu import default_threads
+from unmingle.errors import InputError
+from unmingle.media import Clip, open_clip
+from unmingle.media.files import FilePath
+from unmingle.progress import Progress, silent
+from unmingle.video.background import Background
+from unmingle.video.checks import (
+    Region,
+    check_numbers,
+    frames_between,
+    ignored_pixels,
+    open_background,
+)
+from unmingle.video.footage import SAMPLES, Footage
+from unmingle.video.grid import Grid
+from unmingle.video.masks.thresholding import MaskConfig
+from unmingle.video.methods import METHODS, MethodOptions
+from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.methods.network import NETWORKS
+from unmingle.video.pipeline import Separation
+from unmingle.video.shots import find_shots, fit_shot
+
+Source = FilePath | ArrayLike | Clip
+
+FINENESS = {"normal": 1, "best": 2}  # Times the sides of a method's working grid.
+
+
+def separate_video(
+    source: Source,
+    *,
+    method: str = "lowrank",
+    quality: str = "normal",
+    sensitivity: float = 1.0,
+    min_area: float = 0,
+    ignore: Region | None = None,
+    keep_shadows: bool = False,
+    absorb_after: float | None = None,
+    background: Background | FilePath | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    rate: float | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
+    threads: int | None = None,
+    weights: FilePath | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Separation:
+    """Separate footage from a fixed camera into its background and what moves in front of it.
+
+    Parameters
+    ----------
+    source : path, or array of shape (T, H, W) or (T, H, W, 3)
+        A video file, a folder of frames or a TIFF stack; or integer or floating frames.
+        A Dask, Zarr or xarray stack is read lazily, and its dimensions' names give their order.
+    method : "lowrank", "pcp", "refrpca", "rae", "corona" or "refrpca-net"
+        The default projects each frame onto a low-rank background that is fitted to samples, and
+        the last two add a trained network. The others run that solver on the frames themselves.
+    quality : "normal" or "best"
+        The best draws a mask's edges along the picture's, and works at up to 1920 × 1080.
+    sensitivity : float, from 0.25 to 4
+        Divides the thresholds: 2 finds objects of half the contrast, and more false ones.
+    min_area : float
+        Drop objects of fewer pixels. By default, only those with too little evidence go.
+    ignore : bool array of shape (H, W), or boxes (x, y, width, height)
+        Where nothing is to be reported.
+    keep_shadows : bool
+        Count shadows as foreground, and so also objects that only darken the background.
+    absorb_after : float
+        Seconds after which an object that rests joins the background. By default it never does.
+    background : Background or path
+        Apply this one unchanged, instead of fitting any. Not for pcp, refrpca and rae.
+    start, end : float
+        Use only the frames from `start` up to `end`, in seconds from the first.
+    rate : float
+        Frames a second, for a source that has no times of its own.
+    channel, series : int or str
+        Which channel, and which position, of a source that has several: a number from 0, or a name.
+    threads : int
+        Threads that separate. The result does not depend on them.
+    weights : path
+        A network that ``unmingle train`` wrote, in place of the one that is shipped.
+    device : str
+        Where a method that uses PyTorch runs, such as "cuda".
+    progress : callable
+        Called with the stage, "Planning" or "Separating", the steps done and their total.
+
+    Returns
+    -------
+    Separation
+        Iterate over it for the frames. They are computed as they are asked for.
+
+    Raises
+    ------
+    InputError
+        If the source or a setting cannot be used. A recording that is damaged yields all its sound
+        frames and then raises `TruncatedInputError`, which lists the others.
+    """
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if weights is not None and method not in NETWORKS:
+        raise InputError(f"weights are for the methods {' and '.join(NETWORKS)}, not {method}")
+    if absorb_after is not None and not 0 < absorb_after < math.inf:
+        raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
+    check_numbers(sensitivity, min_area, threads)
+    fineness = _fineness(quality)
+    clip = open_clip(source, rate=rate, channel=channel, series=series)
+    frames, given = frames_between(clip, start, end), open_background(background)
+    chosen = METHODS[method](MethodOptions(sensitivity, weights, device))
+    if given and not chosen.fits_background:
+        raise InputError(f"the method {method} finds its own background, and cannot be given one")
+    if given:
+        given.check_suits(clip.name, clip.shape, clip.dtype)
+    grid = given.grid if given else Grid.working(clip.shape, chosen.fineness * fineness)
+    ignored = ignored_pixels(clip, ignore)
+    return Separation(
+        Footage(clip, frames, grid),
+        chosen,
+        MaskConfig(sensitivity, min_area, ignored, keep_shadows, snap_edges=quality == "best"),
+        background=given,
+        absorb_after=absorb_after,
+        threads=threads or default_threads(),
+        progress=progress or silent,
+    )
+
+
+def fit_background(
+    source: Source,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    quality: str = "normal",
+    sensitivity: float = 1.0,
+    rate: float | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Background:
+    """Fit one background to a recording of one view, to save it or to apply it to others.
+
+    The parameters are those of `separate_video`. The scene need not be empty.
+    """
+    check_numbers(sensitivity, 0, threads)
+    fineness, report = _fineness(quality), progress or silent
+    clip = open_clip(source, rate=rate, channel=channel, series=series)
+    frames = frames_between(clip, start, end)
+    footage = Footage(clip, frames, Grid.working(clip.shape, fineness))
+    samples = footage.take_samples(frames, lambda done: report("Planning", done, SAMPLES))
+    if later := find_shots(footage, frames, samples)[1:]:
+        raise InputError(
+            f"{clip.name}: the view changes at {clip.times[later[0].start]:.2f} s;"
+            " choose one view with start and end"
+        )
+    with ThreadPoolExecutor(threads or default_threads()) as pool:
+        shot = fit_shot(footage, frames, samples, LowRank(MethodOptions(sensitivity)), pool)
+    for finding in shot.findings:
+        finding.warn()
+    background: Background = shot.model
+    return background
+
+
+def _fineness(quality: str) -> int:
+    if quality not in FINENESS:
+        raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
+    return FINENESS[quality]

@@ -1,0 +1,102 @@
+"""Robust PCA of a shot's thumbnails, which alternates between occlusion and a subspace fit."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.background.occlusion import compare_texture, find_occlusion, plain_objects
+from unmingle.video.filters import blur, brightness, magnitude
+from unmingle.video.grid import Floats, Grid
+from unmingle.video.levels import Levels, boost, measure_change
+from unmingle.video.background.plate import common_gains, estimate_plate
+from unmingle.video.background.regression import Design, regress
+from unmingle.video.background.small_objects import find_small_objects
+
+# The rank grows from round to round, so that an object is found before it can be memorised.
+RANKS = (2, 4, 6)
+SAMPLES_PER_RANK = 12  # With fewer, the background would memorise what moves in the samples.
+TAILS = 2.0  # Most that a noise scale may be, in median residuals; for normal noise it is 1.5.
+NOISE_FLOOR = 2.5  # Levels of change that a thumbnail may show with nothing there.
+# Samples from the rest of the recording decide only the pixels that the shot never shows,
+REMOTE_WEIGHT = 1e-2
+# and occluded samples only those that nothing shows.
+OCCLUDED_WEIGHT = 1e-5
+
+
+def fit_design(
+    samples: Sequence[NDArray[Any]], local: int, levels: Levels, sensitivity: float, pool: Executor
+) -> Design:
+    """Find what the samples share. The first `local` are the shot's own; the rest are remote."""
+    grid = Grid(*samples[0].shape[:2]).thumbnail()
+    thumbnails = np.array(list(pool.map(lambda sample: grid.resample(levels.of(sample)), samples)))
+    noise, _ = measure_change(list(brightness(thumbnails[: local : max(1, local // 16)])))
+    thumbnails /= max(1.0, noise / NOISE_FLOOR)  # Thresholds in levels then clear any noise.
+
+    plate = estimate_plate(thumbnails, local, pool)
+    shows, ratios = zip(*pool.map(partial(compare_texture, plate), thumbnails), strict=True)
+    gains = _gains(thumbnails, plate, ratios)
+    ordinary = np.median(gains[:local])
+    gains, plate = gains / ordinary, plate * ordinary
+    trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
+    backgrounds = gains[:, None, None, None] * plate  # One buffer, reused by every round.
+    plain = list(pool.map(plain_objects, thumbnails, backgrounds))
+
+    def residual_size(quantile: float) -> Floats:
+        sizes = np.array(list(map(magnitude, map(np.subtract, thumbnails[:local], backgrounds))))
+        sizes.partition(int(quantile * local), axis=0)
+        return blur(sizes[int(quantile * local)], 3)
+
+    # Objects may cause all but the smallest residuals, and in places even those.
+    scale = 2 * residual_size(1 / 8)
+    scale = scale.clip(max=3 * np.quantile(scale, 0.25))
+    for rank in RANKS:
+        scale = np.hypot(scale, NOISE_FLOOR)
+        noises = (scale / factor for factor in boost(gains) * max(sensitivity, 1))
+        occluded = np.array(
+            list(pool.map(find_occlusion, noises, thumbnails, backgrounds, shows, plain))
+        )
+        np.copyto(backgrounds, thumbnails, where=~occluded[..., None])
+        weights = np.where(occluded, np.float32(OCCLUDED_WEIGHT), trust[:, None, None])
+        design = Design(gains, _temporal_basis(backgrounds, gains, scale, local, rank), weights)
+        if rank != RANKS[-1]:
+            fit = regress(list(thumbnails), Levels(0, 1), design, pool)
+            flat = fit.images.reshape(len(fit.images), -1)
+            np.matmul(
+                design.temporal_basis * gains[:, None], flat, out=backgrounds.reshape(len(gains), -1)
+            )
+            # An object that was missed inflates the variance, but hardly the median.
+            scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * residual_size(1 / 2))
+    design.weights[find_small_objects(samples, levels, gains, design.weights, pool)] = OCCLUDED_WEIGHT
+    return design
+
+
+def _gains(thumbnails: Floats, plate: Floats, ratios: Sequence[Floats]) -> Floats:
+    """Each sample's brightness against the plate, read where the plate's texture shows."""
+    gains = common_gains(thumbnails, plate)
+    for index, ratio in enumerate(ratios):
+        if ratio.size > 0.02 * plate[..., 0].size:
+            gains[index] = np.median(ratio)
+    return gains
+
+
+def _temporal_basis(filled: Floats, gains: Floats, scale: Floats, local: int, rank: int) -> Floats:
+    """A constant, then the shot's leading principal components in time, of unit variance.
+
+    `filled` is overwritten.
+    """
+    rank = min(rank, local // SAMPLES_PER_RANK)
+    rows = filled[:local]
+    rows /= gains[:local, None, None, None]
+    rows -= rows.mean(axis=0)
+    rows *= gains[:local, None, None, None]  # A dark sample's noise must not be amplified.
+    rows /= scale[..., None]
+    rows = rows.reshape(local, -1)
+    _, vectors = np.linalg.eigh((rows @ rows.T).astype(np.float64))
+    basis = np.zeros((len(filled), 1 + rank), np.float32)
+    basis[:, 0] = 1
+    basis[:local, 1:] = vectors[:, ::-1][:, :rank] * np.sqrt(local) / gains[:local, None]
+    return basis

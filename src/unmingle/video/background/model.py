@@ -1,0 +1,179 @@
+"""The low-rank model of a background: a frame's coefficients in it, and its scores against it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.cpu import compiled, serial_blas
+from unmingle.video.background.plate import common_gain
+from unmingle.video.background.regression import Fit
+from unmingle.video.filters import brightness
+from unmingle.video.grid import Bytes, Floats
+from unmingle.video.levels import Levels, boost
+
+SIGMAS = 3.0  # The z-score at which a pixel is as likely object as background.
+THRESHOLD = 32  # The same z-score as it is stored, in a byte.
+# Levels of brightness and of colour added to the measured noise. They stand for what samples
+# miss: compression artefacts, reflections, and the faint shade around whatever moves.
+NOISE_FLOORS = (5.0, 2.0)
+PROBES = 1024  # Pixels from which a frame's few coefficients are found.
+REWEIGHTINGS = 5
+PRIOR = 30.0  # Pull towards zero, in noise scales squared, on coefficients that probes miss.
+
+
+class Model:
+    """A frame's background is ``coefficients[:-1] @ images + coefficients[-1]``, in levels.
+
+    The first image is the plate, so the first coefficient is the frame's gain.
+    """
+
+    def __init__(self, fit: Fit, levels: Levels) -> None:
+        self.fit, self.images, self.levels = fit, fit.images, levels
+        self.variance = fit.variance + np.square(NOISE_FLOORS, dtype=np.float32)[:, None, None]
+        self.noise: Floats = np.sqrt(self.variance.sum(axis=0))
+        """(H, W): the scale of each pixel's residual, in levels."""
+        self._precision = (THRESHOLD / SIGMAS) ** 2 / self.variance
+
+    @cached_property
+    def _probes(self) -> "_Probes":
+        return _Probes(self.images, self.noise)
+
+    @property
+    def plate(self) -> Floats:
+        """The empty scene on the working grid, in pixel values."""
+        return self.levels.values(self.images[0])
+
+    def coefficients(self, frames: NDArray[Any]) -> Floats:
+        """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
+        probes = self._probes
+        count, terms = len(frames), len(probes.basis)
+        values = self.levels.of(frames.reshape(count, -1, frames.shape[-1])[:, probes.pixels])
+        found = np.zeros((count, terms))
+        found[:, 0] = common_gain(brightness(values), probes.plate)
+        targets = (values / probes.noise).reshape(count, -1)
+        basis = probes.basis.reshape(terms, -1)
+        # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
+        prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
+        with serial_blas:
+            for _ in range(REWEIGHTINGS):
+                residuals = targets - found @ basis
+                errors = brightness(np.square(residuals, dtype=np.float32).reshape(values.shape))
+                quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
+                errors /= np.maximum(SIGMAS**2, 4 * quartile)
+                weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure.
+                normal = (weights @ probes.products).reshape(count, terms, terms) + np.diag(prior)
+                residuals *= weights.repeat(values.shape[2], axis=1)
+                slope = residuals @ basis.T - prior * found
+                found += np.linalg.solve(normal, slope[..., None])[..., 0]
+        return found.astype(np.float32)
+
+    def score(self, frames: NDArray[Any], coefficients: Floats) -> tuple[Bytes, Bytes]:
+        """Each pixel's distance from its background, as (T, H, W) z-scores and in levels."""
+        count, height, width, _ = frames.shape
+        scores, contrast = np.empty((2, count, height, width), np.uint8)
+        weights, boosts = self.from_zero(coefficients), boost(coefficients[:, 0])
+        weigh_residuals(
+            frames.reshape(count, height, -1),
+            self.images.reshape(len(self.images), height, -1),
+            weights[:, :-1] * boosts[:, None],
+            weights[:, -1] * boosts,
+            np.float32(1 / self.levels.step) * boosts,
+            ceiling(frames),
+            self._precision,
+            scores,
+            contrast,
+        )
+        return scores, contrast
+
+    def from_zero(self, coefficients: Floats) -> Floats:
+        """The coefficients for levels that count from the pixel value 0, and not from black."""
+        shifted = coefficients.copy()
+        shifted[..., -1] += self.levels.black * (1 / self.levels.step)
+        return shifted
+
+    def background(self, coefficients: Floats) -> Floats:
+        """One frame's background on the working grid, in pixel values."""
+        step = np.float32(self.levels.step)
+        background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, self.images)
+        background += coefficients[-1] * step + np.float32(self.levels.black)
+        return background
+
+
+class _Probes:
+    """A model at a few random pixels, divided by their noise."""
+
+    def __init__(self, images: Floats, noise: Floats) -> None:
+        generator = np.random.default_rng(0)
+        self.pixels = np.sort(generator.choice(noise.size, min(PROBES, noise.size), False))
+        self.noise = noise.ravel()[self.pixels, None]
+        probed = images.reshape(len(images), noise.size, -1)[:, self.pixels].astype(np.float64)
+        self.plate = brightness(probed[0])
+        self.basis = np.concatenate([probed, np.ones_like(probed[:1])]) / self.noise
+        products = np.einsum("jpc,kpc->pjk", self.basis, self.basis)
+        self.products = products.reshape(len(self.pixels), -1)
+
+
+def ceiling(frames: NDArray[Any]) -> np.float32:
+    """The value at which frames of this dtype are clipped."""
+    return np.float32(
+        (np.finfo(np.float32) if frames.dtype.kind == "f" else np.iinfo(frames.dtype)).max
+    )
+
+
+@compiled
+def weigh_residuals(
+    frames: NDArray[Any],
+    images: Floats,
+    coefficients: Floats,
+    offsets: Floats,
+    per_step: Floats,
+    ceiling: np.float32,
+    precision: Floats,
+    scores: Bytes,
+    contrast: Bytes,
+) -> None:
+    """Subtract each frame's background and measure what is left, in one pass.
+
+    The residual of frame t is ``frames[t] * per_step[t] - offsets[t] - coefficients[t] @ images``,
+    but not below 0 where the frame is clipped at the `ceiling`.
+    With y its mean over the channels and e its mean square, this writes, rounded down and capped
+    at 255, ``score = √(precision[0] y² + precision[1] (e − y²))`` and ``contrast = √e``.
+
+    Rows of `frames` and `images` are flat, with their channels interleaved. A row of the model
+    is read from memory once and serves all the frames from the cache.
+    """
+    count, height, width = scores.shape
+    length, last = frames.shape[2], len(images) - 1
+    row = np.empty(length, np.float32)
+    third, cap = np.float32(1 / 3), np.float32(255)
+    for y in range(height):
+        of_luma, of_colour = precision[0, y], precision[1, y]
+        for t in range(count):
+            values, offset, plate, gain = frames[t, y], offsets[t], images[0, y], coefficients[t, 0]
+            scale = per_step[t]
+            for i in range(length):
+                row[i] = np.float32(values[i]) * scale - offset - gain * plate[i]
+            for k in range(1, last + 1, 2):  # Two at a time, which halves the writes.
+                first, second = images[k, y], images[min(k + 1, last), y]
+                p, q = coefficients[t, k], coefficients[t, k + 1] if k < last else np.float32(0)
+                for i in range(length):
+                    row[i] -= p * first[i] + q * second[i]
+            for i in range(length):
+                clipped = (np.float32(values[i]) >= ceiling) & (row[i] < 0)
+                row[i] = np.float32(0) if clipped else row[i]
+            row_scores, row_contrast = scores[t, y], contrast[t, y]
+            if length == width:
+                for x in range(width):
+                    size = abs(row[x])
+                    row_scores[x] = np.int32(min(size * np.sqrt(of_luma[x]), cap))
+                    row_contrast[x] = np.int32(min(size, cap))
+            else:
+                for x in range(width):
+                    r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+                    mean = (r + g + b) * third
+                    luma, energy = mean * mean, (r * r + g * g + b * b) * third
+                    weighed = of_luma[x] * luma + of_colour[x] * abs(energy - luma)
+                    row_scores[x] = np.int32(min(np.sqrt(weighed), cap))
+                    row_contrast[x] = np.int32(min(np.sqrt(energy), cap))

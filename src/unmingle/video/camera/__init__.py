@@ -1,0 +1,1 @@
+"""Where the camera points: registration, stabilisation and shot boundaries."""

@@ -1,0 +1,98 @@
+"""Stabilisation: align the frames of a shaking camera with one reference picture."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Floats
+from unmingle.video.camera.registration import Affine, Keypoints, displacement, warp
+from unmingle.video.camera.signatures import TEXTURED, ShotSignature, signature
+
+PROBES = 12  # Samples from which it is decided whether the camera shakes.
+SHAKING = 0.5  # Pixels by which a sixth of them must have moved.
+IN_PLACE = 0.8  # Correlation with the plate's corners above which a frame has not moved.
+FARTHEST = 0.15  # Share of the picture's side beyond which a motion is no shake.
+
+
+@dataclass(frozen=True)
+class Stabiliser:
+    """Registers every frame."""
+
+    keypoints: Keypoints
+
+    @classmethod
+    def on(cls, reference: NDArray[Any]) -> Self:
+        return cls(Keypoints.of(reference))
+
+    @classmethod
+    def if_needed(cls, samples: Sequence[NDArray[Any]], pool: Executor) -> Self | None:
+        """If these samples shake, a stabiliser onto the middle of their positions."""
+        probes = samples[:: max(1, len(samples) // PROBES)]
+        first = cls.on(probes[len(probes) // 2])
+        transforms = list(pool.map(first.register, probes))
+        found = [transform for transform in transforms if transform is not None]
+        if 2 * len(found) < len(probes):
+            return None
+        middle = np.linalg.inv(np.vstack([np.median(found, axis=0), [0, 0, 1]]))
+        if not is_shaking([transform @ middle for transform in found], probes[0].shape):
+            return None
+        # The median of the aligned probes has no objects, whose corners would mislead.
+        aligned = [
+            warp(probe, transform @ middle, back=True)
+            for probe, transform in zip(probes, transforms, strict=True)
+            if transform is not None
+        ]
+        before, after = (ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned))
+        # Otherwise it was an object or a stream that moved.
+        return cls.on(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
+
+    def register(self, frame: NDArray[Any]) -> Affine | None:
+        transform = self.keypoints.register(frame)
+        near = transform is not None and displacement(transform, frame.shape) < FARTHEST * max(frame.shape)
+        return transform if near else None
+
+
+def is_shaking(transforms: Sequence[Affine | None], shape: tuple[int, ...]) -> bool:
+    """Whether frames with these transforms are worth aligning."""
+    distances = [0 if transform is None else displacement(transform, shape) for transform in transforms]
+    return bool(np.quantile(distances, 5 / 6) > SHAKING)
+
+
+class SelectiveStabiliser:
+    """For a steady camera: registers only the frames that have shifted, as when a lorry passes."""
+
+    def __init__(self, plate: NDArray[Any]) -> None:
+        self._stabiliser = Stabiliser.on(plate)
+        keypoints, (height, width) = self._stabiliser.keypoints, plate.shape[:2]
+        x, y = (keypoints.corners * (width / keypoints.contrast.shape[1])).astype(int).T
+        around = np.arange(-2, 3)
+        rows = (y[:, None, None] + around[:, None]).clip(0, height - 1)
+        self._patches = rows * width + (x[:, None, None] + around).clip(0, width - 1)
+        self._expected = self._pattern(plate)
+
+    def register(self, frame: NDArray[Any]) -> Affine | None:
+        if not self._patches.size or self._match(frame) > IN_PLACE:
+            return None
+        transform = self._stabiliser.register(frame)
+        restored = is_shaking([transform], frame.shape) and self._match(warp(frame, transform, back=True))
+        return transform if restored > IN_PLACE else None
+
+    def _match(self, frame: NDArray[Any]) -> float:
+        return float(np.sum(self._pattern(frame) * self._expected))
+
+    def _pattern(self, image: NDArray[Any]) -> Floats:
+        """The patches around the corners, without their means and of length 1 together."""
+        pixels = image.reshape(-1, image.shape[2])[self._patches, image.shape[2] // 2]
+        pattern = pixels - pixels.mean(axis=(1, 2), keepdims=True)
+        return np.asarray(pattern / (np.sqrt(np.square(pattern).sum()) or 1), np.float32)
+
+
+AnyStabiliser = Stabiliser | SelectiveStabiliser
+
+
+def stabiliser_on(reference: NDArray[Any], *, shaking: bool) -> AnyStabiliser:
+    return Stabiliser.on(reference) if shaking else SelectiveStabiliser(reference)

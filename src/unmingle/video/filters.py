@@ -1,0 +1,71 @@
+"""The image operations that all stages share."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.grid import Box, Floats, Mask
+
+
+def brightness(images: NDArray[Any]) -> Floats:
+    """The mean over the last axis, the channels."""
+    if images.shape[-1] == 1:
+        return images[..., 0].astype(np.float32)
+    # Several times as fast as NumPy's reduction over a short axis.
+    pixels = np.ascontiguousarray(images, np.float32).reshape(-1, *images.shape[-2:])
+    grey = cv2.transform(pixels, np.full((1, 3), 1 / 3))
+    return np.asarray(grey, np.float32).reshape(images.shape[:-1])
+
+
+def magnitude(differences: Floats) -> Floats:
+    """The root mean square over the last axis, the channels."""
+    return np.sqrt(brightness(differences * differences))
+
+
+def edges(image: Floats) -> Floats:
+    """The slope of an image at each pixel, in its own units per pixel."""
+    across, down = (cv2.Sobel(image, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    return np.sqrt(brightness((across * across + down * down).reshape(image.shape)))
+
+
+def blur(image: NDArray[Any], size: int) -> NDArray[Any]:
+    """The mean over a square."""
+    return cv2.blur(image, (size, size)).reshape(image.shape)
+
+
+def dilate(image: NDArray[Any], size: int) -> NDArray[Any]:
+    """The maximum over a square."""
+    return _morph(image, cv2.MORPH_DILATE, cv2.MORPH_RECT, size)
+
+
+def erode(image: NDArray[Any], size: int) -> NDArray[Any]:
+    """The minimum over a square."""
+    return _morph(image, cv2.MORPH_ERODE, cv2.MORPH_RECT, size)
+
+
+def close(mask: Mask, size: int) -> Mask:
+    """Fill the gaps and holes that a disc of this diameter does not fit into."""
+    return _morph(mask, cv2.MORPH_CLOSE, cv2.MORPH_ELLIPSE, size)
+
+
+def box_around(mask: Mask, margin: int) -> Box | None:
+    """The rows and columns that hold all of a mask and a margin; None if it is empty."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows = slice(max(y - margin, 0), y + height + margin)
+    return (rows, slice(max(x - margin, 0), x + width + margin)) if width else None
+
+
+def regions(mask: Mask, connectivity: int = 8) -> tuple[int, NDArray[Any]]:
+    """Number the connected regions of a mask from 1. The count includes 0, the rest."""
+    # With 16-bit labels OpenCV stays on this thread; its own would only compete with ours.
+    most = (mask.shape[0] + 1) // 2 * ((mask.shape[1] + 1) // 2) * (1 if connectivity == 8 else 2)
+    kind = cv2.CV_16U if most < 2**16 - 1 else cv2.CV_32S
+    return cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity, ltype=kind)
+
+
+def _morph(image: NDArray[Any], operation: int, shape: int, size: int) -> NDArray[Any]:
+    values = image.view(np.uint8) if image.dtype == np.bool_ else image
+    result = cv2.morphologyEx(values, operation, cv2.getStructuringElement(shape, (size, size)))
+    return result.view(image.dtype).reshape(image.shape)

@@ -1,0 +1,165 @@
+"""Reading a recording on the working grid, and choosing the samples that a model is fitted to."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.cpu import serial_blas
+from unmingle.errors import InputError, TruncatedInputError
+from unmingle.media import Clip, Image, Picture
+from unmingle.media.clip import spread
+from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.camera.signatures import ShotSignature, signature
+from unmingle.video.camera.stabilisation import Stabiliser
+from unmingle.video.filters import brightness
+from unmingle.video.grid import Grid
+
+SAMPLES = 80  # Frames that a model is fitted to.
+REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
+
+# Shares of a frame that have exactly one brightness.
+BLANK = 0.9  # Above this it is a leader, a title or a lost signal,
+SCENIC = 0.5  # provided that the other frames are below this: a drawn scene may itself be flat.
+
+Request = tuple[range, int]
+"""The arguments of `Clip.sample`."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Frames of a shot, followed by a few remote ones from the rest of the recording."""
+
+    images: list[NDArray[Any]]
+    """On the working grid."""
+    indices: list[int]
+    """Of the shot's own."""
+    originals: Iterable[Image]
+    """The same frames at their full size, which have this `shape` and `dtype`."""
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    transforms: Sequence[Affine | None] = ()
+    shaking: bool = False
+
+    @property
+    def own(self) -> list[NDArray[Any]]:
+        return self.images[: len(self.indices)]
+
+    def aligned(self, pool: Executor) -> Self:
+        """With their transforms. If the camera shakes, the images are moved to one position."""
+        with serial_blas:
+            if (stabiliser := Stabiliser.if_needed(self.own, pool)) is None:
+                return replace(self, transforms=[None] * len(self.images))
+            transforms = list(pool.map(stabiliser.register, self.images))
+            images = list(pool.map(partial(warp, back=True), self.images, transforms))
+        return replace(self, images=images, transforms=transforms, shaking=True)
+
+
+@dataclass(frozen=True)
+class _Reread:
+    """The images that some requests give, read anew at each iteration."""
+
+    clip: Clip
+    requests: Sequence[Request]
+    kept: NDArray[np.bool_]
+
+    def __iter__(self) -> Iterator[Image]:
+        return (picture.image for picture in compress(_fetch(self.clip, self.requests), self.kept))
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Some frames of a clip, seen on the working grid. Lost frames are passed over."""
+
+    clip: Clip
+    frames: range
+    grid: Grid
+
+    def read(self, frames: range) -> Iterator[Picture]:
+        return map(self._reduced, self._sound(frames))
+
+    def sample(self, frames: range, count: int) -> Iterator[Picture]:
+        return map(self._reduced, self.clip.sample(frames, count))
+
+    def latest(self, index: int) -> NDArray[Any]:
+        """This frame; if it is lost, the last before it, or else the first after."""
+        stop, reach = index + 1, 1
+        while stop > self.frames.start:
+            start = max(stop - reach, self.frames.start)
+            if last := deque(self._sound(range(start, stop)), maxlen=1):
+                return self._reduced(last[0]).image
+            stop, reach = start, 4 * reach
+        return next(self.read(range(index, self.frames.stop))).image
+
+    def take_samples(self, frames: range, report: Callable[[int], None]) -> Samples:
+        """Sample a chunk or a shot, and `report` how many of its frames have been read."""
+        remote = [(self.frames, REMOTE_SAMPLES)] if frames != self.frames else []
+        count = SAMPLES - REMOTE_SAMPLES * len(remote)
+        requests, pictures = [(frames, count)], list[Picture]()
+        for picture in self.sample(frames, count):
+            pictures.append(picture)
+            report(len(pictures))
+        if 2 * len(pictures) < min(count, len(frames)) or len(pictures) < 2:  # There is damage.
+            requests = [(range(index, index + 1), 1) for index in self._readable(frames, count)]
+            pictures = list(map(self._reduced, _fetch(self.clip, requests)))
+        if len(pictures) < 2:
+            raise InputError(f"{self.clip.name}: too few readable frames to find a background")
+        local, images = len(pictures), [picture.image for picture in pictures]
+        images += [self.grid.resample(picture.image) for picture in _fetch(self.clip, remote)]
+
+        kept = showing_scene(images, local)
+        if remote:
+            shot = ShotSignature([signature(image) for image in compress(images[:local], kept)])
+            kept[local:] &= np.array([not shot.excludes(signature(x)) for x in images[local:]], bool)
+        return Samples(
+            list(compress(images, kept)),
+            [picture.index for picture in compress(pictures, kept)],
+            _Reread(self.clip, requests + remote, kept),
+            self.clip.shape,
+            self.clip.dtype,
+        )
+
+    def _readable(self, frames: range, count: int) -> list[int]:
+        """Up to `count` sound frames from among these, and if they are few, from around them."""
+        found, enough = list[int](), max(min(count, len(frames)) // 2, 2)
+        parts = [frames]
+        while any(parts) and len(found) < enough:
+            found += [picture.index for part in parts for picture in self._sound(part)]
+            start = max(frames.start - len(frames), self.frames.start)
+            stop = min(frames.stop + len(frames), self.frames.stop)
+            parts, frames = [range(start, frames.start), range(frames.stop, stop)], range(start, stop)
+        found.sort()
+        return [found[place] for place in spread(range(len(found)), count)]
+
+    def _sound(self, frames: range) -> Iterator[Picture]:
+        with suppress(TruncatedInputError):
+            yield from self.clip.read(frames) if frames else ()
+
+    def _reduced(self, picture: Picture) -> Picture:
+        return replace(picture, image=self.grid.resample(picture.image))
+
+
+def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:
+    """False for blank frames, which repeat more exactly than any background and would become it."""
+    flatness = np.array([_flatness(image) for image in images])
+    shows = flatness < BLANK
+    if shows[:local].sum() >= 2 and np.median(flatness[shows]) < SCENIC:
+        return shows
+    return np.ones_like(shows)
+
+
+def _flatness(image: NDArray[Any]) -> float:
+    stride = max(1, min(image.shape[:2]) // 32)
+    values = brightness(image[::stride, ::stride])
+    return float(np.mean(values == np.median(values)))
+
+
+def _fetch(clip: Clip, requests: Sequence[Request]) -> Iterator[Picture]:
+    return (picture for request in requests for picture in clip.sample(*request))

@@ -1,0 +1,1 @@
+"""From the scores of single pixels to clean masks and soft edges."""

@@ -1,0 +1,46 @@
+"""Matting: how much of each pixel an object covers, given the background behind it."""
+
+import numpy as np
+
+from unmingle.media import Image
+from unmingle.video.filters import blur, box_around, brightness, dilate, erode
+from unmingle.video.grid import Floats, Grid, Mask
+
+BAND = 2  # Pixels of a 320 × 240 frame, on either side of a mask's edge, that may be mixed.
+FAINT = 0.02  # Share of the background's range below which the mask decides, not the colours.
+CLEAR = 0.1  # Coverage that is taken for noise, and as much short of whole.
+
+
+def coverage(image: Image, background: Image, mask: Mask) -> Floats:
+    """Solve ``image = α F + (1 − α) background`` for α, with F the object's colour nearby."""
+    alpha = mask.astype(np.float32)
+    side = 2 * max(1, round(BAND * Grid(*mask.shape).size)) + 1
+    if not (box := box_around(mask, 2 * side)):
+        return alpha
+    found, core = mask[box], erode(mask[box], side)
+    seen, behind = (np.atleast_3d(x[box]).astype(np.float32) for x in (image, background))
+    # An object too thin to have a core takes its colour from all that there is of it.
+    weights = (core + np.float32(1e-3) * found)[..., None]
+    colour = blur(seen * weights, 2 * side + 1) / (blur(weights, 2 * side + 1) + np.float32(1e-9))
+    towards = colour - behind
+    doubt = np.float32(FAINT * (float(behind.max()) - float(behind.min()))) ** 2 + 1e-30
+    mixed = (brightness((seen - behind) * towards) + doubt * found) / (
+        brightness(towards * towards) + doubt
+    )
+    mixed = ((mixed - CLEAR) / (1 - 2 * CLEAR)).clip(0, 1)
+    alpha[box] = np.where(core, 1, mixed * dilate(found, side))
+    return alpha
+
+
+def cut_out(image: Image, background: Image, alpha: Floats) -> Image:
+    """RGBA in the image's dtype, with the background's share taken out of the edges' colour."""
+    cutout = np.zeros((*alpha.shape, 4), image.dtype)
+    where = np.nonzero(alpha)
+    share = alpha[where][:, None]
+    seen, behind = (np.atleast_3d(x)[where].astype(np.float64) for x in (image, background))
+    colour = behind + (seen - behind) / share
+    if image.dtype.kind != "f":
+        limits = np.iinfo(image.dtype)
+        colour, share = colour.clip(limits.min, limits.max).round(), (share * limits.max).round()
+    cutout[..., :3][where], cutout[..., 3:][where] = colour, share
+    return cutout

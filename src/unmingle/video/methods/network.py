@@ -1,0 +1,89 @@
+"""The methods in which a trained network votes with the default method on each pixel."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.cpu import release_memory
+from unmingle.errors import InputError
+from unmingle.media.files import FilePath
+from unmingle.video.background import Background
+from unmingle.video.background.model import Model, ceiling
+from unmingle.video.grid import Floats
+from unmingle.video.methods.base import MethodOptions
+from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.records import Estimate, Window
+
+NETWORKS = {"refrpca-net": ("reference", "reweighted"), "corona": ("group",)}
+"""The sparse steps that each method's weights may have. The first is that of the shipped ones."""
+
+SIDE_BY_SIDE = 5_000_000  # Pixels in a window. Larger ones take turns, to bound the memory.
+BRIGHTEST = 200  # Levels. A plate whose middle value is higher sits on an offset, which is dropped.
+FARTHEST = 1000  # Levels beyond which a network sees no difference.
+
+
+def shipped_weights(name: str) -> Path:
+    return Path(str(files("unmingle") / "weights" / f"{name}.safetensors"))
+
+
+def load_network(name: str, weights: FilePath | None, device: str) -> Any:
+    """The `FootageNet` of a method."""
+    from unmingle.nn import FootageNet, load
+
+    network = load(weights or shipped_weights(name), device)
+    if not isinstance(network, FootageNet):
+        raise InputError(f"{weights}: was trained on digits; train on footage to separate video")
+    if network.settings["step"] not in NETWORKS[name]:
+        other = next(key for key, steps in NETWORKS.items() if network.settings["step"] in steps)
+        raise InputError(f"{weights}: holds weights for the method {other}, not {name}")
+    return network
+
+
+class NetworkMethod(LowRank):
+    fineness = 0.85  # 720 × 480 stays whole, and 1080p fits in memory at a third.
+
+    def __init__(self, network: Any, options: MethodOptions) -> None:
+        super().__init__(options)
+        self._network, self.context = network.eval(), network.context
+        self._turn = Lock()
+
+    @classmethod
+    def load(cls, name: str, options: MethodOptions) -> Self:
+        return cls(load_network(name, options.weights, options.device), options)
+
+    def window(self, pixels: int, count: int) -> int:
+        return min(48, max(4, 3_700_000 // pixels, min(8, 17_000_000 // pixels)))
+
+    def __call__(self, window: Window, model: Background) -> Estimate:
+        estimate, frames = super().__call__(window, model), window.images
+        large = frames[..., 0].size > SIDE_BY_SIDE
+        with self._turn if large else nullcontext():
+            inputs = network_inputs(model.model, frames, estimate.coefficients)
+            logits = self._network.logits(*inputs)
+            del inputs
+            if large:
+                release_memory()
+        return replace(estimate, logits=logits)
+
+
+def network_inputs(
+    model: Model, frames: NDArray[Any], coefficients: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The residual, the background and the noise, as `FootageNet` takes them but for the batch."""
+    background = np.einsum("tk,kyxc->tyxc", coefficients[:, :-1], model.images)
+    background += coefficients[:, -1, None, None, None]
+    residual = model.levels.of(frames)
+    residual -= background
+    np.maximum(residual, 0, out=residual, where=frames >= ceiling(frames))
+    background -= max(float(np.median(model.images[0, ::8, ::8])) - BRIGHTEST, 0)
+    residual, background = (
+        np.broadcast_to(x.clip(-FARTHEST, FARTHEST, out=x), (*x.shape[:3], 3))
+        for x in (residual, background)
+    )
+    return residual, background, np.moveaxis(np.sqrt(model.variance), 0, -1)

@@ -1,0 +1,94 @@
+"""The methods that give the frames themselves to a public solver, one frame to a row."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unmingle.decomposition import Decomposition
+from unmingle.solvers import pcp, ref_rpca
+from unmingle.solvers.loop import iteration_budget
+from unmingle.video.background import Background
+from unmingle.video.background.detail import DetailSource
+from unmingle.video.background.model import THRESHOLD, Model
+from unmingle.video.background.regression import Fit
+from unmingle.video.filters import blur, brightness
+from unmingle.video.grid import Floats
+from unmingle.video.levels import Levels
+from unmingle.video.methods.base import Method
+from unmingle.video.records import Estimate, Window
+
+LONGEST_WINDOW = 128  # Frames. What rests for half of a window becomes background.
+WINDOW_PIXELS = 64_000_000  # At the frames' full size, which shortens the windows of large ones.
+# Real footage takes hundreds of iterations to converge, but after the fewest L is within a level
+# or so. A small window gets more.
+FEWEST_ITERATIONS, MOST_ITERATIONS = 50, 1000
+WORK = 300_000_000  # Entries times iterations.
+MEDIAN_SQUARE = 0.455  # Of a standard normal variable.
+
+
+class MatrixMethod(Method):
+    """Its L is the background, and its S gives the scores."""
+
+    fineness = 0.28  # At most 40,000 pixels, which bounds a solver's time and memory.
+    context = 8  # So that a cut never leaves the solver only a frame or two.
+
+    def window(self, pixels: int, count: int) -> int:
+        longest = min(LONGEST_WINDOW, max(2 * self.context, WINDOW_PIXELS // pixels))
+        return math.ceil(count / math.ceil(count / longest))
+
+    @abstractmethod
+    def decompose(self, X: Floats, model: Any) -> Decomposition | None:
+        """Split the rows of X, or give None if there is too little to split."""
+
+    def __call__(self, window: Window, model: Any) -> Estimate:
+        X = as_rows(window.images)
+        if (parts := self.decompose(X, model)) is None:
+            return _estimate(window, np.eye(len(X), dtype=np.float32), X, np.zeros_like(X))
+        return _estimate(window, parts.left * parts.singular_values, parts.right, parts.sparse)
+
+
+class PCP(MatrixMethod):
+    def decompose(self, X: Floats, model: None) -> Decomposition | None:
+        return _solve(pcp, X)
+
+
+class RefRPCA(MatrixMethod):
+    def decompose(self, X: Floats, model: None) -> Decomposition | None:
+        return _solve(ref_rpca, X)
+
+
+def as_rows(images: Any) -> Floats:
+    return np.asarray(images, np.float32).reshape(len(images), -1)
+
+
+def _solve(solver: Callable[..., Decomposition], X: Floats) -> Decomposition | None:
+    iterations = min(max(FEWEST_ITERATIONS, WORK // X.size), MOST_ITERATIONS)
+    with iteration_budget():
+        return solver(X, max_iter=iterations) if min(X.shape) > 1 else None
+
+
+def _estimate(window: Window, left: Floats, right: Floats, sparse: Floats) -> Estimate:
+    """Express ``L = left @ right`` as a background's model, and score S against the noise."""
+    images, count = window.images, len(left)
+    levels = Levels.measure(list(images) if count > 1 else [images[0]] * 2)
+    low_rank, mean = (left @ right).reshape(images.shape), left.mean(axis=0)
+    basis = np.vstack([levels.of(mean @ right), right]).reshape(-1, *images.shape[1:])
+    coefficients = np.c_[np.ones(count), (left - mean) / levels.step, np.zeros(count)]
+    coefficients = coefficients.astype(np.float32)
+    model = Model(Fit(basis, _variance((images - low_rank) / np.float32(levels.step))), levels)
+    scores, contrast = model.score(low_rank + sparse.reshape(images.shape), coefficients)
+
+    clear = scores <= np.maximum(scores.min(axis=0), THRESHOLD // 2)
+    detail = DetailSource(window.originals, window.transforms, coefficients[:, 0], clear)
+    frame = window.originals[0]
+    return Estimate(Background(frame.shape, frame.dtype, model, detail), coefficients, scores, contrast)
+
+
+def _variance(residuals: Floats) -> Floats:
+    """Of each pixel's brightness and colour, from medians over time, which objects hardly move."""
+    luma = brightness(residuals) ** 2
+    squares = luma, np.abs(brightness(residuals * residuals) - luma)
+    return np.array([blur(np.median(x, axis=0), 3) for x in squares]) / np.float32(MEDIAN_SQUARE)

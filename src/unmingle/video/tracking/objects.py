@@ -1,0 +1,37 @@
+"""The separate things in a mask."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from unmingle.video.filters import box_around
+from unmingle.video.grid import Mask
+
+
+@dataclass(frozen=True)
+class Object:
+    """A connected region, in pixels from the frame's top left one."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    centre_x: float
+    centre_y: float
+    area: int
+
+
+def find_objects(mask: Mask) -> list[Object]:
+    """The largest first."""
+    if not (box := box_around(mask, 0)):
+        return []
+    *_, extents, centres = cv2.connectedComponentsWithStats(mask[box].view(np.uint8))
+    top, left = box[0].start, box[1].start
+    found = [
+        Object(left + x, top + y, width, height, left + across, top + down, area)
+        for (x, y, width, height, area), (across, down) in zip(
+            extents[1:].tolist(), centres[1:].tolist(), strict=True
+        )
+    ]
+    return sorted(found, key=lambda one: (-one.area, one.y, one.x))
