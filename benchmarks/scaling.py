@@ -29,7 +29,7 @@ from variants import judge, read_masks, unmingle
 from unmingle.jobs.job import open_workers
 from unmingle.jobs.workers import Shared
 from unmingle.media import write_image
-from unmingle.video.plan import STRETCH
+from unmingle.video.plan import CHUNK
 
 HIGHWAY = "video/labelled/cdnet_highway/input.mp4"
 SHORT = "video/labelled/sbi_IBMtest2/input.mp4"
@@ -138,7 +138,7 @@ def hundred(options: Namespace) -> list[Row]:
     planning, opening = seconds["planning"], seconds["opening"] / length
     joining = seconds["joining"] / count
     frame = (seconds["separating"] + seconds["waiting_for_outputs"]) / count
-    segment = planning + STRETCH * frame
+    segment = planning + CHUNK * frame
     figures = {
         "Starting a process, s": starting,
         "Planning a background, s": planning,
@@ -150,11 +150,11 @@ def hundred(options: Namespace) -> list[Row]:
         "Estimate: MB/s that 100 workers write, twice over": 2e-4
         * written
         / count
-        * STRETCH
+        * CHUNK
         / segment,
     }
     for frames in (length, 25 * length, 250 * length):
-        segments = math.ceil(frames / STRETCH)
+        segments = math.ceil(frames / CHUNK)
         serial = starting + frames * (opening + joining)
         alone = serial + segments * planning + frames * frame
         together = serial + frames * opening + math.ceil(segments / 100) * segment

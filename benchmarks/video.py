@@ -18,7 +18,7 @@ import unmingle
 from unmingle.jobs.truth import open_truth
 from unmingle.media import Picture, open_clip
 from unmingle.metrics import Score, score_masks
-from unmingle.video.separation import METHODS
+from unmingle.video.methods import METHODS
 
 PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackgroundSubtractorKNN}
 HIGHWAY = "labelled/cdnet_highway/input.mp4"

@@ -20,7 +20,7 @@ from unmingle.jobs import segments
 from unmingle.jobs.highlights import Highlights
 from unmingle.jobs.workers import Workers
 from unmingle.media import write_image
-from unmingle.video import plan
+from unmingle.video import plan, shots
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
@@ -124,12 +124,12 @@ def test_segments_end_with_backgrounds_and_none_is_fitted_twice(ahead, monkeypat
         return opened.__wrapped__(order, progress) if ahead else opened(order, progress)
 
     opened, open_anew.cache_clear = segments._open, segments._open.cache_clear
-    monkeypatch.setattr(plan, "STRETCH", 40)
+    monkeypatch.setattr(plan, "CHUNK", 40)
     monkeypatch.setattr(plan, "FADE", 4)
     monkeypatch.setattr(segments, "_open", open_anew)
     monkeypatch.setattr(Workers, "elsewhere", ahead)
-    fitted, fit = [], plan.fit_view
-    monkeypatch.setattr(plan, "fit_view", lambda *a: fitted.append(a[1]) or fit(*a))
+    fitted, fit = [], shots.fit_shot
+    monkeypatch.setattr(shots, "fit_shot", lambda *a: fitted.append(a[1]) or fit(*a))
     frames = np.concatenate([FRAMES, FRAMES[:30], FRAMES[30:, ::-1]])
     assert whole("--outputs=mask", source=stack("long.tif", frames)) == 0
     assert record("whole")["segments"] == 2

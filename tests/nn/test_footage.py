@@ -16,12 +16,12 @@ from unmingle import InputError, nn, separate_video
 from unmingle.cli import main
 from unmingle.jobs.truth import write_truth
 from unmingle.metrics import FOREGROUND
-from unmingle.training import curriculum
+from unmingle.training import dataset
 from unmingle.training.copy_paste import CopyPaste
 from unmingle.training.excerpts import Excerpt
 from unmingle.training.loop import Trainer
 from unmingle.training.optimiser import OrthogonalisedAdam
-from unmingle.video.learned import NETWORKS, Learned, shipped_weights
+from unmingle.video.methods.network import NETWORKS, NetworkMethod, shipped_weights
 
 TRUTH = crossing(24)
 
@@ -55,7 +55,7 @@ def test_the_network_drops_a_sharp_shadow_and_heeds_the_settings():
 def test_there_is_no_seam_between_windows(method, monkeypatch):
     frames = film(TRUTH, colour=(150, 140, 90), noise=6)
     whole = masks_of(frames, method=method)
-    monkeypatch.setattr(Learned, "window", lambda self, pixels: 5)
+    monkeypatch.setattr(NetworkMethod, "window", lambda *_: 5)
     assert whole.any()
     np.testing.assert_array_equal(masks_of(frames, method=method), whole)
 
@@ -91,10 +91,6 @@ def test_the_wrong_weights_are_named(tmp_path):
             separate_video(frames, **options)
 
 
-def test_the_autoencoder_is_a_method_too():
-    assert f_measure(masks_of(film(TRUTH)[:, 10:40], method="rae"), TRUTH[:, 10:40]) > 0.95
-
-
 def test_pasted_things_are_where_their_labels_say():
     background = np.full((2, 48, 48, 3), 120, np.float32)
     labels = np.zeros((2, 48, 48), np.uint8)
@@ -121,7 +117,7 @@ def test_an_orthogonalised_step_has_equal_singular_values_and_goes_downhill():
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(curriculum, "EXCERPTS", 6)
+    monkeypatch.setattr(dataset, "EXCERPTS", 6)
     tifffile.imwrite("clip.tif", film(TRUTH))
     return lambda *options: main(["train", "clip.tif", "--batch=2", "--scenes=0", *options])
 

@@ -13,7 +13,7 @@ import torch
 
 from unmingle import InputError, nn
 from unmingle.nn.devices import usable
-from unmingle.video.learned import NETWORKS, shipped_weights
+from unmingle.video.methods.network import NETWORKS, shipped_weights
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_a_cut_or_a_knock_begins_a_new_background(corners, seed, shift):
 
 @pytest.mark.parametrize("cuts", [[52], [60], [66], [30, 85]])
 def test_cuts_are_found_once_wherever_the_stretches_meet(cuts, monkeypatch):
-    monkeypatch.setattr(plan, "STRETCH", 60)
+    monkeypatch.setattr(plan, "CHUNK", 60)
     monkeypatch.setattr(plan, "FADE", 10)
     truth = np.concatenate([TRUTH] * 2)
     scenes = np.concatenate([seen_from(landscape(seed), STILL[:1]) for seed in (0, 1)])

@@ -13,7 +13,7 @@ from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 from unmingle import InputError, separate_video
 from unmingle.media import Picture
 from unmingle.video import plan
-from unmingle.video.pipeline import with_context
+from unmingle.video.windows import with_context
 
 COLOUR = np.array([230, 210, 40])
 
@@ -49,7 +49,7 @@ def test_the_best_quality_draws_edges_more_closely_in_noise():
 
 @pytest.mark.parametrize("options", [{}, {"method": "pcp"}, {"absorb_after": 0.5}])
 def test_a_part_is_the_same_as_in_the_whole(options, monkeypatch):
-    monkeypatch.setattr(plan, "STRETCH", 50)
+    monkeypatch.setattr(plan, "CHUNK", 50)
     monkeypatch.setattr(plan, "FADE", 6)
     frames = film(boxes([None] * 9 + list(range(40)) + [40] * 41), noise=12)
     whole = list(separate_video(frames, start=0.2, **options))

@@ -62,14 +62,6 @@ def test_the_result_does_not_depend_on_the_threads():
         np.testing.assert_array_equal(one.background, many.background)
 
 
-@pytest.mark.parametrize("method", ["pcp", "refrpca"])
-@pytest.mark.parametrize("frames", [FRAMES, FRAMES[:33, ..., 0].astype(np.uint16) * 200])
-def test_the_solvers_separate_video_too(method, frames):
-    parts = list(separate_video(frames, method=method))
-    assert f_measure(np.array([part.mask for part in parts]), TRUTH[: len(frames)]) > 0.97
-    assert np.abs(parts[9].residual[~TRUTH[9]]).mean() < 0.01 * frames.max()
-
-
 def test_a_time_range_keeps_the_numbers_and_times_of_the_source():
     parts = list(separate_video(FRAMES, rate=10, start=0.3, end=4))
     assert [part.index for part in parts] == list(range(3, 40))

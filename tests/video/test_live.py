@@ -39,7 +39,7 @@ def test_it_starts_afresh_after_a_cut():
 
 def test_old_samples_are_forgotten(monkeypatch):
     monkeypatch.setattr(live, "SAMPLES", 10)
-    monkeypatch.setattr(live, "STRETCH", 20)
+    monkeypatch.setattr(live, "CHUNK", 20)
     monkeypatch.setattr(live, "LONGEST_WAIT", 10)
     found = masks_of(film(boxes([None] * 20 + [30] * 60)))
     assert found[25].any()

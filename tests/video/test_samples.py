@@ -32,7 +32,7 @@ def test_a_drawn_scene_may_be_blank_when_empty():
     "lost", [range(2), range(44, 45), range(30, 60), range(46, len(TRUTH)), range(3, 47)]
 )
 def test_every_sound_frame_comes_wherever_others_are_lost(lost, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "STRETCH", 50)
+    monkeypatch.setattr(plan, "CHUNK", 50)
     monkeypatch.setattr(plan, "FADE", 5)
     for index, frame in enumerate(film(TRUTH)):
         write_image(tmp_path / f"{index}.png", frame)

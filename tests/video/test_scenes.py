@@ -104,7 +104,7 @@ def test_a_large_frame_keeps_its_finest_detail_in_the_background():
 
 @pytest.fixture
 def short_stretches(monkeypatch):
-    monkeypatch.setattr(plan, "STRETCH", 100)
+    monkeypatch.setattr(plan, "CHUNK", 100)
     monkeypatch.setattr(plan, "FADE", 10)
 
 

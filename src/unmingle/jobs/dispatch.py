@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from unmingle.jobs.folder import Draft
-from unmingle.jobs.plans import Plans
+from unmingle.jobs.plans import ShotStore
 from unmingle.jobs.record import Journal, Notes
 from unmingle.jobs.segments import Order, Outline
 from unmingle.jobs.shelf import Segment, Shelf
 from unmingle.jobs.workers import Shared, Task, Workers
 from unmingle.progress import Progress
-from unmingle.video.plan import STRETCH
+from unmingle.video.plan import CHUNK
 
 LEAD = 2  # Backgrounds fitted ahead for each worker, so that they are ready when they are needed.
 
@@ -52,7 +52,7 @@ class Dispatch:
         sharing = workers.elsewhere and len(self._missing) > 1
         spans = deque(self._outline.spans if sharing else ())
         for frames in list(self._missing):
-            while spans and spans[0].start < frames.stop + LEAD * STRETCH * workers.count():
+            while spans and spans[0].start < frames.stop + LEAD * CHUNK * workers.count():
                 if frames.start < (span := spans.popleft()).stop and span.start < self._stop:
                     self._planned.append(span)
                     yield None, partial(self._order.plan, self._draft, span)
@@ -65,6 +65,6 @@ class Dispatch:
         # A segment reads a few frames before its own, so a background stays for one span more.
         reached = self._missing[0].start if self._missing else self._stop
         while len(self._planned) > 1 and self._planned[1].stop < reached:
-            Plans(self._draft.staging).drop(self._planned.popleft())
+            ShotStore(self._draft.staging).drop(self._planned.popleft())
         whole = len(self._outline.frames)
         progress("Separating", whole - sum(map(len, self._missing)), whole)

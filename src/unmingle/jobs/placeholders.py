@@ -8,16 +8,17 @@ import numpy as np
 from unmingle.errors import TruncatedInputError
 from unmingle.media import Clip
 from unmingle.video import Frame, Separation
+from unmingle.video.shots import Store
 
 
 class Placeholder(Frame):
     """Stands for a frame that could not be read."""
 
 
-def with_placeholders(separation: Separation, frames: range) -> Generator[Frame]:
+def with_placeholders(separation: Separation, frames: range, store: Store) -> Generator[Frame]:
     """A part of a separation with its gaps filled. A gap at the very end just ends the outputs."""
     expected = frames.start
-    with closing(separation.part(frames)) as separated:
+    with closing(separation.stream(frames, store)) as separated:
         try:
             for frame in separated:
                 yield from _placeholders(separation.clip, range(expected, frame.index))
@@ -33,4 +34,4 @@ def _placeholders(clip: Clip, frames: range) -> Iterator[Placeholder]:
     if frames:
         black, empty = np.zeros(clip.shape, clip.dtype), np.zeros(clip.shape[:2], bool)
         for index in frames:
-            yield Placeholder(index, float(clip.times[index]), black, empty, False, lambda: black)
+            yield Placeholder(index, float(clip.times[index]), black, empty)

@@ -5,50 +5,49 @@ They only save time: a worker that does not find one fits it, and gets the same.
 
 import json
 import shutil
-import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from unmingle.errors import UnmingleWarning
-from unmingle.jobs.record import Journal, write_record
 from unmingle.jobs.workspace import new_folder
 from unmingle.video import Background
+from unmingle.video.findings import Finding
+from unmingle.video.shots import Shot
 
-_INDEX = "views.json"
+_INDEX = "shots.json"
 
 
 @dataclass(frozen=True)
-class Plans:
-    """A folder for each span of frames, with a background for each of its views."""
+class ShotStore:
+    """A folder for each chunk, with a background for each of its shots."""
 
     folder: Path
 
-    def put(self, span: range, backgrounds: Iterable[tuple[range, Background]]) -> None:
-        journal, views, files = Journal(), [], new_folder(self.folder)
-        with journal.catching_warnings():
-            for view, background in backgrounds:
-                background.save(files / f"{view.start}.npz")
-                views.append((view.start, view.stop))
-        write_record(files / _INDEX, {"views": views, "warnings": journal.notes.warnings})
-        files.rename(self._place(span))
+    def put(self, chunk: range, shots: Iterable[Shot]) -> None:
+        index, files = {}, new_folder(self.folder)
+        for shot in shots:
+            shot.model.save(files / f"{shot.frames.start}.npz")
+            findings = list(map(asdict, shot.findings))
+            index[str(shot.frames.start)] = {"stop": shot.frames.stop, "findings": findings}
+        (files / _INDEX).write_text(json.dumps(index), encoding="utf-8")
+        files.rename(self._place(chunk))
 
-    def recall(self, span: range) -> dict[range, Callable[[], Background]]:
-        """It warns as fitting did, so that the warnings are kept with the segment."""
-        place = self._place(span)
-        if not place.is_dir():
-            return {}
-        index = json.loads((place / _INDEX).read_bytes())
-        for message in index["warnings"]:
-            warnings.warn(message, UnmingleWarning, stacklevel=2)
-        return {
-            range(start, stop): partial(Background.load, place / f"{start}.npz")
-            for start, stop in index["views"]
-        }
+    def shots(self, chunk: range) -> list[range]:
+        return [range(int(start), shot["stop"]) for start, shot in self._index(chunk).items()]
 
-    def drop(self, span: range) -> None:
-        shutil.rmtree(self._place(span), ignore_errors=True)
+    def load(self, chunk: range, frames: range) -> Shot:
+        findings = [Finding(**each) for each in self._index(chunk)[str(frames.start)]["findings"]]
+        return Shot.of(
+            frames, Background.load(self._place(chunk) / f"{frames.start}.npz"), findings
+        )
 
-    def _place(self, span: range) -> Path:
-        return self.folder / f"plan-{span.start}"
+    def drop(self, chunk: range) -> None:
+        shutil.rmtree(self._place(chunk), ignore_errors=True)
+
+    def _index(self, chunk: range) -> dict[str, Any]:
+        path = self._place(chunk) / _INDEX
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    def _place(self, chunk: range) -> Path:
+        return self.folder / f"chunk-{chunk.start}"

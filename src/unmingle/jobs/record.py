@@ -45,7 +45,8 @@ class Journal:
         self._warnings += notes.warnings
 
     def warn(self, message: str) -> None:
-        self._warnings.append(printable(message))
+        if (line := printable(message)) not in self._warnings:
+            self._warnings.append(line)
 
     @contextmanager
     def timing(self, task: str) -> Iterator[None]:

@@ -5,7 +5,6 @@ Each reads and writes files, and takes and returns only a few small values.
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
@@ -13,7 +12,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from unmingle.cpu import default_threads, serial_blas
+from unmingle.cpu import serial_blas
 from unmingle.errors import Loss, TruncatedInputError
 from unmingle.jobs.folder import Draft, staged
 from unmingle.jobs.highlights import Highlights, saved_times
@@ -21,7 +20,7 @@ from unmingle.jobs.lanes import lane
 from unmingle.jobs.options import Output, VideoSettings
 from unmingle.jobs.outputs import join_output, open_frame_writer, output_names
 from unmingle.jobs.placeholders import with_placeholders
-from unmingle.jobs.plans import Plans
+from unmingle.jobs.plans import ShotStore
 from unmingle.jobs.record import Journal, Notes, Record
 from unmingle.jobs.regions import ignored_region
 from unmingle.jobs.shelf import Segment, Shelf
@@ -68,8 +67,8 @@ class Order:
         return Outline(
             output_names(clip, self.outputs),
             separation.frames,
-            separation.segments(self.settings.segment),
-            [] if self.settings.background else separation.plan.spans,
+            separation.plan.segments(self.settings.segment),
+            list(separation.plan.chunks) if separation.can_fit_ahead else [],
             clip.pixel_aspect,
             {
                 "width": clip.shape[1],
@@ -83,9 +82,8 @@ class Order:
 
     def plan(self, draft: Draft, span: range, progress: Progress) -> Notes:
         """Fit a span's backgrounds for whichever workers will need them."""
-        threads = self.settings.threads or default_threads()
-        with self._working("planning", journal := Journal()), ThreadPoolExecutor(threads) as pool:
-            Plans(draft.staging).put(span, _open(self, progress).plan.backgrounds(span, pool))
+        with self._working("planning", journal := Journal()):
+            ShotStore(draft.staging).put(span, _open(self, progress).fit_chunk(span))
         return journal.notes
 
     def separate(self, draft: Draft, shelf: Shelf, frames: range, progress: Progress) -> Segment:
@@ -93,7 +91,7 @@ class Order:
         journal, files = Journal(), new_folder(draft.staging)
         with self._working("opening", journal):
             separation = _open(self, progress)
-        separation.plan.recall = Plans(draft.staging).recall
+        store = ShotStore(draft.staging)
         clip, whole = separation.clip, separation.frames
         names = output_names(clip, self.outputs)
         paths = {output: staged(files, name) for output, name in names.items()}
@@ -101,17 +99,18 @@ class Order:
         highlights = Highlights(whole, clip.pixel_aspect, pictured=report_path is not None)
         if frames.start == whole.start:
             with self._working("planning", journal):
-                highlights.keep_plate(separation.plate)
+                plate = separation.opening(store)[0].plate
+                highlights.keep_plate(plate)
             if plate_path:
                 with journal.timing("plate"):
-                    write_image(plate_path, separation.plate, clip.colour)
+                    write_image(plate_path, plate, clip.colour)
         with self._working(None, journal), ExitStack() as stack:
             consumers = {
                 output.value: stack.enter_context(open_frame_writer(output, path, clip))
                 for output, path in paths.items()
             }
             consumers["report"] = highlights.watch
-            lost = self._stream(separation, frames, consumers, journal, progress)
+            lost = self._stream(separation, store, frames, consumers, journal, progress)
             highlights.save(files / HIGHLIGHTS)
         segment = Segment(len(highlights), lost, journal.notes)
         shelf.put(frames, files, segment)
@@ -120,6 +119,7 @@ class Order:
     def _stream(
         self,
         separation: Separation,
+        store: ShotStore,
         frames: range,
         consumers: dict[str, Consumer],
         journal: Journal,
@@ -132,10 +132,12 @@ class Order:
             if self.settings.threads != 1:
                 lanes = [stack.enter_context(lane(consume)) for consume in lanes]
             # Closing the stream stops its threads at once if an output fails.
-            stream = stack.enter_context(closing(with_placeholders(separation, frames)))
+            stream = stack.enter_context(closing(with_placeholders(separation, frames, store)))
             next_frame = timing("separating")(partial(next, stream, None))
             try:
                 while frame := next_frame():
+                    for finding in frame.findings:
+                        journal.warn(finding.message)
                     with timing("waiting_for_outputs"):
                         for hand_over in lanes:
                             hand_over(frame)

@@ -16,7 +16,7 @@ from unmingle.media import open_clip
 from unmingle.nn import save
 from unmingle.progress import Progress, silent
 from unmingle.training.catalogue import build, build_for_footage
-from unmingle.training.curriculum import Recording, prepare
+from unmingle.training.dataset import Recording, prepare
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import SPLITS, MovingMNIST
 from unmingle.training.objectives import DecompositionObjective, MaskObjective, evaluate

@@ -22,7 +22,7 @@ from unmingle.jobs.video_report import write_video_report
 from unmingle.jobs.workers import Shared, Workers
 from unmingle.media.damage import damage_error
 from unmingle.progress import Progress, silent
-from unmingle.video.stream import FLOODED, flood_warning
+from unmingle.video.findings import FLOODED, flooding
 
 
 def run_video(
@@ -82,8 +82,8 @@ class VideoJob:
         with journal.timing("joining"):
             highlights = self._join(draft, places)
         flooded = int(np.count_nonzero(highlights.activity > FLOODED))
-        if doubt := flood_warning(input_path, flooded, len(highlights)):
-            journal.warn(doubt)
+        if doubt := flooding(input_path, flooded, len(highlights)):
+            journal.warn(doubt.message)
         facts = self._facts(input_path, damage, highlights) | {
             "segments": len(places),
             "resumed_frames": sum(segments[part].count for part in dispatch.kept & set(segments)),

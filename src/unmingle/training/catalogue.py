@@ -11,7 +11,7 @@ from unmingle.errors import InputError
 from unmingle.nn import Corona, FootageNet, RefRPCANet, Unfolded
 from unmingle.nn.devices import seeded, usable
 from unmingle.nn.footage import SparseStep
-from unmingle.video.learned import load_network, shipped_weights
+from unmingle.video.methods.network import load_network, shipped_weights
 
 NETWORKS: dict[str, Callable[..., Unfolded]] = {
     "refrpca-net": RefRPCANet,

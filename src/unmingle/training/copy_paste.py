@@ -15,8 +15,8 @@ from unmingle.metrics import FOREGROUND
 from unmingle.synthetic.figures import Part, random_figure
 from unmingle.synthetic.textures import colour, fractal_noise, log_uniform, value_noise
 from unmingle.training.excerpts import Excerpt
-from unmingle.video.grid import Floats
 from unmingle.video.background.model import NOISE_FLOORS
+from unmingle.video.grid import Floats
 
 CROP_SIDE = 80  # Pixels along the square crops that a network is trained on.
 GREY_SHARE = 0.25  # Share of the examples whose colour is taken away.

@@ -1,5 +1,6 @@
-"""A few consecutive frames, as a network sees them once their background has been planned."""
+"""A few consecutive frames, as a network sees them once their background has been fitted."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -9,23 +10,21 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from unmingle.media import Clip
-from unmingle.progress import silent
-from unmingle.video.grid import Floats, Grid, Mask
-from unmingle.video.learned import network_inputs
-from unmingle.video.mask import Criteria, Masker
-from unmingle.video.method import Method
-from unmingle.video.plan import Plan
+from unmingle.media import Clip, Picture
 from unmingle.video.footage import Footage
-from unmingle.video.stretch import Account
+from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.masks.thresholding import MaskConfig
+from unmingle.video.methods import Method
+from unmingle.video.methods.network import NetworkMethod, network_inputs
+from unmingle.video.pipeline import Separation, Split
 
 FRAMES = 2
 LARGEST = Grid(192, 256)  # Of a larger frame, only so much is kept.
 NEAR = 64  # Frames between excerpts that are cheaper to decode than to seek across.
 
 Labels = NDArray[np.uint8]
-Labeller = Callable[[int, Account, Mask], Labels]
-"""Labels a frame on the working grid, given its index, its account and its mask."""
+Labeller = Callable[[int, Split, int, Mask], Labels]
+"""Labels a frame on the working grid, from its index, its split and place there, and its mask."""
 
 
 @dataclass(frozen=True)
@@ -65,37 +64,35 @@ def take_excerpts(
     clip: Clip, middles: list[int], method: Method, label: Labeller, pool: Executor, rng: Generator
 ) -> Iterator[Excerpt]:
     """The frames around each of these, in order, with what `method` finds in them labelled."""
-    frames, grid = range(len(clip.times)), Grid.working(clip.shape)
-    footage = Footage(clip, frames, grid)
-    plan, masker = Plan(footage, method, 1.0, silent), Masker(grid, grid, Criteria())
-    reader, position = footage.read(frames), 0
-    held: dict[int, NDArray[np.generic]] = {}
-    for middle in middles:
-        wanted = np.clip(np.arange(FRAMES) + middle - FRAMES // 2, 0, frames.stop - 1).tolist()
-        if wanted[0] > position + NEAR:
-            reader, position = footage.read(frames[wanted[0] :]), wanted[0]
-        held = {index: image for index, image in held.items() if index >= wanted[0]}
-        while position <= wanted[-1]:
-            if (picture := next(reader, None)) is None:
-                return
-            position = picture.index + 1
-            if picture.index >= wanted[0]:
-                held[picture.index] = picture.image
-        if not held.keys() >= set(wanted):  # Some are lost.
-            continue
-        share = max(
-            plan.shares(range(wanted[0], wanted[-1] + 1), pool), key=lambda s: s.weights.min()
-        )
+    grid = Grid.working(clip.shape, NetworkMethod.fineness)
+    footage = Footage(clip, range(len(clip.times)), grid)
+    separation = Separation(footage, method, MaskConfig())
+    for pictures in _pictures_around(footage, middles):
+        share = max(separation.shares(pictures, pool), key=lambda share: share.weights.min())
         if not share.weights.all():  # There is a cut among them.
             continue
-        accounts = share.stretch([held[index] for index in wanted])
-        steadied = np.array([account.steadied for account in accounts])
-        model = share.stretch.background.model
+        split = separation.split(pictures, share)
+        window, estimate = split.window, split.estimate
         labels = [
-            label(index, account, masker(account.estimate.evidence))
-            for index, account in zip(wanted, accounts, strict=True)
+            label(picture.index, split, t, separation.segmenter.aligned_mask(window, estimate, t))
+            for t, picture in enumerate(pictures)
         ]
-        inputs = network_inputs(model, steadied, model.coefficients(steadied))
+        inputs = network_inputs(estimate.background.model, window.images, estimate.coefficients)
         whole = Excerpt(*inputs, np.array(labels), grey=not np.ptp(inputs[0], axis=-1).any())
         size = min(grid.height, LARGEST.height), min(grid.width, LARGEST.width)
         yield whole.crop(rng, *size, np.float16)
+
+
+def _pictures_around(footage: Footage, middles: list[int]) -> Iterator[list[Picture]]:
+    """The `FRAMES` frames around each of these, unless one of them is lost."""
+    reader, held = footage.read(footage.frames), deque[Picture](maxlen=FRAMES)
+    for middle in middles:
+        start = min(max(middle - FRAMES // 2, 0), len(footage.frames) - FRAMES)
+        if start > (held[-1].index if held else 0) + NEAR:
+            reader = footage.read(footage.frames[start:])
+        while not held or held[-1].index < start + FRAMES - 1:
+            if (picture := next(reader, None)) is None:
+                return
+            held.append(picture)
+        if [picture.index for picture in held] == list(range(start, start + FRAMES)):
+            yield list(held)

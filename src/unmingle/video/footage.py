@@ -117,7 +117,9 @@ class Footage:
         kept = showing_scene(images, local)
         if remote:
             shot = ShotSignature([signature(image) for image in compress(images[:local], kept)])
-            kept[local:] &= np.array([not shot.excludes(signature(x)) for x in images[local:]], bool)
+            kept[local:] &= np.array(
+                [not shot.excludes(signature(x)) for x in images[local:]], bool
+            )
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],
@@ -134,7 +136,10 @@ class Footage:
             found += [picture.index for part in parts for picture in self._sound(part)]
             start = max(frames.start - len(frames), self.frames.start)
             stop = min(frames.stop + len(frames), self.frames.stop)
-            parts, frames = [range(start, frames.start), range(frames.stop, stop)], range(start, stop)
+            parts, frames = (
+                [range(start, frames.start), range(frames.stop, stop)],
+                range(start, stop),
+            )
         found.sort()
         return [found[place] for place in spread(range(len(found)), count)]
 

@@ -89,7 +89,9 @@ class LiveSeparator:
             self._forget()
         self._flooded = self._flooded + 1 if is_flooded(mask) else 0
         # A cut would have been recognised by now.
-        if self._flooded == COMPARED + 1 and (flood := flooding(NAME, self._flooded, self._flooded)):
+        if self._flooded == COMPARED + 1 and (
+            flood := flooding(NAME, self._flooded, self._flooded)
+        ):
             flood.warn()
         return mask
 

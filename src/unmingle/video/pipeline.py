@@ -1,7 +1,7 @@
 """The stages of separating a recording, joined and run on threads::
 
-    plan ─► shots ─► register ─► method ─► segment ─► Frame
-    Plan    Shot     Window      Estimate  mask
+plan ─► shots ─► register ─► method ─► segment ─► Frame
+Plan    Shot     Window      Estimate  mask
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -140,9 +140,9 @@ class Separation:
 
     def split(self, pictures: Sequence[Picture], share: Share) -> Split:
         """Register the frames that a shot has, and apply the method to them."""
-        places, shot = np.flatnonzero(share.weights), share.shot
+        places, shot = np.flatnonzero(share.weights).tolist(), share.shot
         window = Window.register([pictures[t].image for t in places], self._grid, shot.stabiliser)
-        return Split(share, int(places[0]), window, self._method(window, shot.model))
+        return Split(share, places[0], window, self._method(window, shot.model))
 
     def _frames(self, frames: range, store: Store | None, ahead: int) -> Generator[Frame]:
         plan, own = self.plan, self.plan.whole_windows(frames)

@@ -64,7 +64,7 @@ class Plan:
 
 
 def fade_weights(chunk: range, shot: range, frames: range) -> NDArray[np.float64]:
-    """A shot's weight in each of some frames, which grows with the distance from its chunk's ends."""
+    """A shot's weight in each of some frames, which grows away from the ends of its chunk."""
     at = np.asarray(frames)
     inside = np.minimum(at - chunk.start, chunk.stop - 1 - at) + 0.5
     return np.asarray(inside * ((shot.start <= at) & (at < shot.stop)))

@@ -29,7 +29,9 @@ class Window:
     def register(cls, frames: Sequence[Image], grid: Grid, stabiliser: AnyStabiliser) -> Self:
         reduced = list(map(grid.resample, frames))
         transforms = list(map(stabiliser.register, reduced))
-        return cls(frames, np.array(list(map(partial(warp, back=True), reduced, transforms))), transforms)
+        return cls(
+            frames, np.array(list(map(partial(warp, back=True), reduced, transforms))), transforms
+        )
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,12 @@ class Shots:
     """
 
     def __init__(
-        self, footage: Footage, plan: Plan, method: Method, given: Background | None, progress: Progress
+        self,
+        footage: Footage,
+        plan: Plan,
+        method: Method,
+        given: Background | None,
+        progress: Progress,
     ) -> None:
         self._footage, self._method, self._given, self._progress = footage, method, given, progress
         self._chunks = (plan.frames,) if given else plan.chunks

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.background.occlusion import compare_texture, find_occlusion, plain_objects
-from unmingle.video.filters import blur, brightness, magnitude
-from unmingle.video.grid import Floats, Grid
-from unmingle.video.levels import Levels, boost, measure_change
 from unmingle.video.background.plate import common_gains, estimate_plate
 from unmingle.video.background.regression import Design, regress
 from unmingle.video.background.small_objects import find_small_objects
+from unmingle.video.filters import blur, brightness, magnitude
+from unmingle.video.grid import Floats, Grid
+from unmingle.video.levels import Levels, boost, measure_change
 
 # The rank grows from round to round, so that an object is found before it can be memorised.
 RANKS = (2, 4, 6)
@@ -66,11 +66,15 @@ def fit_design(
             fit = regress(list(thumbnails), Levels(0, 1), design, pool)
             flat = fit.images.reshape(len(fit.images), -1)
             np.matmul(
-                design.temporal_basis * gains[:, None], flat, out=backgrounds.reshape(len(gains), -1)
+                design.temporal_basis * gains[:, None],
+                flat,
+                out=backgrounds.reshape(len(gains), -1),
             )
             # An object that was missed inflates the variance, but hardly the median.
             scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * residual_size(1 / 2))
-    design.weights[find_small_objects(samples, levels, gains, design.weights, pool)] = OCCLUDED_WEIGHT
+    design.weights[find_small_objects(samples, levels, gains, design.weights, pool)] = (
+        OCCLUDED_WEIGHT
+    )
     return design
 
 

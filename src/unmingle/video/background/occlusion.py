@@ -49,7 +49,9 @@ def plain_objects(sample: Floats, plate: Floats) -> Mask:
     return dilate(erode((tint > TINT) & (lit < DEEP_SHADE * expected)[..., 0], PATCH), PATCH)
 
 
-def find_occlusion(noise: Floats, sample: Floats, background: Floats, shows: Mask, plain: Mask) -> Mask:
+def find_occlusion(
+    noise: Floats, sample: Floats, background: Floats, shows: Mask, plain: Mask
+) -> Mask:
     """The pixels of `sample` that objects cover, the `plain` ones among them, with a margin."""
     contrast = _distance_from_nearby(sample, background)
     score = np.minimum(contrast / noise, 2 * OUTLYING) * ~shows

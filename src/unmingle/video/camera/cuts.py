@@ -9,10 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.media import Picture
-from unmingle.video.grid import Floats, Grid
 from unmingle.video.camera.registration import Keypoints, displacement, warp
+from unmingle.video.camera.signatures import (
+    CHANGED,
+    COMPARED,
+    TEXTURED,
+    ShotSignature,
+    differ,
+    signature,
+)
 from unmingle.video.camera.stabilisation import PROBES, Stabiliser
-from unmingle.video.camera.signatures import CHANGED, TEXTURED, COMPARED, ShotSignature, differ, signature
+from unmingle.video.grid import Floats, Grid
 
 DRIFT = 2.0  # Pixels of a 320 × 240 frame by which the view must move between two probes.
 LAG = 8  # The fewest frames between them: over fewer, ripples drift as one, like a panned view.
@@ -44,7 +51,10 @@ def find_cuts(
         # A few samples of a transition may come before the new view settles.
         starts = range(split, min(split + COMPARED, len(images) - 1))
         if any(is_cut(before, start) for start in starts):
-            shot, between = ShotSignature(signatures[before]), range(indices[split - 1] + 1, indices[split])
+            shot, between = (
+                ShotSignature(signatures[before]),
+                range(indices[split - 1] + 1, indices[split]),
+            )
             changed = (each.index for each in read(between) if shot.excludes(signature(each.image)))
             cuts.append(next(changed, indices[split]))
             first = split
@@ -75,5 +85,7 @@ def camera_moves(
             transform = keypoints.register(other)
         if transform is not None and displacement(transform, one.shape) > DRIFT * size:
             # On a plain ground an object has all the corners, but little of the picture.
-            moves += shot.similarity_to(signature(warp(other, transform, back=True)))[0] > 2 * TEXTURED
+            moves += (
+                shot.similarity_to(signature(warp(other, transform, back=True)))[0] > 2 * TEXTURED
+            )
     return bool(moves >= 2)

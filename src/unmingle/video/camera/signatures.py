@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from unmingle.video.filters import blur, brightness
 from unmingle.video.grid import Floats, Grid
 
-# A fine signature tells a knock from a still camera; a coarse one tells a cut from a shaking camera.
+# A fine signature tells a knock from a still camera, and a coarse one a cut from shaking.
 SIGNATURE_PIXELS = (160 * 120, 40 * 30)
 COMPARED = 5  # Pictures on either side of a cut that are compared.
 TEXTURED = 0.12  # Similarity that the pictures of a shot need, for it to be told from others.
@@ -47,7 +47,9 @@ class ShotSignature:
 
     def similarity_to(self, other: Signature) -> Floats:
         """At each size, to the closest of the shot's pictures."""
-        return np.array([(own @ one).max() for own, one in zip(self._signatures, other, strict=True)])
+        return np.array(
+            [(own @ one).max() for own, one in zip(self._signatures, other, strict=True)]
+        )
 
     def excludes(self, other: Signature) -> bool:
         return differ(self.similarity, self.similarity_to(other))

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.grid import Floats
 from unmingle.video.camera.registration import Affine, Keypoints, displacement, warp
 from unmingle.video.camera.signatures import TEXTURED, ShotSignature, signature
+from unmingle.video.grid import Floats
 
 PROBES = 12  # Samples from which it is decided whether the camera shakes.
 SHAKING = 0.5  # Pixels by which a sixth of them must have moved.
@@ -18,7 +18,7 @@ IN_PLACE = 0.8  # Correlation with the plate's corners above which a frame has n
 FARTHEST = 0.15  # Share of the picture's side beyond which a motion is no shake.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stabiliser:
     """Registers every frame."""
 
@@ -46,19 +46,25 @@ class Stabiliser:
             for probe, transform in zip(probes, transforms, strict=True)
             if transform is not None
         ]
-        before, after = (ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned))
+        before, after = (
+            ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned)
+        )
         # Otherwise it was an object or a stream that moved.
         return cls.on(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
 
     def register(self, frame: NDArray[Any]) -> Affine | None:
         transform = self.keypoints.register(frame)
-        near = transform is not None and displacement(transform, frame.shape) < FARTHEST * max(frame.shape)
+        near = transform is not None and displacement(transform, frame.shape) < FARTHEST * max(
+            frame.shape
+        )
         return transform if near else None
 
 
 def is_shaking(transforms: Sequence[Affine | None], shape: tuple[int, ...]) -> bool:
     """Whether frames with these transforms are worth aligning."""
-    distances = [0 if transform is None else displacement(transform, shape) for transform in transforms]
+    distances = [
+        0 if transform is None else displacement(transform, shape) for transform in transforms
+    ]
     return bool(np.quantile(distances, 5 / 6) > SHAKING)
 
 
@@ -78,7 +84,9 @@ class SelectiveStabiliser:
         if not self._patches.size or self._match(frame) > IN_PLACE:
             return None
         transform = self._stabiliser.register(frame)
-        restored = is_shaking([transform], frame.shape) and self._match(warp(frame, transform, back=True))
+        restored = is_shaking([transform], frame.shape) and self._match(
+            warp(frame, transform, back=True)
+        )
         return transform if restored > IN_PLACE else None
 
     def _match(self, frame: NDArray[Any]) -> float:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
+from unmingle.video.background.model import Model
 from unmingle.video.filters import blur, brightness, close, dilate, edges, regions
 from unmingle.video.grid import Box, Floats, Grid, Mask
-from unmingle.video.background.model import Model
 
 # Sizes are in pixels of a 320 × 240 frame. Of a larger one, only so many pixels are looked at.
 WINDOW = 5  # Side of the square in which texture is compared.

@@ -118,7 +118,9 @@ class Segmenter:
         peaks = dilate(blur(contrast, 5)[::stride, ::stride], int(config.halo * size / stride) | 1)
         nearby = self._grid.resample(peaks)[..., 0]
         scale = THRESHOLD * config.sensitivity / config.halo_share
-        return np.asarray(np.minimum(scores, cv2.divide(contrast, nearby | 1, scale=scale)), np.uint8)
+        return np.asarray(
+            np.minimum(scores, cv2.divide(contrast, nearby | 1, scale=scale)), np.uint8
+        )
 
     def _threshold(self, scores: Bytes, box: Box) -> Mask:
         capped, config = np.minimum(scores[box], self._cap[box]), self._config
@@ -136,7 +138,9 @@ class Segmenter:
 
     def _snap(self, found: Mask, scores: Bytes, colours: Floats) -> Mask:
         """Threshold again, after averaging over the neighbours that have a pixel's own colour."""
-        support = (0.8 * np.minimum(scores, 2 * THRESHOLD) + THRESHOLD / 2 * found).astype(np.float32)
+        support = (0.8 * np.minimum(scores, 2 * THRESHOLD) + THRESHOLD / 2 * found).astype(
+            np.float32
+        )
         guide, near = colours / self._config.snap_colour, dilate(found, self._gap)
         stride = max(1, round(self._grid.size))
         smooth = joint_bilateral_mean(support, guide, near, self._config.snap_reach, stride)
@@ -147,7 +151,9 @@ class Segmenter:
         config = self._config
         even = -config.doubling_logit * math.log2(config.sensitivity)
         mask = found if config.keep_shadows else found & (logits > even - config.unsure_logit)
-        mask |= (logits > even + config.unsure_logit) & (~shadows | (logits > even + config.shadow_logit))
+        mask |= (logits > even + config.unsure_logit) & (
+            ~shadows | (logits > even + config.shadow_logit)
+        )
         return mask if self._grid_region is None else mask & self._grid_region
 
     def _restore(self, mask: Mask, transform: Affine | None) -> Mask:

@@ -84,11 +84,13 @@ def _estimate(window: Window, left: Floats, right: Floats, sparse: Floats) -> Es
     clear = scores <= np.maximum(scores.min(axis=0), THRESHOLD // 2)
     detail = DetailSource(window.originals, window.transforms, coefficients[:, 0], clear)
     frame = window.originals[0]
-    return Estimate(Background(frame.shape, frame.dtype, model, detail), coefficients, scores, contrast)
+    return Estimate(
+        Background(frame.shape, frame.dtype, model, detail), coefficients, scores, contrast
+    )
 
 
 def _variance(residuals: Floats) -> Floats:
     """Of each pixel's brightness and colour, from medians over time, which objects hardly move."""
     luma = brightness(residuals) ** 2
     squares = luma, np.abs(brightness(residuals * residuals) - luma)
-    return np.array([blur(np.median(x, axis=0), 3) for x in squares]) / np.float32(MEDIAN_SQUARE)
+    return np.array([blur(np.median(x, axis=0), 3) / MEDIAN_SQUARE for x in squares], np.float32)

@@ -18,17 +18,18 @@ from unmingle.progress import Progress
 from unmingle.synthetic.dynamic import dynamic_background
 from unmingle.training.copy_paste import CopyPasteDataset
 from unmingle.training.excerpts import Excerpt, Labels, take_excerpts
-from unmingle.video.grid import Grid, Mask, dilate
-from unmingle.video.learned import Learned
-from unmingle.video.lowrank import LowRank
-from unmingle.video.mask import Verdict
 from unmingle.video.camera.registration import warp
-from unmingle.video.stretch import Account
+from unmingle.video.filters import dilate
+from unmingle.video.grid import Grid, Mask
+from unmingle.video.methods import MethodOptions
+from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.methods.network import NetworkMethod
+from unmingle.video.pipeline import Split
 
 EXCERPTS = 96  # From each recording,
 MOST_EXCERPTS = 480  # and from all of them: 600 MB.
 SCENE_SHAPE, SCENE_FRAMES, SCENE_EXCERPTS = (112, 144), 36, 6
-SURE = 1.5  # The logit beyond which a network's own verdict is taken as a label.
+SURE = 1.5  # The logit beyond which a network's own output is taken as a label.
 HELD_OUT = 16  # One excerpt in so many serves for validation.
 
 
@@ -46,9 +47,9 @@ class Recording:
         chosen = sorted(self.labelled) or frames
         return [chosen[place] for place in spread(range(len(chosen)), count)]
 
-    def label(self, index: int, account: Account, mask: Mask) -> Labels:
+    def label(self, index: int, split: Split, t: int, mask: Mask) -> Labels:
         """The user's labels if there are any; else what is beyond doubt."""
-        grid, evidence = Grid(*mask.shape), account.estimate.evidence
+        grid, logits = Grid(*mask.shape), split.estimate.logits
         if self.labels and index in self.labelled:
             given = self.labels(index)
             if given.shape != self.clip.shape[:2]:
@@ -56,11 +57,11 @@ class Recording:
                     f"{self.clip.name}: has frames of {self.clip.shape[:2]},"
                     f" but labels of {given.shape}"
                 )
-            return warp(grid.pick(given), account.motion, back=True, nearest=True)
+            return warp(grid.pick(given), split.window.transforms[t], back=True, nearest=True)
         if self.labels:
             return np.full(mask.shape, UNSCORED, np.uint8)
-        if isinstance(evidence, Verdict):
-            sure = [evidence.logits > SURE, evidence.logits < -SURE]
+        if logits is not None:
+            sure = [logits[t] > SURE, logits[t] < -SURE]
             return np.select(sure, [FOREGROUND, BACKGROUND], UNSCORED).astype(np.uint8)
         # The default method's masks take in shadows and miss camouflage: they only say where not.
         near = dilate(mask, 2 * round(4 * grid.size) + 3)
@@ -77,7 +78,7 @@ def prepare(
 ) -> tuple[CopyPasteDataset, CopyPasteDataset]:
     """Examples for training and for validation. A `teacher` labels the footage's own objects."""
     rng, total = np.random.default_rng(seed), len(recordings) + scenes
-    method = Learned(teacher) if teacher else LowRank()
+    method = NetworkMethod(teacher, MethodOptions()) if teacher else LowRank(MethodOptions())
     count = max(1, min(EXCERPTS, MOST_EXCERPTS // len(recordings)))
     real: list[Excerpt] = []
     for done, recording in enumerate(recordings):
@@ -98,9 +99,9 @@ def prepare(
 
 
 def _generate(rng: np.random.Generator, pool: Executor) -> list[Excerpt]:
-    """From one empty scene, compressed and planned as footage is."""
+    """From one empty scene, compressed and fitted as footage is."""
 
-    def empty(index: int, account: Account, mask: Mask) -> Labels:
+    def empty(index: int, split: Split, t: int, mask: Mask) -> Labels:
         return np.full(mask.shape, BACKGROUND, np.uint8)
 
     frames = dynamic_background(rng, SCENE_SHAPE, SCENE_FRAMES)
@@ -109,4 +110,5 @@ def _generate(rng: np.random.Generator, pool: Executor) -> list[Excerpt]:
             for index, frame in enumerate(frames):
                 writer.write(frame, index / 25)
         middles = spread(range(SCENE_FRAMES), SCENE_EXCERPTS)
-        return list(take_excerpts(open_clip(film), middles, LowRank(), empty, pool, rng))
+        method = LowRank(MethodOptions())
+        return list(take_excerpts(open_clip(film), middles, method, empty, pool, rng))
