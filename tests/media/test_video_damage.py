@@ -131,8 +131,8 @@ def test_a_pause_is_no_damage(tmp_path, name):
 def test_transparency_is_not_taken_for_lost_bytes(tmp_path):
     ticks = [tick + 20 * (tick > 30) for tick in range(COUNT)]
     with av.open(path := tmp_path / "a.webm", "w") as file:
-        stream = file.add_stream("libvpx", 25, {"auto-alt-ref": "0"}, width=64, height=48)
-        stream.pix_fmt = "yuva420p"
+        form = {"width": 64, "height": 48, "pix_fmt": "yuva420p"}
+        stream = file.add_stream("libvpx", 25, {"auto-alt-ref": "0"}, **form)
         for tick, image in zip(ticks, numbered(), strict=True):
             frame = av.VideoFrame.from_ndarray(np.dstack([image, image[..., 0]]), "rgba")
             frame.pts = tick

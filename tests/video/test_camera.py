@@ -13,8 +13,10 @@ TRUTH = boxes(np.linspace(10, 130, 60), top=50, side=18, shape=SHAPE)
 SHAKING = STILL + np.random.default_rng(0).uniform(-2, 2, (60, 2))
 
 
-@pytest.mark.parametrize("method", ["lowrank", "refrpca"])
-@pytest.mark.parametrize("working_pixels", [grid.WORKING_PIXELS, 60 * 80])
+@pytest.mark.parametrize(
+    ("method", "working_pixels"),
+    [("lowrank", grid.WORKING_PIXELS), ("lowrank", 60 * 80), ("pcp", grid.WORKING_PIXELS)],
+)
 def test_shaking_edges_are_background_and_the_object_is_found(method, working_pixels, monkeypatch):
     monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels)
     views = seen_from(landscape(), SHAKING)

@@ -17,7 +17,9 @@ FRAMES = film(TRUTH, light=np.linspace(0.9, 1, 30)).astype(np.float32)
 def fitted_autoencoder(X):
     from unmingle.nn import RobustAutoencoder
 
-    return RobustAutoencoder(steps=autoencoder.STEPS).fit(X).decompose(X)
+    return (
+        RobustAutoencoder(unmingle.decompose(X).rank, steps=autoencoder.STEPS).fit(X).decompose(X)
+    )
 
 
 @pytest.mark.parametrize("method", ["pcp", "refrpca", RAE])
