@@ -26,8 +26,8 @@ from distributed import LocalCluster
 from harness import Benchmark, Row, run_python
 from variants import judge, read_masks, unmingle
 
-from unmingle.jobs.job import open_workers
-from unmingle.jobs.workers import Shared
+from unmingle.jobs.executors import open_workers
+from unmingle.jobs.executors.workers import Shared
 from unmingle.media import write_image
 from unmingle.video.plan import CHUNK
 
@@ -117,7 +117,7 @@ def workers(options: Namespace) -> list[Row]:
     return rows
 
 
-def nothing(progress: object) -> None:
+def nothing(worker: object) -> None:
     """A task that costs only its handing out."""
 
 
@@ -128,12 +128,12 @@ def hundred(options: Namespace) -> list[Row]:
         unmingle("video", options.data / SHORT, "-o", out)
         unmingle("video", source, "-o", out, "--force", "--threads=1", "--end=20", "--segment=300")
         run, written = record(out), sum(map(len, results_in(out).values()))
-    with local_cluster() as cluster, open_workers("video", 1, cluster.scheduler_address) as dask:
+    with local_cluster() as cluster, open_workers(1, cluster.scheduler_address) as dask:
         list(dask.each(enumerate([nothing] * 4), Shared.of()))
         began = time.process_time()  # The scheduler runs in this process too.
         list(dask.each(enumerate([nothing] * tasks), Shared.of()))
         handing = (time.process_time() - began) / tasks
-    starting, _ = run_python("-c", "import unmingle.jobs.video")
+    starting, _ = run_python("-c", "import unmingle.jobs.commands.video")
     seconds, count, length = run["timings"], run["frame_count"], run["input"]["frame_count"]
     planning, opening = seconds["planning"], seconds["opening"] / length
     joining = seconds["joining"] / count

@@ -9,7 +9,7 @@ from audio.songs import snr, stems
 
 from unmingle.audio import separation
 from unmingle.cli import main
-from unmingle.jobs import audio_report
+from unmingle.jobs.report import audio as audio_report
 
 RATE = 8000
 VOICE, MUSIC = (np.outer(stem, [1, 0.8]) for stem in stems())

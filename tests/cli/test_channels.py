@@ -28,7 +28,9 @@ def plate(path):
     return path
 
 
-@pytest.mark.parametrize("command", ["video", "fit"])
+@pytest.mark.parametrize(
+    "command", ["video", "fit", pytest.param("train", marks=pytest.mark.needs("torch"))]
+)
 def test_the_refusal_names_both_options(command, capsys):
     assert main([command, plate("a.tif"), "-o", "out"]) == 1
     said = capsys.readouterr().err
@@ -64,3 +66,10 @@ def test_a_background_is_fitted_past_bad_pictures():
         Path(f"in/{index}.png").write_bytes(b"")
     assert main(["fit", "in", "-o", "out"]) == 0
     np.testing.assert_allclose(read_image("out/plate.png"), SCENE, atol=4)
+
+
+@pytest.mark.needs("torch")
+def test_a_network_is_trained_on_the_chosen_frames():
+    brief = "--steps=1", "--batch=1", "--scenes=0"
+    assert main(["train", plate("a.tif"), "-o", "out", *brief, *CHOICE]) == 0
+    assert record("out")["settings"]["channel"] == "GFP"

@@ -35,7 +35,10 @@ def test_it_runs_off_the_main_thread(workers):
 
 def test_sigterm_ends_a_run_by_an_exception_and_its_handler_is_put_back(monkeypatch):
     before = signal.getsignal(signal.SIGTERM)
-    monkeypatch.setattr("unmingle.jobs.job.Job.run", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(
+        "unmingle.jobs.commands.image.ImageJob.perform",
+        lambda *_: signal.raise_signal(signal.SIGTERM),
+    )
     with pytest.raises(SystemExit, match="143"):
         main(["image", "a.png", "-o", "out"])
     assert signal.getsignal(signal.SIGTERM) == before

@@ -14,7 +14,7 @@ import tifffile
 
 from unmingle import UnmingleWarning, separate_video
 from unmingle.cli import main
-from unmingle.jobs.highlights import Highlights
+from unmingle.jobs.report.highlights import Highlights
 from unmingle.media import open_clip, read_image, write_image
 
 COUNT = 40
@@ -171,7 +171,7 @@ def test_a_region_that_does_not_fit_is_named(other, cause, beside, capsys):
     assert cause in capsys.readouterr().err
 
 
-def test_objects_and_stretches_of_activity_are_listed():
+def test_objects_and_episodes_of_activity_are_listed():
     frames = FRAMES.copy()
     frames[10:25] = SCENE + NOISE[10:25]
     tifffile.imwrite("clip.tif", frames)

@@ -10,8 +10,8 @@ import soundfile
 from jobs.footage import FRAMES, TRUTH, masks, names, record, stack
 
 from unmingle.cli import main
-from unmingle.jobs.inputs import folder_names
-from unmingle.jobs.job import Job
+from unmingle.jobs.batch.inputs import folder_names
+from unmingle.jobs.commands.image import ImageJob
 from unmingle.media import read_image, write_image
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -97,14 +97,14 @@ def test_a_rerun_does_only_what_is_missing_and_replaces_nothing_without_force(ca
 
 
 def test_a_forced_batch_that_was_stopped_carries_on(monkeypatch):
-    def interrupt(job, source, *rest):
-        if source.stem == "b":
-            monkeypatch.setattr(Job, "run", run)
+    def interrupt(job, run):
+        if run.source.stem == "b":
+            monkeypatch.setattr(ImageJob, "perform", perform)
             raise KeyboardInterrupt
-        return run(job, source, *rest)
+        return perform(job, run)
 
-    run = Job.run
-    monkeypatch.setattr(Job, "run", interrupt)
+    perform = ImageJob.perform
+    monkeypatch.setattr(ImageJob, "perform", interrupt)
     pictures("in/a.png", "in/b.png")
     assert clean("in", "--force") == 130
     assert statuses() == {"a": "done", "b": "waiting"}

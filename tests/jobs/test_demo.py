@@ -1,9 +1,9 @@
 import cv2
 
-from unmingle.jobs.demo import run_demo
-from unmingle.jobs.options import Output, VideoSettings
-from unmingle.jobs.score import score_run
-from unmingle.jobs.video import run_video
+from unmingle.jobs.commands.demo import run_demo
+from unmingle.jobs.commands.score import score_run
+from unmingle.jobs.commands.video import VideoJob
+from unmingle.jobs.job import run_job
 from unmingle.synthetic import Street
 
 
@@ -15,6 +15,6 @@ def test_the_demo_separates_its_film_and_a_second_run_spares_its_result(tmp_path
     assert cv2.imread(str(tmp_path / "comparison.jpg")).shape[1] > 2 * 320
 
     before = set(tmp_path.iterdir())
-    run_video(record["input"]["path"], tmp_path, VideoSettings(), outputs=[Output.MASK], force=True)
+    run_job(VideoJob(outputs=["mask"]), record.input.path, tmp_path, force=True)
     assert set(tmp_path.iterdir()) == before
     assert score_run(tmp_path, tmp_path / "truth.npz") == result

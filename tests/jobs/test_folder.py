@@ -1,5 +1,4 @@
 import errno
-import json
 import shutil
 from itertools import permutations
 from pathlib import Path
@@ -10,12 +9,12 @@ from jobs.footage import names
 from unmingle.cli import main
 from unmingle.errors import OutputError
 from unmingle.jobs.folder import OutputFolder, numbered_picture
-from unmingle.jobs.record import Journal
+from unmingle.jobs.record import RunRecord
 
 
-def fill(draft, text):
-    for name in draft.folder.names:
-        path = draft.path(name)
+def fill(staging, text):
+    for name in staging.destination.names:
+        path = staging.path(name)
         if name.endswith("/"):
             path.mkdir()
             path /= numbered_picture(name, len(text))
@@ -23,14 +22,14 @@ def fill(draft, text):
 
 
 def run(out, names, text="new", writer=(), **options):
-    with OutputFolder(out, names, **options).drafting() as draft:
-        fill(draft, text)
-        draft.publish(Journal().record({"outputs": names, **dict(writer)}))
+    with OutputFolder(out, names, **options).stage() as staging:
+        fill(staging, text)
+        staging.publish(RunRecord(outputs=list(names), **dict(writer)))
 
 
 def fail(out, error):
-    with OutputFolder(out, ("a.png",), force=True).drafting() as draft:
-        fill(draft, "half")
+    with OutputFolder(out, ("a.png",), force=True).stage() as staging:
+        fill(staging, "half")
         raise error
 
 
@@ -41,10 +40,10 @@ def contents(out):
 
 
 def test_no_file_bears_a_final_name_until_all_are_written(tmp_path):
-    with OutputFolder(tmp_path, ("a.png",)).drafting() as draft:
-        fill(draft, "new")
+    with OutputFolder(tmp_path, ("a.png",)).stage() as staging:
+        fill(staging, "new")
         assert not list(tmp_path.rglob("a.png"))
-        draft.publish(Journal().record({"outputs": ["a.png"]}))
+        staging.publish(RunRecord(outputs=["a.png"]))
     assert contents(tmp_path) == {"a.png": "new"}
 
 
@@ -69,12 +68,12 @@ def test_force_removes_all_of_the_earlier_result_and_nothing_else(tmp_path):
     }
 
 
-def test_an_edited_record_cannot_have_files_elsewhere_deleted(tmp_path):
+@pytest.mark.parametrize("junk", [[], [7]])
+def test_an_edited_record_cannot_have_files_elsewhere_deleted(tmp_path, junk):
     out, other = tmp_path / "out", tmp_path / "other.png"
     other.write_text("mine")
     out.mkdir()
-    record = Journal().record({"outputs": ["../other.png", str(other), "../", 7]})
-    (out / "run.json").write_text(json.dumps(record))
+    RunRecord(outputs=["../other.png", str(other), "../", *junk]).write(out / "run.json")
     run(out, ("a.png",), force=True)
     assert other.read_text() == "mine"
 
@@ -116,11 +115,11 @@ def test_an_interrupted_run_removes_the_folders_it_made(tmp_path):
 
 
 def test_a_second_run_into_a_folder_that_is_in_use_is_refused(tmp_path):
-    with OutputFolder(tmp_path, ("a.png",)).drafting() as draft:
-        fill(draft, "first")
+    with OutputFolder(tmp_path, ("a.png",)).stage() as staging:
+        fill(staging, "first")
         with pytest.raises(OutputError, match="another run"):
             run(tmp_path, ("a.png",), force=True)
-        draft.publish(Journal().record({"outputs": ["a.png"]}))
+        staging.publish(RunRecord(outputs=["a.png"]))
     assert contents(tmp_path) == {"a.png": "first"}
 
 
@@ -171,5 +170,5 @@ def test_an_input_that_force_would_delete_is_refused_before_the_work(capsys):
 def test_work_is_done_in_a_folder_with_the_usual_permissions(tmp_path):
     """On Windows, only a folder made with mode 700 shuts others out of the files that leave it."""
     (tmp_path / "usual").mkdir()
-    with OutputFolder(tmp_path, ()).drafting() as draft:
-        assert draft.staging.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    with OutputFolder(tmp_path, ()).stage() as staging:
+        assert staging.root.stat().st_mode == (tmp_path / "usual").stat().st_mode

@@ -13,8 +13,8 @@ import pytest
 from jobs.footage import FRAMES
 
 from unmingle.cli import main
-from unmingle.jobs.processes import Processes
-from unmingle.jobs.workers import Shared, Workers
+from unmingle.jobs.executors.processes import Processes
+from unmingle.jobs.executors.workers import Shared, Workers
 from unmingle.media import write_image
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("workplace")
 SIDE = 2**30  # A square of this many bytes a side is past any machine's addresses.
 
 
-def too_much_for_opencv(progress=None):
+def too_much_for_opencv(worker=None):
     cv2.resize(np.zeros((2, 2), np.uint8), (SIDE, SIDE))
 
 
@@ -43,7 +43,7 @@ SHORTAGES = {
 
 
 def fail_with(shortage, monkeypatch):
-    monkeypatch.setattr("unmingle.jobs.image.denoise_image", lambda *_, **__: shortage())
+    monkeypatch.setattr("unmingle.jobs.commands.image.denoise_image", lambda *_, **__: shortage())
     for name in ("a.png", "b.png"):
         write_image(name, FRAMES[0])
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from unmingle.jobs.chart import POINTS, TimeChart
-from unmingle.jobs.highlights import Highlights
-from unmingle.jobs.pictures import Levels, fit
+from unmingle.jobs.report.chart import POINTS, TimeChart
+from unmingle.jobs.report.highlights import Highlights
+from unmingle.jobs.report.page import Levels, thumbnail
 from unmingle.jobs.text import clock, printable
 
 
@@ -43,7 +43,7 @@ def test_one_pixel_of_a_large_mask_survives_in_its_thumbnail():
 
 
 def test_wide_pixels_give_a_wide_picture():
-    assert fit(np.zeros((100, 100), np.uint8), 480, Fraction(4, 3)).shape == (100, 133)
+    assert thumbnail(np.zeros((100, 100), np.uint8), 480, Fraction(4, 3)).shape == (100, 133)
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 4095), (30000, 30040), (-1e-9, 1e-9)])

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from unmingle import InputError
-from unmingle.jobs.record import Journal, write_record
-from unmingle.jobs.score import RunScore, score_run
+from unmingle.jobs.commands.score import RunScore, score_run
+from unmingle.jobs.commands.video import VideoInput, VideoRecord
 from unmingle.media import write_image
 from unmingle.metrics import Score
 
@@ -15,8 +15,17 @@ def out(tmp_path):
     (tmp_path / "mask").mkdir()
     for index in (2, 3, 4):
         write_image(tmp_path / f"mask/mask_00000{index}.png", row(index, 255))
-    facts = {"first_frame": 2, "frame_count": 3, "input": {"frame_count": 8}, "complete": True}
-    write_record(tmp_path / "run.json", Journal().record({**facts, "outputs": ["mask/"]}))
+    VideoRecord(
+        command="video",
+        input=VideoInput("clip.mp4", 6, 8, 1, "uint8", frame_count=8),
+        first_frame=2,
+        frame_count=3,
+        cuts=[],
+        activity=[],
+        segments=1,
+        resumed_frames=0,
+        outputs=["mask/"],
+    ).write(tmp_path / "run.json")
     return tmp_path
 
 

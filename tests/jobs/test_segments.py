@@ -16,9 +16,8 @@ from media.films import film
 
 import unmingle
 from unmingle.cli import main
-from unmingle.jobs import segments
-from unmingle.jobs.highlights import Highlights
-from unmingle.jobs.workers import Workers
+from unmingle.jobs.executors.workers import Worker, Workers
+from unmingle.jobs.report.highlights import Highlights
 from unmingle.media import write_image
 from unmingle.video import plan, shots
 
@@ -119,14 +118,10 @@ def test_deep_videos_and_stacks_are_joined_without_loss():
 @pytest.mark.parametrize("ahead", [False, True])
 def test_segments_end_with_backgrounds_and_none_is_fitted_twice(ahead, monkeypatch):
     """Whether one process keeps them, or each task is on a new worker and they are fitted ahead."""
-
-    def open_anew(order, progress):
-        return opened.__wrapped__(order, progress) if ahead else opened(order, progress)
-
-    opened, open_anew.cache_clear = segments._open, segments._open.cache_clear
     monkeypatch.setattr(plan, "CHUNK", 40)
     monkeypatch.setattr(plan, "FADE", 4)
-    monkeypatch.setattr(segments, "_open", open_anew)
+    if ahead:
+        monkeypatch.setattr(Worker, "keep_open", lambda worker, key, opener: opener())
     monkeypatch.setattr(Workers, "elsewhere", ahead)
     fitted, fit = [], shots.fit_shot
     monkeypatch.setattr(shots, "fit_shot", lambda *a: fitted.append(a[1]) or fit(*a))

@@ -15,8 +15,8 @@ from jobs.footage import FRAMES, masks, names, record, stack
 
 from unmingle import errors, separate_video
 from unmingle.cli import main
-from unmingle.jobs.processes import Processes
-from unmingle.jobs.workers import ClusterError, LostWorkerError, Shared
+from unmingle.jobs.executors.processes import Processes
+from unmingle.jobs.executors.workers import ClusterError, LostWorkerError, Shared
 from unmingle.media import write_image
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -143,7 +143,7 @@ def test_a_worker_tells_a_missing_folder_from_a_changed_file():
 
 @pytest.mark.needs("distributed")
 def test_a_scheduler_that_does_not_answer_is_one_line(monkeypatch, capsys):
-    monkeypatch.setattr("unmingle.jobs.cluster.PATIENCE", 0.2)
+    monkeypatch.setattr("unmingle.jobs.executors.cluster.CONNECT_TIMEOUT", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -10,18 +10,14 @@ from typing import Annotated
 import typer
 
 import unmingle
-from unmingle.cli.audio import audio
-from unmingle.cli.demo import demo
-from unmingle.cli.endings import FAILED, MISUSED, TRUNCATED
-from unmingle.cli.fit import fit
-from unmingle.cli.image import image
-from unmingle.cli.layout import PlainCommand
-from unmingle.cli.score import score
-from unmingle.cli.terminal import complain
+from unmingle.cli.commands import audio, demo, fit, image, score, video
+from unmingle.cli.help import PlainCommand
+from unmingle.cli.terminal import FAILED, MISUSED, TRUNCATED, complain
 from unmingle.cli.train import train
-from unmingle.cli.video import video
 from unmingle.errors import TruncatedInputError, UnmingleError
 from unmingle.jobs.memory import plain_memory_errors
+
+COMMANDS = (video, audio, image, fit, score, demo, train)
 
 app = typer.Typer(
     add_completion=False,
@@ -29,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (video, audio, image, fit, score, demo, train):
+for command in COMMANDS:
     app.command(cls=PlainCommand)(command)
 
 
@@ -83,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _leaving_on_sigterm() -> Iterator[None]:
-    """Leaving by an exception, as Ctrl-C does, lets a run clear away its draft."""
+    """Leaving by an exception, as Ctrl-C does, lets a run clear away its staging folder."""
     previous = signal.getsignal(signal.SIGTERM)
     # Only the main thread gets signals, and a handler that was set from C could not be put back.
     if threading.current_thread() is not threading.main_thread() or previous is None:

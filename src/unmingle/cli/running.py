@@ -1,60 +1,45 @@
-"""What ``video``, ``audio`` and ``image`` do once their options are read."""
+"""Run a job on one input or on a batch, and tell the user how it went."""
 
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import typer
 
-from unmingle.cli.endings import FAILED, TRUNCATED, summarise
-from unmingle.cli.terminal import complain, progress_bars, say
-from unmingle.jobs.options import Settings
-from unmingle.jobs.summary import Outcome, Status, Summary
+from unmingle.cli.terminal import FAILED, TRUNCATED, complain, progress_bars, say
+from unmingle.errors import TruncatedInputError
+from unmingle.jobs.batch.inputs import find_batch, passed_over
+from unmingle.jobs.batch.running import run_batch
+from unmingle.jobs.batch.summary import Outcome, Status, Summary
+from unmingle.jobs.executors import Workers
+from unmingle.jobs.job import Job, run_job
+from unmingle.jobs.record import RECORD, RunRecord
 
 MOST_NAMED = 5  # Of the files that a batch passed over, so that they fit a line.
 
 
-def run(
-    settings: Settings,
-    outputs: Collection[str],
-    sources: Sequence[str],
-    out: Path,
-    *,
-    force: bool,
-    workers: int,
-    scheduler: str | None,
-) -> None:
-    if scheduler == "":  # As from a variable that is not set. Dask would try a default address.
-        raise typer.BadParameter("the address is empty", param_hint="'--scheduler'")
-    if workers > 1 and scheduler is not None:
-        raise typer.BadParameter(
-            "a cluster brings its own workers; leave this out", param_hint="'--workers'"
-        )
-
-    from unmingle.jobs.batch import run_batch
-    from unmingle.jobs.inputs import find_batch, passed_over
-    from unmingle.jobs.job import Job, open_workers
-
-    job = Job(settings, frozenset(outputs))
-    arguments = list(map(Path, sources))
-    batch = find_batch(arguments, out, job.inputs_in)
-    with open_workers(settings.command, workers, scheduler) as hands, progress_bars() as progress:
-        if batch:
-            summary = run_batch(
-                job,
-                batch,
-                out,
-                passed_over=passed_over(arguments, batch, out),
-                force=force,
-                workers=hands,
-                progress=progress,
-                tell=_tell,
-            )
-        else:
-            record = job.run(sources[0], out, force, hands, progress)
-    if batch:
+def run(job: Job, sources: list[str] | str, out: Path, force: bool, workers: Workers) -> None:
+    """Only a command that takes a list of sources can be given a batch."""
+    arguments = [sources] if isinstance(sources, str) else sources
+    paths = list(map(Path, arguments))
+    if isinstance(sources, list) and (inputs := find_batch(paths, out, job.inputs_in)):
+        others = passed_over(paths, inputs, out)
+        with progress_bars() as progress:
+            summary = run_batch(job, inputs, others, out, force, workers, progress, _tell)
         _conclude(summary)
     else:
+        with progress_bars() as progress:
+            record = run_job(job, arguments[0], out, force, workers, progress)
         summarise(record, out)
+
+
+def summarise(record: RunRecord, out: Path) -> None:
+    """Say what a run did and wrote. Raises if its input is damaged."""
+    for warning in record.warnings:
+        complain("warning", warning)
+    for line in record.describe():
+        say(line)
+    say(f"Wrote to {out}: {', '.join(record.outputs)}, {RECORD}")
+    if damage := record.describe_damage():
+        raise TruncatedInputError(damage)
 
 
 def _tell(source: Path, folder: Path, outcome: Outcome) -> None:

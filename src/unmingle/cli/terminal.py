@@ -1,4 +1,4 @@
-"""Everything that is printed. Text from outside never passes through Rich, so it has no markup."""
+"""All that is printed. Text from outside never passes through Rich, so it has no markup."""
 
 import sys
 from collections.abc import Iterator
@@ -10,6 +10,9 @@ from rich.console import Console
 
 from unmingle.jobs.text import printable
 from unmingle.progress import Progress
+
+FAILED, MISUSED, TRUNCATED = 1, 2, 3
+"""Exit codes."""
 
 
 def say(line: str) -> None:

@@ -1,12 +1,12 @@
 """``unmingle train``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
-from unmingle.cli.arguments import Force, Out, parse_positive
-from unmingle.cli.terminal import complain, progress_bars, say
+from unmingle.cli import options
+from unmingle.cli.terminal import progress_bars
 from unmingle.errors import require_extra
 
 # Learning rates. Weights that are already good are only nudged.
@@ -18,7 +18,14 @@ def train(
         list[Path],
         Argument(metavar="IN...", help="Recordings; or a folder with MNIST's image files."),
     ],
-    out: Out,
+    out: options.Out,
+    architecture: Annotated[
+        Literal["footage", "mnist"] | None,
+        Option(
+            metavar="NAME",
+            help="footage, as video uses, or the paper's mnist. By default, the one that suits IN.",
+        ),
+    ] = None,
     network: Annotated[
         str, Option(metavar="NAME", help="refrpca-net or corona; the manual lists their variants.")
     ] = "refrpca-net",
@@ -33,6 +40,8 @@ def train(
     scenes: Annotated[
         int | None, Option(min=0, max=2000, metavar="N", help="Generated scenes to add; 12.")
     ] = None,
+    channel: options.Channel = None,
+    series: options.Series = None,
     depth: Annotated[
         int | None, Option(min=1, max=1000, metavar="N", help="Layers, for MNIST; 4.")
     ] = None,
@@ -44,13 +53,13 @@ def train(
     ] = None,
     learning_rate: Annotated[
         float | None,
-        Option(parser=parse_positive, metavar="RATE", help="At the start; it decays to 0."),
+        Option(parser=options.parse_positive, metavar="RATE", help="At the start; it decays to 0."),
     ] = None,
     seed: Annotated[
         int, Option(min=0, max=2**32, metavar="N", help="Sets the start and the clips' order.")
     ] = 0,
     device: Annotated[str, Option(metavar="NAME", help="Such as cpu, cuda or cuda:1.")] = "cpu",
-    force: Force = False,
+    force: options.Force = False,
 ) -> None:
     """Train a network on your footage, with no labels needed. After a kill, it carries on.
 
@@ -59,45 +68,45 @@ def train(
       unmingle train pond.mp4 -o pond
       unmingle video pond.mp4 -o out --method refrpca-net --weights pond/weights.safetensors
       unmingle train pond.mp4 -o pond --labels truth.npz --device cuda
-      unmingle train mnist/ -o run --network corona --depth 8
+      unmingle train mnist/ -o run --architecture mnist --network corona --depth 8
     """
     require_extra("nn", "torch", "safetensors", "matplotlib")
 
-    from unmingle.jobs.train import Training
+    from unmingle.cli.running import summarise
+    from unmingle.jobs.commands.train import Training
     from unmingle.training.catalogue import starting_weights
     from unmingle.training.loop import Recipe
     from unmingle.training.moving_mnist import holds_digits
 
-    digits = len(sources) == 1 and holds_digits(sources[0])
-    if digits and (labels or weights or scenes is not None):
+    if architecture is None:
+        architecture = "mnist" if len(sources) == 1 and holds_digits(sources[0]) else "footage"
+    mnist = architecture == "mnist"
+    if mnist and len(sources) > 1:
+        raise BadParameter("--architecture mnist takes one folder, with MNIST's image files")
+    if mnist and (channel, series) != (None, None):
+        raise BadParameter("--channel and --series are for footage, not for MNIST")
+    if mnist and (labels or weights or scenes is not None):
         raise BadParameter("--labels, --weights and --scenes are for footage, not for MNIST")
-    if not digits and depth:
+    if not mnist and depth:
         raise BadParameter("--depth is for MNIST; the networks for footage have one size")
     if len(labels or ()) > len(sources):
         raise BadParameter("there are more --labels than recordings")
     if weights and from_scratch:
         raise BadParameter("give --weights or --from-scratch, not both")
 
-    usual_rate = FROM_SCRATCH if digits or from_scratch else FROM_WEIGHTS
+    usual_rate = FROM_SCRATCH if mnist or from_scratch else FROM_WEIGHTS
     recipe = Recipe(
-        steps or (1500 if digits else 1000),
-        batch or (4 if digits else 8),
+        steps or (1500 if mnist else 1000),
+        batch or (4 if mnist else 8),
         learning_rate or usual_rate,
         seed=seed,
     )
     with progress_bars() as progress:
         training = Training(out, network, recipe, device, force, progress)
-        if digits:
-            record = training.on_digits(sources[0], depth or 4)
+        if mnist:
+            record = training.on_mnist(sources[0], depth or 4)
         else:
             start = None if from_scratch else weights or starting_weights(network)
-            record = training.on_footage(
-                sources, labels or [], start, 12 if scenes is None else scenes
-            )
-    for warning in record["warnings"]:
-        complain("warning", warning)
-    if record["resumed_at"]:
-        say(f"Carried on from step {record['resumed_at']}.")
-    if test := record.get("test"):
-        say(f"Mean squared error on test clips: L {test['low_rank']:.2e}, S {test['sparse']:.2e}.")
-    say(f"Wrote to {out}: {', '.join(record['outputs'])}, run.json")
+            scenes = 12 if scenes is None else scenes
+            record = training.on_footage(sources, labels or [], start, scenes, channel, series)
+    summarise(record, out)

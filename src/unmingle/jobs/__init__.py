@@ -1,1 +1,1 @@
-"""Runs on files: the output folder, the record of a run, its report and its score."""
+"""Runs on files. `job` holds the steps that all commands share, and `commands` their own."""

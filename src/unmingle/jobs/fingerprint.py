@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import unmingle
 from unmingle.errors import InputError
-from unmingle.jobs.options import Settings
 from unmingle.media.files import open_input
 from unmingle.media.listing import IMAGES, files_in
 
@@ -28,10 +27,10 @@ class Fingerprint:
     """A digest of the outputs, the options, and the whole of any file that an option names."""
 
     @classmethod
-    def of(cls, source: str | Path, settings: Settings, outputs: Collection[str]) -> Self:
+    def of(cls, source: str | Path, options: Mapping[str, Any]) -> Self:
         """What cannot be read is left out: opening it for the run gives the reason."""
-        options = asdict(settings) | {"threads": None, "outputs": sorted(set(outputs))}
-        text = json.dumps(options, sort_keys=True, default=_content)
+        decisive = {**options, "threads": None, "outputs": sorted(set(options["outputs"]))}
+        text = json.dumps(decisive, sort_keys=True, default=_content)
         return cls(unmingle.__version__, _digest(_traits(Path(source))), _digest([text.encode()]))
 
     def differences(self, other: Self) -> str:

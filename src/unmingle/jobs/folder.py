@@ -1,14 +1,14 @@
-"""An output folder that receives a whole result or nothing, and loses only what it should."""
+"""Outputs are written in a staging folder, and then published by moving them into place."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unmingle.errors import InputError, OutputError
-from unmingle.jobs.record import RECORD, Record, read_record, write_record
+from unmingle.jobs.record import RECORD, RunRecord
 from unmingle.jobs.workspace import flush, remove_if_empty, workspace
 
 _NAME = re.compile(r"\w+(\.\w+|/)")
@@ -21,8 +21,7 @@ class OutputFolder:
     Attributes
     ----------
     names
-        The outputs: files such as ``plate.png``, and folders of numbered pictures such as
-        ``mask/``.
+        The outputs: files such as ``plate.png``, and folders of numbered files such as ``mask/``.
     inputs
         Files and folders that the run reads, which not even `force` may touch.
     force
@@ -36,16 +35,16 @@ class OutputFolder:
     force: bool = False
 
     @contextmanager
-    def drafting(self) -> Iterator["Draft"]:
-        """Write under temporary names. Unless the draft is published, no trace of it remains."""
+    def stage(self) -> Iterator["StagingFolder"]:
+        """Write under temporary names. Unless the result is published, no trace of it remains."""
         with workspace(self.path, self._withdraw) as staging:
             self._files_to_go(self.names)
-            yield Draft(self, staging)
+            yield StagingFolder(self, staging)
 
-    def displaced(self, command: str | None) -> list[Path]:
+    def displaced(self, command: str) -> list[Path]:
         """The files that go for a result of `command`. Raises `OutputError` if one may not."""
-        earlier = _read(self.path / RECORD)
-        superseded = _outputs(earlier) if _writer(earlier) == command else []
+        earlier = earlier_record(self.path / RECORD)
+        superseded = earlier.outputs if earlier.writer == command else []
         return self._files_to_go([*self.names, *superseded])
 
     def _files_to_go(self, names: Iterable[str]) -> list[Path]:
@@ -57,9 +56,9 @@ class OutputFolder:
         return files
 
     def _withdraw(self, staging: Path) -> None:
-        """If a draft was stopped while it was being published, take back what it had moved."""
+        """If a result was stopped while it was being published, take back what it had moved."""
         if not (self.path / RECORD).exists():
-            names = listed_outputs(staged(staging, RECORD))
+            names = earlier_record(staged(staging, RECORD)).outputs
             files = [file for name in names for file in self._files(name)]
             self._spare_inputs(files)
             _delete(files, self.path)
@@ -72,7 +71,7 @@ class OutputFolder:
             raise OutputError(f"{path}: is in the way of an output; move it, or write elsewhere")
         if not name.endswith("/"):
             return [path]
-        numbered = re.compile(rf"{path.name}_\d{{6,}}\.png")
+        numbered = re.compile(rf"{path.name}_\d{{6,}}\.(png|mp4)")
         return sorted(file for file in path.iterdir() if numbered.fullmatch(file.name))
 
     def _spare_inputs(self, paths: Iterable[Path]) -> None:
@@ -85,29 +84,29 @@ class OutputFolder:
 
 
 @dataclass(frozen=True)
-class Draft:
+class StagingFolder:
     """A result in the making, in a hidden folder on the same disk as its destination."""
 
-    folder: OutputFolder
-    staging: Path
+    destination: OutputFolder
+    root: Path
 
     def path(self, name: str) -> Path:
         """Where to write the output `name`. The suffix is kept, since it chooses the format."""
-        return staged(self.staging, name)
+        return staged(self.root, name)
 
-    def publish(self, record: Record) -> None:
+    def publish(self, record: RunRecord) -> None:
         """Give every output its name. The old record goes before any comes, the new one last."""
-        out, displaced = self.folder.path, self.folder.displaced(_writer(record))
-        for name in self.folder.names:
+        out, displaced = self.destination.path, self.destination.displaced(record.writer)
+        for name in self.destination.names:
             if not name.endswith("/"):
                 flush(self.path(name))
-        write_record(self.path(RECORD), record)
+        record.write(self.path(RECORD))
         flush(self.path(RECORD))
         _delete(displaced, out)
-        for name in (*self.folder.names, RECORD):
+        for name in (*self.destination.names, RECORD):
             if (out / name).is_dir():
-                for picture in self.path(name).iterdir():
-                    picture.replace(out / name / picture.name)
+                for file in self.path(name).iterdir():
+                    file.replace(out / name / file.name)
             else:
                 self.path(name).replace(out / name)
 
@@ -128,26 +127,13 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def listed_outputs(record: Path) -> list[str]:
-    """The outputs that the record in this file names."""
-    return _outputs(_read(record))
-
-
-def _read(record: Path) -> Record:
+def earlier_record(path: Path) -> RunRecord:
+    """The record at `path`, or an empty one. It is only a file, so it may not point elsewhere."""
     try:
-        return read_record(record.parent, record.name)
+        record = RunRecord.read(path)
     except InputError:
-        return {"outputs": []}
-
-
-def _outputs(record: Record) -> list[str]:
-    """A record is only a file: it must not point outside the folder."""
-    return [name for name in record["outputs"] if isinstance(name, str) and _NAME.fullmatch(name)]
-
-
-def _writer(record: Record) -> str | None:
-    """The command that wrote a record. The demo's is otherwise that of a video run."""
-    return "demo" if record.get("demo") else record.get("command")
+        return RunRecord()
+    return replace(record, outputs=list(filter(_NAME.fullmatch, record.outputs)))
 
 
 def _delete(files: list[Path], out: Path) -> None:

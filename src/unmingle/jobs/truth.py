@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.jobs.regions import white_part
 from unmingle.media import read_image
 from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 
@@ -46,6 +45,12 @@ def open_truth(path: Path) -> Truth:
 def write_truth(path: Path, masks: Labels) -> None:
     """Save labels for every frame of a clip."""
     np.savez_compressed(path, frames=np.arange(len(masks)), masks=masks)
+
+
+def white_part(picture: Path) -> NDArray[np.bool_]:
+    """Where a picture has over half of its greatest brightness, which forgives JPEG's ripples."""
+    brightness = np.atleast_3d(read_image(picture))[..., :3].max(axis=2)
+    return np.asarray(brightness > brightness.max() / 2)
 
 
 def _open_archive(path: Path) -> Truth:

@@ -56,7 +56,7 @@ def new_folder(parent: Path, prefix: str = "") -> Path:
 
 
 @contextmanager
-def token(out: Path) -> Iterator[Path]:
+def marker(out: Path) -> Iterator[Path]:
     """A new name in `out`, or as near as exists: only a machine that shares it can see that."""
     nearest = next(folder for folder in (out, *out.parents) if folder.is_dir())
     with _writing(out), tempfile.TemporaryDirectory(prefix=_STAGING, dir=nearest) as folder:

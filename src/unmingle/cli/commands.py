@@ -1,0 +1,271 @@
+"""The options and the help of each command. A command imports its job only when it runs."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Option
+
+from unmingle.cli import options
+from unmingle.cli.terminal import complain, progress_bars, say
+from unmingle.jobs.executors import open_workers
+from unmingle.jobs.outputs import OUTPUTS, USUAL_OUTPUTS
+
+_ON_REQUEST = " and ".join(name for name in OUTPUTS if name not in USUAL_OUTPUTS)
+_USUAL = ",".join(USUAL_OUTPUTS)
+
+Command = Callable[..., None]
+
+
+def runs(job_class: str) -> Callable[[Command], Command]:
+    """Give a body to a command that only declares its options: it runs this ``module:Class``.
+
+    Each option that `command` does not name becomes the job's field of the same name.
+    """
+    path = f"unmingle.jobs.commands.{job_class}"
+
+    def command(
+        sources: list[str] | str,
+        out: Path,
+        force: bool,
+        workers: int = 1,
+        scheduler: str | None = None,
+        **fields: Any,
+    ) -> None:
+        if scheduler == "":  # As from a variable that is not set. Dask would try a default address.
+            raise BadParameter("the address is empty", param_hint="'--scheduler'")
+        if workers > 1 and scheduler is not None:
+            raise BadParameter(
+                "a cluster brings its own workers; leave this out", param_hint="'--workers'"
+            )
+        fields = {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
+        # The workers start first, so that they load the job's libraries while this process does.
+        with open_workers(workers, scheduler, preload=path.partition(":")[0]) as pool:
+            from unmingle.cli.running import run
+
+            run(resolve_name(path)(**fields), sources, out, force, pool)
+
+    return lambda declaration: wraps(declaration)(command)
+
+
+@runs("video:VideoJob")
+def video(
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="IN...", help="Videos or TIFF stacks, folders of them, or folders of frames."
+        ),
+    ],
+    out: options.Out,
+    method: Annotated[
+        str, Option(metavar="NAME", help="lowrank, refrpca-net, corona, pcp, refrpca or rae.")
+    ] = "lowrank",
+    quality: options.Quality = "normal",
+    sensitivity: options.Sensitivity = 1.0,
+    min_area: Annotated[
+        int, Option(min=0, metavar="PIXELS", help="Drop objects that cover fewer pixels.")
+    ] = 0,
+    ignore: Annotated[
+        list[Any],
+        Option(
+            parser=options.parse_region,
+            metavar="X,Y,W,H|PICTURE",
+            help="Report nothing in this box, or where this picture is white. May be repeated.",
+        ),
+    ] = [],  # noqa: B006 (Typer only reads it)
+    keep_shadows: Annotated[
+        bool, Option("--keep-shadows", help="Count shadows and translucent things as foreground.")
+    ] = False,
+    absorb_after: Annotated[
+        float | None,
+        options.TimeOption(help="What rests this long becomes background."),
+    ] = None,
+    background: Annotated[
+        Path | None, Option(metavar="FILE", help="Apply a background that unmingle fit saved.")
+    ] = None,
+    start: options.Start = None,
+    end: options.End = None,
+    outputs: Annotated[
+        Any, options.outputs(OUTPUTS, f"What to write. There are also {_ON_REQUEST}.")
+    ] = _USUAL,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    series: options.Series = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="A network that unmingle train wrote.")
+    ] = None,
+    device: options.Device = "cpu",
+    threads: options.Threads = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+    segment: Annotated[
+        int | None,
+        options.SpeedOption(
+            min=1, metavar="FRAMES", help="Save the work this often; usually about 2,500."
+        ),
+    ] = None,
+    force: options.Force = False,
+) -> None:
+    """Split fixed-camera video into background, foreground and masks.
+
+    One input is written straight into OUT; of several, each gets a folder there. If the run is
+    stopped, the same command carries on from what it had finished.
+
+    \b
+    Examples:
+      unmingle video clip.mp4 -o out
+      unmingle video clip.mp4 -o out --start 1:30 --end 2:00 --outputs mask,plate
+      unmingle video clip.mp4 -o out --ignore 0,0,320,24 --min-area 50
+      unmingle video frames/ -o out --rate 10 --sensitivity 2
+      unmingle video recordings/ -o out --workers 4
+    """
+
+
+@runs("audio:AudioJob")
+def audio(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="IN...", help="Sound files, videos with sound, or folders of them."),
+    ],
+    out: options.Out,
+    method: Annotated[
+        str, Option(metavar="NAME", help="melody, or the weaker pcp or rae.")
+    ] = "melody",
+    outputs: Annotated[
+        Any, options.outputs(("voice", "music", "report"), "What to write.")
+    ] = "voice,music,report",
+    format: Annotated[
+        str, Option(metavar="NAME", help="Of the stems: wav (float), flac (24-bit), ogg or mp3.")
+    ] = "wav",
+    device: options.Device = "cpu",
+    threads: options.Threads = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+) -> None:
+    """Split a song into the singing voice and the music.
+
+    One input is written straight into OUT. Of several, each gets a folder there, and those that
+    are already finished are skipped.
+
+    \b
+    Examples:
+      unmingle audio song.mp3 -o out
+      unmingle audio concert.mp4 -o out --format flac
+      unmingle audio song.wav -o karaoke --outputs music --format mp3
+      unmingle audio album/ -o out --workers 4
+    """
+
+
+@runs("image:ImageJob")
+def image(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="IN...", help="Pictures (PNG, TIFF, JPEG, ...), or folders of them."),
+    ],
+    out: options.Out,
+    method: Annotated[
+        str, Option(metavar="NAME", help="patches, or pcp or rae, which change every pixel.")
+    ] = "patches",
+    outputs: Annotated[
+        Any,
+        options.outputs(
+            ("clean", "noise", "mask", "report"),
+            "What to write. Add mask for the corrupted pixels.",
+        ),
+    ] = "clean,noise,report",
+    format: Annotated[
+        Literal["png", "tiff", "jpeg"] | None,
+        Option(help="Of the clean picture; by default lossless, and TIFF for a TIFF."),
+    ] = None,
+    page: Annotated[
+        int | None, Option(min=1, metavar="N", help="The picture to take from a file of several.")
+    ] = None,
+    device: options.Device = "cpu",
+    threads: options.Threads = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+) -> None:
+    """Remove salt and pepper, random values and hot pixels from a picture.
+
+    One input is written straight into OUT. Of several, each gets a folder there, and those that
+    are already finished are skipped.
+
+    \b
+    Examples:
+      unmingle image photo.png -o out
+      unmingle image night.tif -o out --outputs clean,mask
+      unmingle image scan.tif -o out --page 2 --format png
+      unmingle image photos/ -o out --workers 4
+    """
+
+
+@runs("fit:FitJob")
+def fit(
+    sources: Annotated[
+        str, Argument(metavar="IN", help="A video file, a folder of frames or a TIFF stack.")
+    ],
+    out: options.Out,
+    start: options.Start = None,
+    end: options.End = None,
+    quality: options.Quality = "normal",
+    sensitivity: options.Sensitivity = 1.0,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    series: options.Series = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Fit a background to a recording and save it, to apply it to others.
+
+    \b
+    Example:
+      unmingle fit monday.mp4 -o arena --end 0:30
+      unmingle video tuesday.mp4 -o out --background arena/background.npz
+    """
+
+
+def score(
+    out: Annotated[Path, Argument(metavar="OUT", help="The folder that a video run wrote.")],
+    truth: Annotated[
+        Path, Argument(metavar="TRUTH", help="A truth.npz, or a folder in CDnet's layout.")
+    ],
+) -> None:
+    """Give the precision, recall and F of a run against labelled masks.
+
+    \b
+    Examples:
+      unmingle score out truth.npz
+      unmingle score out dataset/baseline/highway
+    """
+    from unmingle.jobs.commands.score import score_run
+
+    result = score_run(out, truth)
+    if left_out := result.labelled_frames - result.scored_frames:
+        complain("warning", f"{left_out} labelled frames lie outside the run and are not scored")
+    say(f"Scored {result.scored_frames} frames.")
+    say(f"precision  {result.score.precision:.4f}")
+    say(f"recall     {result.score.recall:.4f}")
+    say(f"F          {result.score.f_measure:.4f}")
+
+
+def demo(out: options.Out, force: options.Force = False) -> None:
+    """Render a street scene with known truth, separate it and score it.
+
+    \b
+    Example:
+      unmingle demo -o demo
+    """
+    from unmingle.cli.running import summarise
+    from unmingle.jobs.commands.demo import COMPARISON, TRUTH, run_demo
+    from unmingle.synthetic import Street
+
+    with progress_bars() as progress:
+        record = run_demo(out, Street(), force=force, progress=progress)
+    say(f"Rendered {record.input.path}, with its true masks in {out / TRUTH}.")
+    summarise(record, out)
+    score(out, out / TRUTH)
+    say(f"Look at {out / COMPARISON}, or open {out / 'report.html'} in a browser.")

@@ -1,0 +1,1 @@
+"""One job applied to many inputs, each into a folder of its own."""

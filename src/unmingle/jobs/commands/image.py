@@ -1,0 +1,130 @@
+"""Restore one picture."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from unmingle.errors import InputError
+from unmingle.image import Denoised, choose_method, colour_channels, denoise_image
+from unmingle.jobs.job import Run
+from unmingle.jobs.record import Input, RunRecord
+from unmingle.jobs.report.image import write_image_report
+from unmingle.media import Image, write_image
+from unmingle.media.image.codecs import read_header
+from unmingle.media.image.photo import Photo, read_photo
+from unmingle.media.image.writers import can_hold, write_photo
+from unmingle.media.listing import IMAGES, files_in
+
+SMEARED = 1e-3  # Share of impulses in a JPEG above which their smears will be seen.
+
+_SUFFIXES = {"png": ".png", "tiff": ".tif", "jpeg": ".jpg"}
+_OTHER_FILES = {"noise": "noise.tif", "mask": "mask.png", "report": "report.html"}
+
+
+@dataclass(frozen=True)
+class ImageInput(Input):
+    format: str
+    width: int
+    height: int
+    channels: int
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Noise:
+    kind: str
+    share: float
+    samples: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageRecord(RunRecord):
+    input: ImageInput
+    noise: Noise
+
+    def describe(self) -> list[str]:
+        noise, took = self.noise, f"in {self.timings['total']:.1f} s"
+        if noise.kind == "none":
+            return [f"Found no impulse noise {took}."]
+        return [f"Found {noise.kind} in {noise.samples:,} samples ({noise.share:.2%}) {took}."]
+
+
+@dataclass(frozen=True)
+class ImageJob:
+    """The options of `unmingle.denoise_image`, with what to read and how to write it."""
+
+    command: ClassVar[str] = "image"
+    distributes: ClassVar[bool] = False
+
+    outputs: Collection[str]
+    method: str
+    format: str | None
+    """Of the clean image. By default TIFF for a TIFF and for what PNG cannot hold, else PNG."""
+    page: int | None
+    """Counted from 1. A file that holds several pictures is refused without it."""
+    threads: int | None
+    device: str
+
+    def inputs_in(self, folder: Path) -> list[Path]:
+        return files_in(folder, IMAGES)
+
+    def perform(self, run: Run) -> ImageRecord:
+        if run.source.is_dir():
+            raise InputError(f"{run.source}: the folder holds no images")
+        with run.log.catching_warnings(), run.log.timing("reading"):
+            choose_method(self.method, *read_header(run.source).size)
+            photo = read_photo(run.source, self.page)
+        paths = run.stage({"clean": f"clean{self._suffix(run.source, photo)}", **_OTHER_FILES})
+        with run.log.catching_warnings(), run.log.timing("restoring"):
+            result = self._denoise(run, photo)
+        if photo.format == "JPEG" and result.kind != "none" and result.share > SMEARED:
+            run.log.warn(
+                "JPEG has smeared the impulses, so traces remain; a lossless original does better"
+            )
+        with run.log.timing("writing"):
+            if path := paths.get("clean"):
+                write_photo(path, replace(photo, pixels=result.clean))
+            if path := paths.get("noise"):
+                write_photo(path, Photo(_without_alpha(result.noise), "TIFF", dpi=photo.dpi))
+            if path := paths.get("mask"):
+                write_image(path, result.mask)
+        height, width, channels = np.atleast_3d(result.image).shape
+        dtype = result.image.dtype.name
+        record = ImageRecord(
+            input=ImageInput(run.input_name, photo.format, width, height, channels, dtype),
+            fingerprint=run.fingerprint,
+            noise=Noise(result.kind, result.share, int(np.count_nonzero(result.corrupted))),
+        )
+        if path := paths.get("report"):
+            with run.log.timing("report"):
+                write_image_report(path, run.stamp(record), result)
+        return record
+
+    def _suffix(self, source: Path, photo: Photo) -> str:
+        if self.format is None:
+            return ".png" if photo.format != "TIFF" and can_hold(".png", photo) else ".tif"
+        if not can_hold(_SUFFIXES[self.format], photo):
+            raise InputError(
+                f"{source}: {self.format.upper()} cannot keep its depth or alpha; use --format tiff"
+            )
+        return _SUFFIXES[self.format]
+
+    def _denoise(self, run: Run, photo: Photo) -> Denoised:
+        try:
+            return denoise_image(
+                photo.pixels,
+                method=self.method,
+                threads=self.threads,
+                device=self.device,
+                progress=run.progress,
+            )
+        except InputError as error:
+            raise InputError(f"{run.source}: {error}") from error
+
+
+def _without_alpha(image: Image) -> Image:
+    channels = colour_channels(image)
+    return channels[..., 0] if channels.shape[2] == 1 else channels

@@ -1,0 +1,208 @@
+"""Separate one recording: hand out its segments, join them, and derive what needs them all."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.errors import InputError, Loss
+from unmingle.jobs.executors.workers import Shared
+from unmingle.jobs.job import Run
+from unmingle.jobs.outputs import USUAL_OUTPUTS, load_outputs
+from unmingle.jobs.outputs.base import JoinedRun
+from unmingle.jobs.record import Input, RunRecord
+from unmingle.jobs.report.highlights import Episode, Highlights
+from unmingle.jobs.segments.checkpoints import CheckpointStore, open_checkpoints
+from unmingle.jobs.segments.schedule import Schedule
+from unmingle.jobs.segments.tasks import HIGHLIGHTS, VideoTasks, join
+from unmingle.jobs.truth import white_part
+from unmingle.media import Clip, open_clip
+from unmingle.media.damage import damage_error
+from unmingle.media.stack.folder import clips_in
+from unmingle.progress import Progress
+from unmingle.video import Separation, separate_video
+from unmingle.video.checks import ignored_pixels
+from unmingle.video.findings import FLOODED, flooding
+
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels."""
+
+
+@dataclass(frozen=True)
+class VideoInput(Input):
+    width: int
+    height: int
+    channels: int
+    dtype: str
+    frame_count: int
+
+
+@dataclass(frozen=True)
+class Cut:
+    frame: int
+    time: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoRecord(RunRecord):
+    input: VideoInput
+    first_frame: int
+    frame_count: int
+    """Of the outputs, with the placeholders of lost frames."""
+    cuts: list[Cut]
+    activity: list[Episode]
+    lost: tuple[Loss, ...] = ()
+    segments: int
+    resumed_frames: int
+
+    def describe(self) -> list[str]:
+        seconds, resumed = self.timings["total"], self.resumed_frames
+        done = max(self.frame_count - resumed - self._placeholders, 0)
+        lines = [f"Separated {done} frames in {seconds:.1f} s ({done / seconds:.0f} a second)."]
+        if resumed:
+            lines.insert(0, f"Carried on from {resumed} frames that an earlier run had finished.")
+        return lines
+
+    def describe_damage(self) -> str | None:
+        note = ", with black ones in place of those lost" if self._placeholders else ""
+        return self.error and f"{self.error}; the outputs hold {self.frame_count} frames{note}"
+
+    @property
+    def _placeholders(self) -> int:
+        written = range(self.first_frame + self.frame_count)
+        return sum(len(written[loss.first_frame : loss.last_frame + 1]) for loss in self.lost)
+
+
+@dataclass(frozen=True)
+class VideoJob:
+    """The options of `unmingle.separate_video`, with regions to ignore as boxes or pictures.
+
+    If a run is stopped, the same job carries on from the segments that were finished.
+    """
+
+    command: ClassVar[str] = "video"
+    distributes: ClassVar[bool] = True
+
+    outputs: Collection[str] = USUAL_OUTPUTS
+    method: str = "lowrank"
+    sensitivity: float = 1.0
+    min_area: int = 0
+    ignore: tuple[Box | Path, ...] = ()
+    start: float | None = None
+    end: float | None = None
+    rate: float | None = None
+    channel: int | str | None = None
+    series: int | str | None = None
+    threads: int | None = None
+    quality: str = "normal"
+    keep_shadows: bool = False
+    absorb_after: float | None = None
+    background: Path | None = None
+    weights: Path | None = None
+    device: str = "cpu"
+    segment: int | None = None
+    """The most frames in a segment. By default there is one segment for each chunk."""
+
+    def inputs_in(self, folder: Path) -> list[Path]:
+        return clips_in(folder)
+
+    def perform(self, run: Run) -> VideoRecord:
+        video = VideoRun(self, run)
+        run.stage(video.outline.file_names)
+        checkpoints = open_checkpoints(run.staging, run.fingerprint, run.log)
+        return video.write(run.resources.enter_context(checkpoints))
+
+    def open_clip(self, source: Path) -> Clip:
+        return open_clip(source, rate=self.rate, channel=self.channel, series=self.series)
+
+    def open_separation(self, source: Path, progress: Progress) -> Separation:
+        clip, options = self.open_clip(source), asdict(self)
+        for name in ("outputs", "segment", "rate", "channel", "series"):
+            del options[name]
+        options["ignore"] = _ignored_region(clip, self.ignore)
+        return separate_video(clip, **options, progress=progress)
+
+
+class VideoRun:
+    """A run whose recording a worker has opened and checked."""
+
+    def __init__(self, job: VideoJob, run: Run) -> None:
+        self._job, self._run, self._shared = job, run, Shared.of(*run.folder.inputs)
+        self._tasks = VideoTasks(partial(job.open_separation, run.source), job.outputs, job.threads)
+        task = partial(self._tasks.outline, job.segment)
+        self.outline = run.workers.call(task, self._shared, run.progress)
+        run.log.add(self.outline.log)
+
+    def write(self, checkpoints: CheckpointStore) -> VideoRecord:
+        """Fill the run's staging folder."""
+        run, outline, staging = self._run, self.outline, self._run.staging.root
+        schedule = Schedule(self._tasks, outline, staging, checkpoints)
+        segments = schedule.run(run.workers, self._shared.also(staging), run.log, run.progress)
+        lost = [loss for segment in segments.values() for loss in segment.lost]
+        damage = damage_error(run.input_name, lost) if lost else None
+        if damage and sum(len(loss.frames) for loss in damage.lost) == len(outline.frames):
+            raise damage
+        folders = [checkpoints.folder(frames) for frames in segments if segments[frames].count]
+        with run.log.timing("joining"):
+            highlights = self._join(folders)
+        flooded = int(np.count_nonzero(highlights.activity > FLOODED))
+        if finding := flooding(run.input_name, flooded, len(highlights)):
+            run.log.warn(finding.message)
+        length, height, width, *colour = outline.shape
+        first, times = outline.frames.start, highlights.times
+        record = VideoRecord(
+            input=VideoInput(
+                run.input_name, width, height, math.prod(colour), outline.dtype, length
+            ),
+            fingerprint=run.fingerprint,
+            first_frame=first,
+            frame_count=len(highlights),
+            cuts=[Cut(frame, float(times[frame - first])) for frame in highlights.cuts],
+            activity=highlights.episodes(),
+            error=str(damage) if damage else None,
+            lost=damage.lost if damage else (),
+            segments=len(folders),
+            resumed_frames=sum(segment.count for segment in schedule.resumed),
+        )
+        self._derive(record, highlights)
+        return record
+
+    def _join(self, folders: list[Path]) -> Highlights:
+        outline, staging = self.outline, self._run.staging.root
+        joins = [
+            (name, partial(join, name, file_name, folders, staging))
+            for name, file_name in outline.file_names.items()
+        ]
+        for _, future in list(self._run.workers.each(joins, Shared.of(staging))):
+            future.result()
+        highlights = Highlights(outline.frames, outline.pixel_aspect)
+        for folder in folders:
+            highlights.extend(folder / HIGHLIGHTS)
+        return highlights
+
+    def _derive(self, record: VideoRecord, highlights: Highlights) -> None:
+        run, reopen = self._run, partial(self._job.open_clip, self._run.source)
+        paths = {name: run.staging.path(file) for name, file in self.outline.file_names.items()}
+        for name, output in load_outputs(paths).items():
+            with run.log.timing(name):
+                output.derive(paths[name], JoinedRun(run.stamp(record), highlights, paths, reopen))
+
+
+def _ignored_region(clip: Clip, regions: Sequence[Box | Path]) -> NDArray[np.bool_] | None:
+    """The union of the regions, each checked against the clip's frames."""
+    height, width = clip.shape[:2]
+    union = ignored_pixels(clip, [region for region in regions if not isinstance(region, Path)])
+    for picture in (region for region in regions if isinstance(region, Path)):
+        white = white_part(picture)
+        if white.shape != (height, width):
+            raise InputError(
+                f"{picture}: is {white.shape[1]} × {white.shape[0]} pixels,"
+                f" but the frames of {clip.name} are {width} × {height}"
+            )
+        union = white if union is None else union | white
+    return union

@@ -1,0 +1,36 @@
+"""The outputs of a video run. To add one, implement `base.Output` and list it in `OUTPUTS`.
+
+The table names each implementation without importing it, since ``--help`` reads the table.
+"""
+
+from collections.abc import Collection
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from unmingle.jobs.outputs.base import Output
+
+
+class Entry(NamedTuple):
+    implementation: str
+    usual: bool = True
+    """Whether it is written when ``--outputs`` is not given."""
+
+
+OUTPUTS = {
+    "mask": Entry("frames:MASK"),
+    "mask-png": Entry("frames:MASK_PICTURES", usual=False),
+    "background": Entry("frames:BACKGROUND"),
+    "foreground": Entry("frames:FOREGROUND"),
+    "cutout": Entry("frames:CUTOUT", usual=False),
+    "objects": Entry("frames:OBJECTS"),
+    "plate": Entry("frames:PLATE"),
+    "report": Entry("report:REPORT"),
+}
+USUAL_OUTPUTS = tuple(name for name, entry in OUTPUTS.items() if entry.usual)
+
+
+def load_outputs(names: Collection[str]) -> dict[str, "Output"]:
+    """These outputs, in the order of the table."""
+    wanted = filter(names.__contains__, OUTPUTS)
+    return {name: resolve_name(f"{__name__}.{OUTPUTS[name].implementation}") for name in wanted}

@@ -1,0 +1,50 @@
+"""What an output of a video run has to provide."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from unmingle.jobs.record import RunRecord
+from unmingle.jobs.report.highlights import Highlights
+from unmingle.media import Clip, Image
+from unmingle.video import Frame
+
+Consumer = Callable[[Frame], None]
+
+
+@dataclass(frozen=True)
+class JoinedRun:
+    """A run whose segments have been joined."""
+
+    record: RunRecord
+    highlights: Highlights
+    paths: Mapping[str, Path]
+    """Where each output that was asked for lies."""
+    open_clip: Callable[[], Clip]
+    """Opens the input again."""
+
+
+class Output(Protocol):
+    """An output is made in up to three steps, and a subclass overrides those that it needs."""
+
+    def file_name(self, clip: Clip) -> str:
+        """A name such as ``plate.png``, or one such as ``mask/`` for a folder of numbered files."""
+
+    def open_part(
+        self, path: Path, clip: Clip, plate: Image | None
+    ) -> AbstractContextManager[Consumer | None]:
+        """On a worker, write one segment's part. The consumer is given each frame in turn.
+
+        Only the first segment has the `plate`, the empty scene at the start of the recording.
+        """
+        return nullcontext()
+
+    def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
+        """On a worker, join the parts. They must stay as they are, since this may be killed."""
+        return
+
+    def derive(self, path: Path, run: JoinedRun) -> None:
+        """Write what needs the whole run. It may read the outputs above it in the table."""
+        return

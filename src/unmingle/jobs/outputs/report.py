@@ -1,0 +1,50 @@
+"""``report.html`` of a video run: the plate, the activity, and a few busy moments."""
+
+from pathlib import Path
+
+import numpy as np
+
+from unmingle.jobs.outputs.base import JoinedRun, Output
+from unmingle.jobs.report.chart import TimeChart
+from unmingle.jobs.report.highlights import Moment
+from unmingle.jobs.report.page import Levels, jpeg_url, png_url, write_page
+from unmingle.media import Clip
+
+MOST_ROWS = 50
+"""Of the lists of cuts and of activity."""
+
+
+class Report(Output):
+    def file_name(self, clip: Clip) -> str:
+        return "report.html"
+
+    def derive(self, path: Path, run: JoinedRun) -> None:
+        highlights = run.highlights
+        plate, moments, activity = highlights.plate, highlights.moments(), highlights.activity
+        assert plate is not None
+        levels = Levels.spanning([plate, *(moment.image for moment in moments)])
+        write_page(
+            path,
+            run.record,
+            plate=jpeg_url(levels.show(plate)),
+            levels=None if levels == Levels() else levels,
+            moments=[(moment, _panels(moment, levels)) for moment in moments],
+            chart=TimeChart(highlights.times, activity),
+            most_rows=MOST_ROWS,
+            active=np.count_nonzero(activity) / len(activity),
+        )
+
+
+def _panels(moment: Moment, levels: Levels) -> dict[str, str]:
+    image = levels.show(moment.image)
+    foreground = image.copy()
+    foreground[~moment.mask] = 0
+    return {
+        "Input": jpeg_url(image),
+        "Background": jpeg_url(levels.show(moment.background)),
+        "Foreground": jpeg_url(foreground),
+        "Mask": png_url(moment.mask),
+    }
+
+
+REPORT = Report()

@@ -1,0 +1,168 @@
+"""What is kept of a stream of frames: its activity, its cuts, and a few moments worth showing."""
+
+from array import array
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.jobs.placeholders import Placeholder
+from unmingle.jobs.report.page import thumbnail
+from unmingle.media import Image
+from unmingle.video import Frame
+
+MOMENTS = 4
+BINS = 16
+"""The frames are divided into this many equal bins, and only the busiest of each is kept."""
+
+THUMBNAIL, PLATE = 480, 1280
+"""The longer side of a moment's pictures and of the plate, in pixels."""
+
+PAUSE = 1.0  # Seconds without foreground that end an episode.
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A period of activity, from its first frame with foreground to its last."""
+
+    first_frame: int
+    last_frame: int
+    start: float
+    end: float
+    peak: float
+    """The largest share of a frame that is foreground."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One frame, small and with square pixels."""
+
+    index: int
+    time: float
+    activity: float
+    image: Image
+    background: Image
+    mask: NDArray[np.bool_]
+
+
+_FIELDS = [field.name for field in fields(Moment)]
+
+
+class Highlights:
+    """Watches some consecutive frames of `whole` go by, or takes in what other watchers saved.
+
+    Unless it is `pictured`, it keeps only numbers.
+    """
+
+    def __init__(self, whole: range, pixel_aspect: Fraction, pictured: bool = True) -> None:
+        self._whole, self._pixel_aspect, self._pictured = whole, pixel_aspect, pictured
+        self.cuts: list[int] = []
+        self.plate: Image | None = None
+        self._times, self._activity = array("d"), array("f")
+        self._candidates: dict[int, Moment] = {}
+        self._busiest: tuple[float, Frame] | None = None
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return np.array(self._times, np.float64)
+
+    @property
+    def activity(self) -> NDArray[np.float32]:
+        """The share of each frame that is foreground."""
+        return np.array(self._activity, np.float32)
+
+    def keep_plate(self, plate: Image) -> None:
+        if self._pictured:
+            self.plate = thumbnail(plate, PLATE, self._pixel_aspect)
+
+    def watch(self, frame: Frame) -> None:
+        self._times.append(frame.time)
+        self._activity.append(np.count_nonzero(frame.mask) / frame.mask.size)
+        if frame.cut:
+            self.cuts.append(frame.index)
+        if not self._pictured:
+            return
+        busier = self._busiest is None or self._activity[-1] > self._busiest[0]
+        if busier and not isinstance(frame, Placeholder):
+            self._busiest = self._activity[-1], frame
+        if self._bin(frame.index + 1) != self._bin(frame.index):
+            self._keep_busiest()
+
+    def episodes(self) -> list[Episode]:
+        first, times, shares = self._whole.start, self.times, self.activity
+        active = np.flatnonzero(shares)
+        # In a time lapse the frames themselves may be further apart than a pause.
+        pauses = (np.diff(active) > 1) & (np.diff(times[active]) > PAUSE)
+        return [
+            Episode(
+                first + int(run[0]),
+                first + int(run[-1]),
+                round(float(times[run[0]]), 6),
+                round(float(times[run[-1]]), 6),
+                round(float(shares[run].max()), 8),
+            )
+            for run in np.split(active, np.flatnonzero(pauses) + 1)
+            if len(run)
+        ]
+
+    def moments(self) -> list[Moment]:
+        """The busiest frames that are not close to a busier one, in order of time."""
+        self._keep_busiest()
+        gap = len(self) / (1.5 * MOMENTS)
+        chosen: list[Moment] = []
+        for candidate in sorted(self._candidates.values(), key=lambda moment: -moment.activity):
+            if all(abs(candidate.index - moment.index) >= gap for moment in chosen):
+                chosen.append(candidate)
+        return sorted(chosen[:MOMENTS], key=lambda moment: moment.index)
+
+    def save(self, path: Path) -> None:
+        self._keep_busiest()
+        arrays: dict[str, Any] = {"times": self.times, "shares": self.activity, "cuts": self.cuts}
+        if self.plate is not None:
+            arrays["plate"] = self.plate
+        if moments := list(self._candidates.values()):
+            arrays |= {name: [getattr(moment, name) for moment in moments] for name in _FIELDS}
+        np.savez(path, **arrays)
+
+    def extend(self, path: Path) -> None:
+        """Go on as if it had watched the frames that were saved in `path`."""
+        with np.load(path, allow_pickle=False) as saved:
+            self._times.extend(saved["times"].tolist())
+            self._activity.extend(saved["shares"].tolist())
+            self.cuts += saved["cuts"].tolist()
+            self.plate = saved.get("plate", self.plate)
+            for index, time, activity, *pictures in zip(
+                *(saved.get(name, ()) for name in _FIELDS), strict=True
+            ):
+                self._consider(Moment(int(index), float(time), float(activity), *pictures))
+
+    def _bin(self, index: int) -> int:
+        return (index - self._whole.start) * BINS // len(self._whole)
+
+    def _keep_busiest(self) -> None:
+        if self._busiest is None:
+            return
+        (activity, frame), self._busiest = self._busiest, None
+        image, background, coverage = (
+            thumbnail(picture, THUMBNAIL, self._pixel_aspect)
+            for picture in (frame.image, frame.background, frame.mask)
+        )
+        # Any coverage counts, or a small object would vanish from a large frame.
+        self._consider(Moment(frame.index, frame.time, activity, image, background, coverage > 0))
+
+    def _consider(self, moment: Moment) -> None:
+        rival = self._candidates.get(self._bin(moment.index))
+        if rival is None or moment.activity > rival.activity:
+            self._candidates[self._bin(moment.index)] = moment
+
+
+def saved_times(path: Path) -> list[float]:
+    """The times of the frames whose highlights were saved in `path`."""
+    with np.load(path, allow_pickle=False) as saved:
+        return list(saved["times"].tolist())

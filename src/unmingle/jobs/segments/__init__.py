@@ -1,0 +1,1 @@
+"""A video in segments: the tasks of workers, their schedule, and what they leave on disk."""

@@ -1,0 +1,186 @@
+"""A worker's part in a video run: outline the recording, fit a chunk, separate a segment, join.
+
+Each task reads and writes files, and takes and returns only a few small values.
+"""
+
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from uuid import UUID, uuid4
+
+from unmingle.cpu import serial_blas
+from unmingle.errors import Loss, TruncatedInputError
+from unmingle.jobs.executors.workers import Worker
+from unmingle.jobs.folder import staged
+from unmingle.jobs.outputs import load_outputs
+from unmingle.jobs.outputs.base import Consumer
+from unmingle.jobs.placeholders import with_placeholders
+from unmingle.jobs.record import RunLog
+from unmingle.jobs.report.highlights import Highlights, saved_times
+from unmingle.jobs.segments.checkpoints import CheckpointStore, Segment
+from unmingle.jobs.segments.shots import ShotStore
+from unmingle.jobs.text import printable
+from unmingle.jobs.workspace import new_folder
+from unmingle.media.threads import serial_media
+from unmingle.progress import Progress
+from unmingle.video import Frame, Separation
+
+HIGHLIGHTS = "highlights.npz"
+
+BACKLOG = 8
+"""Frames that may wait for a consumer: enough to ride out a key frame, few enough for 8K."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What opening a recording tells of its run."""
+
+    file_names: dict[str, str]
+    frames: range
+    segments: list[range]
+    chunks: Sequence[range]
+    """Those that one worker can fit ahead for the others."""
+    shape: tuple[int, ...]
+    """Of the whole recording, with the number of its frames first."""
+    dtype: str
+    pixel_aspect: Fraction
+    log: RunLog
+
+
+@dataclass(frozen=True)
+class VideoTasks:
+    """The tasks of one run. A worker keeps the recording open from one of them to the next."""
+
+    open_separation: Callable[[Progress], Separation]
+    outputs: Collection[str]
+    threads: int | None
+    run: UUID = field(default_factory=uuid4)
+    """Keeps a worker that outlives this run from serving the next with what it has open."""
+
+    def outline(self, segment_length: int | None, worker: Worker) -> Outline:
+        with self._working(log := RunLog()), log.timing("opening"):
+            separation = self._open(worker)
+        clip = separation.clip
+        return Outline(
+            {name: output.file_name(clip) for name, output in load_outputs(self.outputs).items()},
+            separation.frames,
+            separation.plan.segments(segment_length),
+            separation.plan.chunks if separation.can_fit_ahead else (),
+            (len(clip.times), *clip.shape),
+            clip.dtype.name,
+            clip.pixel_aspect,
+            log,
+        )
+
+    def fit(self, staging: Path, chunk: range, worker: Worker) -> RunLog:
+        """Fit a chunk's backgrounds for whichever workers will need them."""
+        with self._working(log := RunLog()), log.timing("planning"):
+            ShotStore(staging).put(chunk, self._open(worker).fit_chunk(chunk))
+        return log
+
+    def separate(
+        self, staging: Path, checkpoints: CheckpointStore, frames: range, worker: Worker
+    ) -> Segment:
+        """Write these frames of every output, and keep them as a checkpoint."""
+        log, folder, shots, plate = RunLog(), new_folder(staging), ShotStore(staging), None
+        with self._working(log), ExitStack() as parts:
+            with log.timing("opening"):
+                separation = self._open(worker)
+            clip, whole = separation.clip, separation.frames
+            highlights = Highlights(whole, clip.pixel_aspect, pictured="report" in self.outputs)
+            if frames.start == whole.start:
+                with log.timing("planning"):
+                    plate = separation.opening(shots)[0].plate
+                    highlights.keep_plate(plate)
+            consumers: dict[str, Consumer] = {}
+            for name, output in load_outputs(self.outputs).items():
+                part = output.open_part(staged(folder, output.file_name(clip)), clip, plate)
+                with log.timing(name):
+                    if consume := parts.enter_context(part):
+                        consumers[name] = consume
+            consumers["report"] = highlights.watch
+            stream = with_placeholders(separation, frames, shots)
+            lost = self._write(stream, whole, consumers, log, worker.progress)
+            highlights.save(folder / HIGHLIGHTS)
+        segment = Segment(len(highlights), lost, log)
+        checkpoints.put(frames, folder, segment)
+        return segment
+
+    def _write(
+        self,
+        stream: Generator[Frame],
+        whole: range,
+        consumers: dict[str, Consumer],
+        log: RunLog,
+        progress: Progress,
+    ) -> tuple[Loss, ...]:
+        """Give every frame to every consumer. Returns the frames that were lost."""
+        with ExitStack() as stack:
+            writers = [log.timing(name)(consume) for name, consume in consumers.items()]
+            if self.threads != 1:
+                writers = [stack.enter_context(writer_thread(write)) for write in writers]
+            # Closing the stream stops its threads at once if an output fails.
+            stack.enter_context(closing(stream))
+            next_frame = log.timing("separating")(partial(next, stream, None))
+            try:
+                while frame := next_frame():
+                    for finding in frame.findings:
+                        log.warn(finding.message)
+                    with log.timing("waiting_for_outputs"):
+                        for write in writers:
+                            write(frame)
+                    progress("Separating", frame.index + 1 - whole.start, len(whole))
+            except TruncatedInputError as error:
+                return tuple(replace(x, files=tuple(map(printable, x.files))) for x in error.lost)
+        return ()
+
+    def _open(self, worker: Worker) -> Separation:
+        def planning(stage: str, done: int, total: int) -> None:
+            if stage == "Planning":  # Its count of separated frames starts again with each segment.
+                worker.progress(stage, done, total)
+
+        return worker.keep_open(self.run, partial(self.open_separation, planning))
+
+    @contextmanager
+    def _working(self, log: RunLog) -> Iterator[None]:
+        """Note warnings. One thread means one core, so that workers do not crowd each other."""
+        with log.catching_warnings(), ExitStack() as stack:
+            if self.threads == 1:
+                stack.enter_context(serial_blas)
+                stack.enter_context(serial_media())
+            yield
+
+
+def join(name: str, file_name: str, segments: list[Path], staging: Path, worker: Worker) -> None:
+    """Make one output of its parts in the folders `segments`."""
+    worker.release()
+    times = (time for segment in segments for time in saved_times(segment / HIGHLIGHTS))
+    parts = [staged(segment, file_name) for segment in segments]
+    load_outputs([name])[name].join(parts, staged(staging, file_name), times)
+
+
+@contextmanager
+def writer_thread(consume: Consumer) -> Iterator[Consumer]:
+    """Give a function that hands frames to `consume`, in order, and waits when it falls behind.
+
+    The consumer's error is raised on the caller's thread. It has stopped when the block ends.
+    """
+    pending: deque[Future[None]] = deque()
+    thread = ThreadPoolExecutor(1, thread_name_prefix="unmingle-output")
+
+    def hand_over(frame: Frame) -> None:
+        if len(pending) == BACKLOG:
+            pending.popleft().result()
+        pending.append(thread.submit(consume, frame))
+
+    try:
+        yield hand_over
+        for future in pending:
+            future.result()
+    finally:
+        thread.shutdown(cancel_futures=True)
