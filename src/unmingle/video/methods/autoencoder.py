@@ -4,14 +4,14 @@ from concurrent.futures import Executor
 from typing import Any
 
 from unmingle.decomposition import Decomposition
-from unmingle.solvers import decompose
-from unmingle.solvers.loop import iteration_budget
 from unmingle.video.footage import Samples
 from unmingle.video.grid import Floats
-from unmingle.video.methods.rpca import MatrixMethod, as_rows
+from unmingle.video.methods.rpca import MatrixMethod, as_rows, decompose_some_pixels
 
-MOST_RANK = 16  # With a larger code, it would memorise what moves in the samples.
-STEPS = 100  # Left to stop by itself, it would take ten times as many.
+# A shot has far fewer samples than pixels, so a larger network or a longer fit would memorise
+# what moves in them.
+SAMPLES_PER_RANK = 6
+HIDDEN, STEPS = (16,), 100
 
 
 class AutoencoderMethod(MatrixMethod):
@@ -26,9 +26,12 @@ class AutoencoderMethod(MatrixMethod):
         X = as_rows(samples.own)
         if min(X.shape) < 2:
             return None
-        with iteration_budget():  # The size of the code is the rank that robust PCA finds.
-            rank = min(max(decompose(X, max_iter=STEPS).rank, 1), MOST_RANK, min(X.shape) - 1)
-        return RobustAutoencoder(rank, steps=STEPS, device=self.options.device).fit(X)
+        rank = max(
+            min(decompose_some_pixels(X).rank, len(X) // SAMPLES_PER_RANK, X.shape[1] - 1), 1
+        )
+        return RobustAutoencoder(rank, hidden=HIDDEN, steps=STEPS, device=self.options.device).fit(
+            X
+        )
 
     def decompose(self, X: Floats, model: Any) -> Decomposition | None:
         from unmingle.nn.devices import serial

@@ -3,12 +3,13 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unmingle.decomposition import Decomposition
-from unmingle.solvers import pcp, ref_rpca
+from unmingle.solvers import decompose, pcp, ref_rpca
 from unmingle.solvers.loop import iteration_budget
 from unmingle.video.background import Background
 from unmingle.video.background.detail import DetailSource
@@ -26,6 +27,8 @@ WINDOW_PIXELS = 64_000_000  # At the frames' full size, which shortens the windo
 # or so. A small window gets more.
 FEWEST_ITERATIONS, MOST_ITERATIONS = 50, 1000
 WORK = 300_000_000  # Entries times iterations.
+PROBES = 4096
+LEAST_NOISE = 1e-3  # Of the values' spread. The weights follow it, and set the length of a step.
 MEDIAN_SQUARE = 0.455  # Of a standard normal variable.
 
 
@@ -57,11 +60,21 @@ class PCP(MatrixMethod):
 
 class RefRPCA(MatrixMethod):
     def decompose(self, X: Floats, model: None) -> Decomposition | None:
-        return _solve(ref_rpca, X)
+        # Left to itself, it would measure the noise on every pixel, for longer than it solves.
+        wide = len(X) > 1 and X.shape[1] > PROBES
+        noise = max(decompose_some_pixels(X).noise, LEAST_NOISE * float(X.std())) if wide else 0
+        return _solve(partial(ref_rpca, noise=noise or None), X)
 
 
 def as_rows(images: Any) -> Floats:
     return np.asarray(images, np.float32).reshape(len(images), -1)
+
+
+def decompose_some_pixels(X: Floats) -> Decomposition:
+    """The rank and the noise of frames, from at most `PROBES` of their values."""
+    columns = np.random.default_rng(0).permutation(X.shape[1])[:PROBES]
+    with iteration_budget():
+        return decompose(X[:, np.sort(columns)], max_iter=2 * FEWEST_ITERATIONS)
 
 
 def _solve(solver: Callable[..., Decomposition], X: Floats) -> Decomposition | None:
