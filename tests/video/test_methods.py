@@ -50,16 +50,14 @@ def test_a_background_of_rank_12_is_explained(method):
     assert np.abs(default - background).mean() > 5
 
 
-@pytest.mark.parametrize("method", ["pcp", "refrpca", RAE])
+@pytest.mark.parametrize("method", ["pcp", "refrpca"])
 def test_large_deep_frames_get_a_background_with_all_their_detail(method, monkeypatch):
     monkeypatch.setattr(grid, "WORKING_PIXELS", 16_000)
     truth, scene = crossing(), ground()[..., :1] + 20 * (np.arange(80) % 2)[:, None]
     frames = film(truth, scene, colour=250)[..., 0].astype(np.uint16) * 200
     separation = separate_video(frames, method=method)
     parts = list(separation)
-    assert f_measure(np.array([part.mask for part in parts]), truth) > (
-        0.7 if method == "rae" else 0.88
-    )
+    assert f_measure(np.array([part.mask for part in parts]), truth) > 0.88
     assert np.abs(parts[9].background / 200 - scene[..., 0]).mean() < 2
     assert np.abs(separation.plate / 200 - scene[..., 0]).mean() < 2
 

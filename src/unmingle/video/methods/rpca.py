@@ -11,6 +11,7 @@ import numpy as np
 from unmingle.decomposition import Decomposition
 from unmingle.solvers import decompose, pcp, ref_rpca
 from unmingle.solvers.loop import iteration_budget
+from unmingle.solvers.structured import MIN_NOISE
 from unmingle.video.background import Background
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.model import THRESHOLD, Model
@@ -27,8 +28,7 @@ WINDOW_PIXELS = 64_000_000  # At the frames' full size, which shortens the windo
 # or so. A small window gets more.
 FEWEST_ITERATIONS, MOST_ITERATIONS = 50, 1000
 WORK = 300_000_000  # Entries times iterations.
-PROBES = 4096
-LEAST_NOISE = 1e-3  # Of the values' spread. The weights follow it, and set the length of a step.
+PROBES = 4096  # Values of a frame from which the rank and the noise are measured.
 MEDIAN_SQUARE = 0.455  # Of a standard normal variable.
 
 
@@ -62,7 +62,7 @@ class RefRPCA(MatrixMethod):
     def decompose(self, X: Floats, model: None) -> Decomposition | None:
         # Left to itself, it would measure the noise on every pixel, for longer than it solves.
         wide = len(X) > 1 and X.shape[1] > PROBES
-        noise = max(decompose_some_pixels(X).noise, LEAST_NOISE * float(X.std())) if wide else 0
+        noise = max(decompose_some_pixels(X).noise, MIN_NOISE * float(X.std())) if wide else 0
         return _solve(partial(ref_rpca, noise=noise or None), X)
 
 
