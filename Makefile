@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint weights
+.PHONY: demo test lint reference weights
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
@@ -19,6 +19,9 @@ lint: .venv/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.developing
+	$(BIN)/python docs/build_reference.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -7,7 +7,7 @@ from unmingle.prox import Array
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """``X = low_rank + sparse + residual``, each of the input's kind, shape and precision."""
+    """``X = low_rank + sparse + residual``. Each part has the input's type, shape and precision."""
 
     low_rank: Array = field(repr=False)
     """L, with any gaps in the input filled."""
@@ -16,14 +16,16 @@ class Decomposition:
     residual: Array = field(repr=False)
     """``X − H₁L − H₂S``, the noise. It is zero at gaps."""
     left: Array = field(repr=False)
-    """(rows, rank), with orthonormal columns."""
+    """The left singular vectors of L, as the columns of a (rows, rank) matrix."""
     singular_values: Array = field(repr=False)
-    """(rank,), descending: L is ``left * singular_values @ right``, with frames flattened."""
+    """In descending order. L is ``left * singular_values @ right``, with its frames flattened."""
     right: Array = field(repr=False)
-    """(rank, columns), with orthonormal rows."""
+    """The right singular vectors of L, as the rows of a (rank, columns) matrix."""
     rank: int
+    """The rank of L."""
     noise: float
-    """The standard deviation of the dense noise, as estimated or, failing that, as left over."""
+    """The standard deviation of the dense noise: the solver's estimate, or else the residual's."""
     converged: bool
     """Whether the solver's test of optimality passed before its iteration limit."""
     iterations: int
+    """The number of iterations that the solver took."""

@@ -14,7 +14,15 @@ class InputError(UnmingleError, ValueError):
 
 @dataclass(frozen=True)
 class Loss:
-    """Consecutive frames that could not be read, with the times of the first and the last."""
+    """Consecutive frames that could not be read.
+
+    Attributes
+    ----------
+    first_frame, last_frame : int
+        The numbers of the first and the last lost frame, from 0.
+    start, end : float
+        The times of those two frames, in seconds.
+    """
 
     first_frame: int
     last_frame: int
@@ -27,16 +35,17 @@ class Loss:
 
     @property
     def frames(self) -> range:
+        """The numbers of all the lost frames."""
         return range(self.first_frame, self.last_frame + 1)
 
 
 class TruncatedInputError(InputError):
-    """A recording is damaged or breaks off. Raised after all that is sound has been yielded.
+    """A recording is damaged or breaks off. Raised after every intact frame has been yielded.
 
     Attributes
     ----------
-    lost
-        The frames of a clip that are missing.
+    lost : tuple
+        A `Loss` for each range of missing frames.
     """
 
     def __init__(self, message: str, lost: tuple[Loss, ...] = ()) -> None:

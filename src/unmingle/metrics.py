@@ -18,6 +18,11 @@ class Score:
 
     A ratio of nothing to nothing is 1: an empty mask raises no false alarm, and an empty scene
     holds nothing to miss. So F is 1 only without errors, and 0 with errors but no hits.
+
+    Attributes
+    ----------
+    hits, false_alarms, misses : int
+        The true positives, the false positives and the false negatives.
     """
 
     hits: int = 0
@@ -48,9 +53,10 @@ class Score:
 
 
 def score_masks(masks: NDArray[Any], truth: NDArray[Any]) -> Score:
-    """Compare one mask, or a stack of them, with labels of the same shape.
+    """Compare one mask, or a stack of them, with labels of the same shape, and return a `Score`.
 
-    Whatever is not zero in `masks` counts as flagged. Pixels labelled `UNSCORED` are left out.
+    Whatever is not zero in `masks` counts as flagged. `truth` holds this module's `BACKGROUND` (0),
+    `FOREGROUND` (1) and `UNSCORED` (2). Unscored pixels are left out.
     """
     if masks.shape != truth.shape:
         raise InputError(f"the masks have shape {masks.shape}, but the truth has {truth.shape}")

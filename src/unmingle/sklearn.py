@@ -42,7 +42,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ----------
     components_, mean_, explained_variance_, singular_values_, n_components_
         As in scikit-learn's `PCA`.
-    low_rank_, sparse_ : (n_samples, n_features)
+    low_rank_, sparse_ : array of shape (n_samples, n_features)
         The parts of the training data.
     noise_ : float
         The root mean square distance of the cleaned entries from the components.
@@ -101,14 +101,14 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return rows
 
     def outlier_score(self, X: Any) -> Floats:
-        """Return each row's root mean square residual over `noise_`. About 1 is ordinary."""
+        """Return the RMS residual of each row of X, divided by `noise_`. About 1 is ordinary."""
         centred = self._centred(X)
         squares = np.ma.masked_invalid((centred - self._project(centred) @ self.components_) ** 2)
         scores: Floats = np.sqrt(squares.mean(axis=1).filled(np.nan)) / self.noise_
         return scores
 
     def score_samples(self, X: Any) -> Floats:
-        """`outlier_score` negated, since scikit-learn gives abnormal rows the lower scores."""
+        """Return ``-outlier_score(X)``, since scikit-learn gives abnormal rows the lower scores."""
         return -self.outlier_score(X)
 
     def _centred(self, X: Any) -> Floats:

@@ -14,6 +14,8 @@ class Stems:
     """The two parts of a song. ``voice + music`` is the mix, and each has its shape and units."""
 
     voice: Samples = field(repr=False)
+    """The singing voice."""
     music: Samples = field(repr=False)
+    """Everything else."""
     rate: float
     """The sampling rate, in Hz."""

@@ -56,7 +56,7 @@ def _unmingle(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit code."""
+    """Run the command with `arguments`, by default ``sys.argv[1:]``, and return its exit code."""
     # Typer expands wildcards on Windows only if it is left to read the command line itself.
     if not (sys.argv[1:] if arguments is None else arguments):
         arguments = ["--help"]

@@ -30,14 +30,15 @@ class Denoised:
     """A restored image and its noise. ``image = clean + noise``, and all have one shape."""
 
     image: NDArray[Any] = field(repr=False)
+    """The input."""
     clean: NDArray[Any] = field(repr=False)
     """The restored image, in the input's dtype and with its alpha unchanged."""
     corrupted: Mask = field(repr=False)
-    """The samples that were taken for impulses."""
+    """A bool array, true at the samples that were classified as impulses."""
     kind: str
-    """"salt and pepper", "random values", both joined by "and", "hot pixels", or "none"."""
+    """One of "salt and pepper", "random values", both joined by "and", "hot pixels" or "none"."""
     share: float
-    """The share of the grey or colour samples that were taken for impulses."""
+    """The share of the grey or colour samples that are `corrupted`."""
 
     @cached_property
     def noise(self) -> NDArray[Any]:
@@ -47,7 +48,7 @@ class Denoised:
 
     @cached_property
     def mask(self) -> Mask:
-        """(H, W): the pixels of which any channel was taken for an impulse."""
+        """An (H, W) bool array, true at the pixels of which any channel is `corrupted`."""
         return np.asarray(reduce(np.logical_or, np.moveaxis(colour_channels(self.corrupted), 2, 0)))
 
 

@@ -39,7 +39,7 @@ _OPPONENT = (
 
 
 class FootageNet(nn.Module):
-    """Finds the foreground masks of consecutive frames, given a background for each.
+    """A small U-Net that finds the masks of consecutive frames, given a background for each.
 
     Parameters
     ----------

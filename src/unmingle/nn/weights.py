@@ -33,8 +33,9 @@ def save(network: Unfolded | FootageNet, path: FilePath) -> None:
     Parameters
     ----------
     network : RefRPCANet, Corona or FootageNet
+        The network to save.
     path : path
-        The safetensors file. It is replaced whole or not at all.
+        The safetensors file. It is replaced atomically.
     """
     name = next(name for name, kind in NETWORKS.items() if isinstance(network, kind))
     write_tensors(Path(path), network.state_dict(), {"network": name, "settings": network.settings})

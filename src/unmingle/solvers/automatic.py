@@ -40,7 +40,7 @@ def decompose(
     X : array, DataFrame or tensor of shape (n, m), or a stack of frames (n, ...)
         Real or complex data. NaN and masked entries are treated as missing. X is never changed.
     observed : bool array of X's shape, optional
-        False at further missing entries.
+        Marks further entries as missing, by being false there.
     tol : float
         Stop when L changes by less than this share, or by far less than its statistical error.
     max_iter : int

@@ -111,7 +111,7 @@ def ref_rpca(
     transition : matrix, sparse matrix or LinearOperator, optional
         P, which predicts a row of S from the one before. By default the identity.
     weights : array with the shape of a row of S, optional
-        q. By default 1.
+        q, which scales the penalties on each column of S. By default 1.
     low_rank_operator, sparse_operator, accelerate, tol
         As for `group_rpca`.
     X, rank_weight, noise, observed, max_iter, progress

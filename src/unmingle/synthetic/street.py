@@ -21,9 +21,9 @@ class LabelledFrame:
     """One frame and its ground truth."""
 
     image: NDArray[np.uint8]
-    """(H, W, 3) in RGB order."""
+    """The frame, as (H, W, 3) uint8 in RGB order."""
     truth: NDArray[np.uint8]
-    """(H, W), in the labels of `unmingle.metrics`. Shadows count as background."""
+    """The (H, W) labels, as `score_masks` takes them. Shadows count as background."""
     background: NDArray[np.uint8]
     """The empty street in this frame's light, without noise."""
 
@@ -37,7 +37,7 @@ class Street:
     frame_count : int
         The length. The same events happen at any length, so fewer frames make them faster.
     width : int
-        The width in pixels. The aspect ratio is 16:9.
+        The width in pixels, by default 640. The aspect ratio is 16:9.
     noise : float
         The standard deviation of the sensor's noise, in 8-bit counts.
     seed : int

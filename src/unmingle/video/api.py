@@ -61,30 +61,31 @@ def separate_video(
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
         A Dask, Zarr or xarray stack is read lazily, and its dimensions' names give their order.
     method : "lowrank", "pcp", "refrpca", "rae", "corona" or "refrpca-net"
-        The default projects each frame onto a low-rank background that is fitted to samples, and
-        the last two add a trained network. The others run that solver on the frames themselves.
+        The default projects each frame onto a low-rank background that is fitted to sample frames.
+        "corona" and "refrpca-net" add a trained network, which votes on each pixel. "pcp",
+        "refrpca" and "rae" run that solver on the frames themselves.
     quality : "normal" or "best"
-        The best draws a mask's edges along the picture's, and works at up to 1920 × 1080.
+        "best" aligns a mask's edges with the picture's, and works at up to 1920 × 1080.
     sensitivity : float, from 0.25 to 4
         Divides the thresholds: 2 finds objects of half the contrast, and more false ones.
     min_area : float
         Drop objects of fewer pixels. By default, only those with too little evidence go.
     ignore : bool array of shape (H, W), or boxes (x, y, width, height)
-        Where nothing is to be reported.
+        The regions in which nothing is reported.
     keep_shadows : bool
         Count shadows as foreground, and so also objects that only darken the background.
     absorb_after : float
         Seconds after which an object that rests joins the background. By default it never does.
     background : Background or path
-        Apply this one unchanged, instead of fitting any. Not for pcp, refrpca and rae.
+        A saved background to use, in place of fitting one. "pcp", "refrpca" and "rae" refuse it.
     start, end : float
         Use only the frames from `start` up to `end`, in seconds from the first.
     rate : float
-        Frames a second, for a source that has no times of its own.
+        Frames a second, for a folder, a stack, an array or a raw video stream.
     channel, series : int or str
         Which channel, and which position, of a source that has several: a number from 0, or a name.
     threads : int
-        Threads that separate. The result does not depend on them.
+        By default one for each core, up to 8. The result does not depend on it.
     weights : path
         A network that ``unmingle train`` wrote, in place of the one that is shipped.
     device : str
@@ -95,13 +96,13 @@ def separate_video(
     Returns
     -------
     Separation
-        Iterate over it for the frames. They are computed as they are asked for.
+        Iterate over it to get each `Frame`. The frames are computed as you iterate.
 
     Raises
     ------
     InputError
-        If the source or a setting cannot be used. A recording that is damaged yields all its sound
-        frames and then raises `TruncatedInputError`, which lists the others.
+        If the source or a setting cannot be used. A damaged recording yields all its intact
+        frames, and then raises `TruncatedInputError`, which lists the lost ones.
     """
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -144,9 +145,23 @@ def fit_background(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Background:
-    """Fit one background to a recording of one view, to save it or to apply it to others.
+    """Fit one background to a recording, to save it or to apply it to other recordings.
 
-    The parameters are those of `separate_video`. The scene need not be empty.
+    The scene need not be empty. Only sample frames are read, so damage is not reported.
+
+    Parameters
+    ----------
+    source, start, end, quality, sensitivity, rate, channel, series, threads, progress
+        As for `separate_video`.
+
+    Returns
+    -------
+    Background
+
+    Raises
+    ------
+    InputError
+        If the source or a setting cannot be used, or if there is a cut between `start` and `end`.
     """
     check_numbers(sensitivity, 0, threads)
     fineness, report = _fineness(quality), progress or silent

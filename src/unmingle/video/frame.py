@@ -36,9 +36,9 @@ class Frame:
     time: float
     """Seconds from the source's first frame."""
     image: Image = field(repr=False)
-    """(H, W) or (H, W, 3) in RGB order."""
+    """The frame itself, as (H, W) or as (H, W, 3) in RGB order."""
     mask: Mask = field(repr=False)
-    """(H, W), true on the foreground."""
+    """An (H, W) bool array, true on the foreground."""
     cut: bool = False
     """Whether a new shot, with a background of its own, begins with this frame."""
     findings: tuple[Finding, ...] = field(default=(), repr=False)
@@ -68,17 +68,17 @@ class Frame:
 
     @cached_property
     def alpha(self) -> Floats:
-        """(H, W) from 0 to 1: the mask with soft edges."""
+        """The mask with soft edges: the share of each pixel that an object covers, from 0 to 1."""
         return coverage(self.image, self.background, self.mask)
 
     @property
     def cutout(self) -> Image:
-        """(H, W, 4): the foreground with transparency, as straight RGBA in the image's dtype."""
+        """The foreground with transparency, as (H, W, 4) straight RGBA in the image's dtype."""
         return cut_out(self.image, self.background, self.alpha)
 
     @property
     def objects(self) -> list[Object]:
-        """The mask's connected regions, the largest first."""
+        """An `Object` for each connected region of the mask, the largest first."""
         return find_objects(self.mask)
 
     @property

@@ -35,18 +35,19 @@ ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be
 class LiveSeparator:
     """Gives each frame's mask at once, from that frame and the earlier ones alone.
 
-    It keeps samples of the last few thousand frames, and fits its background to them again from
-    time to time. It starts afresh when the view changes.
+    This is the default method without look-ahead, for a live camera. It keeps samples of the last
+    few thousand frames, and refits its background to them at least every 250 frames. It starts
+    afresh after a cut.
 
     Parameters
     ----------
     sensitivity, min_area, ignore, keep_shadows, threads
         As for `separate_video`.
     background : Background or path
-        Use this one unchanged, and learn nothing.
+        A saved background to use unchanged. Nothing is then learned from the frames.
     wait : bool
-        If true, a frame that is due a new background waits for it, and the masks depend on the
-        frames alone. If false, the fit runs beside the frames, and the last background serves.
+        If true, a call waits while the background is refitted, so the masks are reproducible. If
+        false, the fit runs on another thread, and calls use the old background until it ends.
     """
 
     def __init__(
@@ -72,7 +73,10 @@ class LiveSeparator:
         self._forget()
 
     def __call__(self, frame: NDArray[Any]) -> Mask:
-        """The (H, W) mask of an (H, W) or RGB (H, W, 3) frame, which the caller may then reuse."""
+        """Return the (H, W) bool mask of the next `frame`, which is (H, W) or (H, W, 3).
+
+        Every frame must have the shape and dtype of the first. The caller may reuse its buffer.
+        """
         reduced = self._reduce(np.asarray(frame))
         if self._given is None:
             self._learn(reduced)

@@ -99,7 +99,7 @@ class Separation:
         return background.plate
 
     def part(self, frames: range) -> Generator[Frame]:
-        """Some consecutive frames, exactly as iterating over all of them would give them."""
+        """Yield a range of `frames`, by their numbers, exactly as a full iteration gives them."""
         with closing(self.stream(frames)) as stream:
             for frame in stream:
                 self._warn(frame.findings)

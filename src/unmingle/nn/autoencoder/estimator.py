@@ -36,10 +36,10 @@ class _Fitted:
 
 @dataclass(eq=False)
 class RobustAutoencoder:
-    """Two autoencoders that split one matrix into ``L + S``, with no training data.
+    """An autoencoder that splits one matrix into ``L + S``, with no other training data.
 
     After Pu, Panagakis and Pantic, "Learning low rank and sparse models via robust autoencoders".
-    They minimise ``½‖X − L − S‖² + λ‖S‖₁``, where each row of L has passed through `rank` numbers.
+    It minimises ``½‖X − L − S‖² + λ‖S‖₁``, where each row of L has passed through `rank` numbers.
 
     Parameters
     ----------
@@ -92,7 +92,10 @@ class RobustAutoencoder:
 
     @classmethod
     def paper(cls, rank: int = 8, **changes: Any) -> Self:
-        """Build the published form: two plain autoencoders, each applied once."""
+        """Build the published form: two plain autoencoders, each applied once.
+
+        `rank` and any other `changes` are passed on to the constructor.
+        """
         return replace(cls(rank, hidden=(), sparse="network", shortcut=False, passes=1), **changes)
 
     def fit(self, X: Any, *, observed: Any = None, progress: Callback | None = None) -> Self:

@@ -87,7 +87,7 @@ def _published_threshold(share: Tensor, x: Tensor) -> Tensor:
 
 
 class Unfolded(nn.Module):
-    """A stack of layers that splits clips into a low-rank part and a sparse part."""
+    """The stack of layers behind `Corona` and `RefRPCANet`. Call one to run `forward`."""
 
     def __init__(
         self, depth: int, shrink: Callable[[], nn.Module], architecture: Architecture, **own: Any
@@ -108,6 +108,7 @@ class Unfolded(nn.Module):
         Parameters
         ----------
         clips : tensor of shape (batch, T, H, W)
+            Grey frames, which must be finite.
         low_rank : tensor with four axes that broadcasts against `clips`, optional
             A first estimate of L.
         """

@@ -16,7 +16,7 @@ from unmingle.solvers.problem import check_choice
 class Corona(Unfolded):
     """CORONA, the convolutional robust PCA network of Solomon et al., for real or complex clips.
 
-    Its layers are equation (5) of Van Luong et al.
+    Its layers are equation (5) of Van Luong et al. The first of each set of choices is the default.
 
     Parameters
     ----------
@@ -44,7 +44,10 @@ class Corona(Unfolded):
 
     @classmethod
     def paper(cls, depth: int = 4, shrinkage: Shrinkage = "group", **changes: Any) -> Self:
-        """Build the published form: a random start, parallel updates and sigmoid thresholds."""
+        """Build the published form: a random start, parallel updates and sigmoid thresholds.
+
+        `depth`, `shrinkage` and any other `changes` are passed on to the constructor.
+        """
         return cls(depth, shrinkage, **PAPER | changes)
 
 
@@ -56,9 +59,11 @@ class RefRPCANet(Unfolded):
     Parameters
     ----------
     reference : {"both", "previous", "dense", "none"}
-        P is a convolution of both neighbours or of the frame before, the paper's matrix, or absent.
+        How P predicts a frame's S: by a convolution of both neighbouring frames, by one of the
+        previous frame, or by the paper's dense matrix. With "none", there is no reference.
     reweighting : {"evidence", "pixel", "none"}
-        q is computed from the data, is the paper's learned weight for each pixel, or is 1.
+        How the weights q of the sparse step are found. "evidence" computes them from the data,
+        "pixel" learns one for each pixel as the paper does, and "none" sets them to 1.
     frame_size : (H, W), optional
         Needed by "dense" and "pixel", which tie the network to one size.
     depth, start, order, thresholds, spectrum
@@ -90,7 +95,10 @@ class RefRPCANet(Unfolded):
 
     @classmethod
     def paper(cls, depth: int = 4, frame_size: tuple[int, int] = (32, 32), **changes: Any) -> Self:
-        """Build the published form: as `Corona.paper`, with a dense P and a q for each pixel."""
+        """Build the published form: as `Corona.paper`, with a dense P and a q for each pixel.
+
+        `depth`, `frame_size` and any other `changes` are passed on to the constructor.
+        """
         published: dict[str, Any] = PAPER | {"reference": "dense", "reweighting": "pixel"}
         return cls(depth, frame_size=frame_size, **(published | changes))
 

@@ -26,15 +26,15 @@ KIND, FORMAT = "background", 1
 
 
 class Background:
-    """The empty scene of one view, with the ways in which its light varies.
+    """An image of the empty scene, with a low-rank model of how it varies, and its noise level.
 
     It comes from `fit_background` or `Background.load`. Give it to `separate_video` or
-    `LiveSeparator` to apply it to other recordings of the same view.
+    `LiveSeparator` to apply it to other recordings from the same camera position.
 
     Attributes
     ----------
     shape, dtype
-        Those of the frames that it was fitted to.
+        Those of the frames that it was fitted to. It applies only to frames that have the same.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class Background:
         return type(self), arguments, {"shaking": self.shaking}
 
     def save(self, path: FilePath) -> None:
-        """Write a NumPy ``.npz`` archive, whole or not at all."""
+        """Write a NumPy ``.npz`` archive to `path`. The file is replaced atomically."""
         fit, levels, detail = self.model.fit, self.model.levels, self._gathered()
         facts = {"shape": self.shape, "dtype": self.dtype.name, "shaking": self.shaking}
         facts |= {"black": levels.black, "step": levels.step}
@@ -96,7 +96,7 @@ class Background:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Read what `save` wrote."""
+        """Return the background that `save` wrote to `path`. A bad file raises `InputError`."""
         facts, arrays = read_archive(path, KIND, FORMAT)
         try:
             shape, dtype = tuple(map(int, facts["shape"])), np.dtype(facts["dtype"])

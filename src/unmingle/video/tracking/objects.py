@@ -11,7 +11,17 @@ from unmingle.video.grid import Mask
 
 @dataclass(frozen=True)
 class Object:
-    """A connected region, in pixels from the frame's top left one."""
+    """A connected region of a mask. Positions are in pixels from the frame's top left pixel.
+
+    Attributes
+    ----------
+    x, y, width, height : int
+        The bounding box.
+    centre_x, centre_y : float
+        The centroid.
+    area : int
+        The number of pixels.
+    """
 
     x: int
     y: int
