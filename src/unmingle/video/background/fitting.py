@@ -65,16 +65,12 @@ def fit_design(
         if rank != RANKS[-1]:
             fit = regress(list(thumbnails), Levels(0, 1), design, pool)
             flat = fit.images.reshape(len(fit.images), -1)
-            np.matmul(
-                design.temporal_basis * gains[:, None],
-                flat,
-                out=backgrounds.reshape(len(gains), -1),
-            )
+            basis = design.temporal_basis * gains[:, None]
+            np.matmul(basis, flat, out=backgrounds.reshape(len(gains), -1))
             # An object that was missed inflates the variance, but hardly the median.
             scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * residual_size(1 / 2))
-    design.weights[find_small_objects(samples, levels, gains, design.weights, pool)] = (
-        OCCLUDED_WEIGHT
-    )
+    small = find_small_objects(samples, levels, gains, design.weights, pool)
+    design.weights[small] = OCCLUDED_WEIGHT
     return design
 
 

@@ -18,9 +18,9 @@ BAND_VALUES = 2**18  # Values regressed at a time, so that they stay in the cach
 
 @dataclass(frozen=True)
 class Design:
-    """What the samples of a shot have in common. Sample n is modelled as
+    """What the samples of a shot have in common: the design of the regression.
 
-    ``gains[n] * Σₖ temporal_basis[n, k] * images[k]``, where column 0 of the basis is 1.
+    Sample n is ``gains[n] * Σₖ temporal_basis[n, k] * images[k]``. Column 0 of the basis is 1.
     """
 
     gains: Floats

@@ -1,4 +1,4 @@
-"""Where a recording cuts to another shot, and whether its camera keeps moving."""
+"""Shot boundaries, and whether the camera pans or zooms."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -47,14 +47,12 @@ def find_cuts(
     for split in range(2, len(images) - 1):
         before = slice(max(split - COMPARED, first), split)
         if split - first < 2 or (similarity[:, before, split].max(axis=1) > CHANGED).all():
-            continue  # No similarity is above 1, so that sample is of the same view.
-        # A few samples of a transition may come before the new view settles.
+            continue  # No similarity is above 1, so that sample is of the same shot.
+        # A few samples of a transition may come before the new shot settles.
         starts = range(split, min(split + COMPARED, len(images) - 1))
         if any(is_cut(before, start) for start in starts):
-            shot, between = (
-                ShotSignature(signatures[before]),
-                range(indices[split - 1] + 1, indices[split]),
-            )
+            shot = ShotSignature(signatures[before])
+            between = range(indices[split - 1] + 1, indices[split])
             changed = (each.index for each in read(between) if shot.excludes(signature(each.image)))
             cuts.append(next(changed, indices[split]))
             first = split
@@ -85,7 +83,6 @@ def camera_moves(
             transform = keypoints.register(other)
         if transform is not None and displacement(transform, one.shape) > DRIFT * size:
             # On a plain ground an object has all the corners, but little of the picture.
-            moves += (
-                shot.similarity_to(signature(warp(other, transform, back=True)))[0] > 2 * TEXTURED
-            )
+            aligned = warp(other, transform, back=True)
+            moves += shot.similarity_to(signature(aligned))[0] > 2 * TEXTURED
     return bool(moves >= 2)

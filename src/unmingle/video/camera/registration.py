@@ -37,9 +37,8 @@ class Keypoints:
         contrast = _local_contrast(image)
         apart = np.sqrt(contrast.size / CORNERS) / 2
         corners = cv2.goodFeaturesToTrack(contrast, CORNERS, 0.02, apart, blockSize=5)
-        return cls(
-            contrast, np.array([] if corners is None else corners, np.float32).reshape(-1, 2)
-        )
+        points = np.array([] if corners is None else corners, np.float32)
+        return cls(contrast, points.reshape(-1, 2))
 
     def register(self, image: NDArray[Any]) -> Affine | None:
         """The transform from this picture to `image`, or None if too few corners agree on one."""
@@ -48,9 +47,8 @@ class Keypoints:
         contrast = _local_contrast(image)
         transform = self._follow(contrast, (0, 0))
         if transform is None:  # The shift may be too large for optical flow.
-            shift, _ = cv2.phaseCorrelate(
-                self.contrast - np.float32(128), contrast - np.float32(128)
-            )
+            middle = np.float32(128)
+            shift, _ = cv2.phaseCorrelate(self.contrast - middle, contrast - middle)
             transform = self._follow(contrast, shift)
         return rescale(transform, Grid(*contrast.shape), Grid(*image.shape[:2]))
 

@@ -47,9 +47,8 @@ class ShotSignature:
 
     def similarity_to(self, other: Signature) -> Floats:
         """At each size, to the closest of the shot's pictures."""
-        return np.array(
-            [(own @ one).max() for own, one in zip(self._signatures, other, strict=True)]
-        )
+        sizes = zip(self._signatures, other, strict=True)
+        return np.array([(own @ one).max() for own, one in sizes])
 
     def excludes(self, other: Signature) -> bool:
         return differ(self.similarity, self.similarity_to(other))

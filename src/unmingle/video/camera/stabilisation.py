@@ -46,25 +46,21 @@ class Stabiliser:
             for probe, transform in zip(probes, transforms, strict=True)
             if transform is not None
         ]
-        before, after = (
-            ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned)
-        )
+        before = ShotSignature(list(map(signature, probes))).similarity[0]
+        after = ShotSignature(list(map(signature, aligned))).similarity[0]
         # Otherwise it was an object or a stream that moved.
         return cls.on(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
 
     def register(self, frame: NDArray[Any]) -> Affine | None:
         transform = self.keypoints.register(frame)
-        near = transform is not None and displacement(transform, frame.shape) < FARTHEST * max(
-            frame.shape
-        )
-        return transform if near else None
+        if transform is None or displacement(transform, frame.shape) >= FARTHEST * max(frame.shape):
+            return None
+        return transform
 
 
 def is_shaking(transforms: Sequence[Affine | None], shape: tuple[int, ...]) -> bool:
     """Whether frames with these transforms are worth aligning."""
-    distances = [
-        0 if transform is None else displacement(transform, shape) for transform in transforms
-    ]
+    distances = [0 if each is None else displacement(each, shape) for each in transforms]
     return bool(np.quantile(distances, 5 / 6) > SHAKING)
 
 
@@ -84,10 +80,9 @@ class SelectiveStabiliser:
         if not self._patches.size or self._match(frame) > IN_PLACE:
             return None
         transform = self._stabiliser.register(frame)
-        restored = is_shaking([transform], frame.shape) and self._match(
-            warp(frame, transform, back=True)
-        )
-        return transform if restored > IN_PLACE else None
+        if not is_shaking([transform], frame.shape):
+            return None
+        return transform if self._match(warp(frame, transform, back=True)) > IN_PLACE else None
 
     def _match(self, frame: NDArray[Any]) -> float:
         return float(np.sum(self._pattern(frame) * self._expected))
