@@ -115,7 +115,7 @@ def adapt(options: Namespace) -> list[Row]:
 
 
 def sequences(options: Namespace) -> list[Path]:
-    folders = sorted((options.data / "video/labelled").iterdir())
+    folders = sorted((options.data / "video" / options.set).iterdir())
     return [one for one in folders if not options.sequences or one.name in options.sequences]
 
 
@@ -174,6 +174,7 @@ if __name__ == "__main__":
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
     option("--methods", nargs="*", default=[*METHODS, "best", "live"])
+    option("--set", default="labelled", help="the folder of sequences under DATA/video")
     option("--sequences", nargs="*", help="to score; by default all")
     option("--weights", type=Path, help="for the one network in --methods")
     option("--peers", nargs="*", default=list(PEERS), choices=PEERS)
