@@ -3,12 +3,13 @@
 import os
 import re
 import stat
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from unmingle.errors import InputError
+from unmingle.errors import InputError, UnmingleWarning
 
 FilePath = str | os.PathLike[str]
 
@@ -45,3 +46,8 @@ def first_bytes(file: BinaryIO, count: int = 64) -> bytes:
     start = file.read(count)
     file.seek(0)
     return start
+
+
+def warn(source: FilePath, message: str) -> None:
+    """Give a reason to doubt what is read from `source`."""
+    warnings.warn(f"{source}: {message}", UnmingleWarning, stacklevel=2)

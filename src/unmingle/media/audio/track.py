@@ -1,7 +1,6 @@
 """Compressed sound, and the sound tracks of videos, through FFmpeg."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,14 +15,14 @@ from av.stream import Disposition, Stream
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from unmingle.errors import InputError, UnmingleWarning
+from unmingle.errors import InputError
 from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error, name_times
 from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
 from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
 from unmingle.media.audio.packets import Packets
 from unmingle.media.audio.timeline import ROUNDING, Timeline
 from unmingle.media.container import ANY_METADATA, open_container
-from unmingle.media.files import open_input
+from unmingle.media.files import open_input, warn
 from unmingle.media.truncation import ends_early, splits_packet
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.
@@ -99,23 +98,20 @@ class Track:
 
     def read(self) -> Iterator[NDArray[np.float32]]:
         """All the sound there is. Raises at the end if some was lost."""
-        decoder, timeline = self._decoder, self._timeline
+        path, decoder, timeline = self._path, self._decoder, self._timeline
         yield from timeline.place(decoder.runs())
         if self._keeps_lead:
-            self._warn(f"the picture starts {self._lead:.2f} s into the sound")
+            warn(path, f"the picture starts {self._lead:.2f} s into the sound")
         elif self._lead > _SLACK:
-            self._warn(f"the {self._lead:.2f} s of sound before the first picture are left out")
+            warn(path, f"the {self._lead:.2f} s of sound before the first picture are left out")
         if timeline.gaps:
-            self._warn(f"has no sound from {name_times(timeline.gaps)}; silence fills the time")
+            warn(path, f"has no sound from {name_times(timeline.gaps)}; silence fills the time")
         if decoder.changed_form:
-            self._warn("its rate or its channels change, and are converted to those at the start")
+            warn(path, "its rate or its channels change, and are converted to those at the start")
         end = timeline.count / self.rate
         is_cut = self._is_cut(end)
         if is_cut or timeline.losses:
-            raise damage_error(self._path, timeline.losses, end if is_cut else None)
-
-    def _warn(self, what: str) -> None:
-        warnings.warn(f"{self._path}: {what}", UnmingleWarning, stacklevel=3)
+            raise damage_error(path, timeline.losses, end if is_cut else None)
 
     def _is_cut(self, end: float) -> bool:
         path, stream, data, packets = self._path, self._stream, self._data, self._packets

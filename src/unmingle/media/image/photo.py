@@ -1,6 +1,5 @@
 """One picture with all that has to survive restoration: depth, alpha, colour and camera data."""
 
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -9,9 +8,9 @@ from PIL.ExifTags import Base as Exif
 from PIL.ImageFile import ImageFile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPage
 
-from unmingle.errors import InputError, UnmingleWarning
+from unmingle.errors import InputError
 from unmingle.media.clip import Image, check_size
-from unmingle.media.files import FilePath, first_bytes, open_input
+from unmingle.media.files import FilePath, first_bytes, open_input, warn
 from unmingle.media.image import png, tiff
 from unmingle.media.image.pillow import MAX_IMAGE_PIXELS, decode, open_with_pillow
 from unmingle.media.orientation import Orientation
@@ -59,7 +58,7 @@ def _from_pillow(path: Path, image: ImageFile, file: BinaryIO, page: int | None)
         image.seek(index)
     pixels = decode(image, file)
     if kind == "AVIF" and _is_deep_avif(file):
-        _warn(path, "an AVIF is read at 8 bits; convert it to a 16-bit PNG to keep its depth")
+        warn(path, "an AVIF is read at 8 bits; convert it to a 16-bit PNG to keep its depth")
     if image.mode == "CMYK":
         _warn_of_ink(path)
     exif = image.getexif()
@@ -81,7 +80,7 @@ def _from_tiff(path: Path, page: TiffPage) -> Photo:
         raise InputError(f"{path}: has more planes than colour and alpha; split it first")
     pixels = tiff.decode_page(page, alpha=True)
     if count := tiff.separate_channels(page):
-        _warn(path, f"the last of its {count} channels is taken for alpha, and kept as it is")
+        warn(path, f"the last of its {count} channels is taken for alpha, and kept as it is")
     if page.photometric == PHOTOMETRIC.SEPARATED:
         _warn_of_ink(path)
     per_inch = _PER_INCH.get(RESUNIT(page.resolutionunit)) if "XResolution" in page.tags else None
@@ -125,8 +124,4 @@ def _is_deep_avif(file: BinaryIO) -> bool:
 
 
 def _warn_of_ink(path: Path) -> None:
-    _warn(path, "CMYK was turned into RGB without a colour profile, so colours may shift")
-
-
-def _warn(path: Path, message: str) -> None:
-    warnings.warn(f"{path}: {message}", UnmingleWarning, stacklevel=2)
+    warn(path, "CMYK was turned into RGB without a colour profile, so colours may shift")

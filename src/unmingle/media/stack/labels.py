@@ -8,7 +8,8 @@ import numpy as np
 
 from unmingle.errors import InputError
 from unmingle.media.channels import RGB
-from unmingle.media.stack.timing import Times, rising, seconds_in, warn
+from unmingle.media.files import warn
+from unmingle.media.stack.timing import Times, rising, seconds_in
 
 _ROLES = {
     name: role

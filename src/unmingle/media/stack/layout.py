@@ -11,13 +11,13 @@ from tifffile import TiffFile
 from unmingle.errors import InputError
 from unmingle.media.channels import MOST_UNNAMED
 from unmingle.media.clip import check_size
+from unmingle.media.files import warn
 from unmingle.media.image.tiff import open_tiff
 from unmingle.media.stack.consecutive import consecutive_series, joined_series
 from unmingle.media.stack.microscopes import is_microscopes, microscope_series
 from unmingle.media.stack.ome import Ome, read_ome
 from unmingle.media.stack.selection import Position, positions_in
 from unmingle.media.stack.series import Series
-from unmingle.media.stack.timing import warn
 
 _DESCRIPTION = 270  # The code of the tag.
 _SHORTEST_XML = 256  # Bytes. Some writers reserve a shorter description and leave it empty.
@@ -46,7 +46,7 @@ def read_layout(path: Path) -> Layout:
             series = consecutive_series(path, tiff)
             joined = joined_series(series)
             if not ome and _lost_its_description(tiff):
-                warn(str(path), "its description is lost, so every page is taken for a frame")
+                warn(path, "its description is lost, so every page is taken for a frame")
         elif len(series) > MOST_UNNAMED and all(map(_is_lone_page, series)):
             joined = joined_series([replace(one, name="") for one in series])
         match series:

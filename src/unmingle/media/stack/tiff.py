@@ -13,12 +13,13 @@ from tifffile import TiffPage
 from unmingle.errors import InputError
 from unmingle.media.channels import RGB, Choice, choose, unchosen, with_channel
 from unmingle.media.clip import Clip, Image, check_size, even_times
+from unmingle.media.files import warn
 from unmingle.media.image.tiff import check_colours, is_colour, open_tiff, separate_channels
 from unmingle.media.stack.layout import Layout, read_layout
 from unmingle.media.stack.planes import load_planes, page_at
 from unmingle.media.stack.selection import Position, choose_position, first_plane
 from unmingle.media.stack.stills import Stills
-from unmingle.media.stack.timing import Times, rising, seconds_in, spaced, warn
+from unmingle.media.stack.timing import Times, rising, seconds_in, spaced
 
 TIME_LABEL = "seconds="
 """Starts the description of a page that states its own time."""

@@ -2,12 +2,11 @@
 
 import math
 import re
-import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unmingle.errors import UnmingleWarning
+from unmingle.media.files import warn
 
 Times = NDArray[np.float64]
 
@@ -67,7 +66,3 @@ def rising(stated: ArrayLike) -> Times | None:
     beyond = indices - indices.clip(known[0], known[-1])
     times = np.interp(indices, known, times[known]) + beyond * step
     return np.asarray(times - times[0])
-
-
-def warn(source: str, message: str) -> None:
-    warnings.warn(f"{source}: {message}", UnmingleWarning, stacklevel=2)
