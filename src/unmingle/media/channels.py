@@ -1,16 +1,13 @@
 """Choosing one channel or one series of a recording that has several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
 from numbers import Integral
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Clip, Colour, Picture
+from unmingle.media.clip import Clip, Picture
 
 Choice = int | str | None
 """A number from 0, or a name."""
@@ -66,40 +63,17 @@ def with_channel(clip: Clip, channel: Choice) -> Clip:
     return _OneChannel(clip, choose(clip.name, "channel", channel, RGB))
 
 
-@dataclass(frozen=True, eq=False)
 class _OneChannel:
-    clip: Clip
-    channel: int
-
-    @property
-    def name(self) -> str:
-        return self.clip.name
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.clip.shape[:2]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.clip.dtype
-
-    @property
-    def pixel_aspect(self) -> Fraction:
-        return self.clip.pixel_aspect
-
-    @property
-    def colour(self) -> Colour:
-        return self.clip.colour
-
-    @property
-    def times(self) -> NDArray[np.float64]:
-        return self.clip.times
+    def __init__(self, clip: Clip, channel: int) -> None:
+        self._clip, self._channel = clip, channel
+        self.name, self.shape, self.dtype = clip.name, clip.shape[:2], clip.dtype
+        self.pixel_aspect, self.colour, self.times = clip.pixel_aspect, clip.colour, clip.times
 
     def read(self, frames: range) -> Iterator[Picture]:
-        return (self._grey(picture) for picture in self.clip.read(frames))
+        return (self._grey(picture) for picture in self._clip.read(frames))
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        return (self._grey(picture) for picture in self.clip.sample(frames, count))
+        return (self._grey(picture) for picture in self._clip.sample(frames, count))
 
     def _grey(self, picture: Picture) -> Picture:
-        return replace(picture, image=np.ascontiguousarray(picture.image[..., self.channel]))
+        return replace(picture, image=np.ascontiguousarray(picture.image[..., self._channel]))
