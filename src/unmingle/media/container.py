@@ -30,6 +30,9 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
 _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 
+_MOST_ERRORS = 1000
+"""In a row, after which a demuxer has lost its way for good. Ogg looks through 64 kB after each."""
+
 
 @contextmanager
 def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
@@ -61,6 +64,35 @@ def open_container(path: Path, wanted: str, *, probe: bool = True) -> Iterator[I
             yield container
 
 
+def past_errors(
+    container: InputContainer, *streams: VideoStream, flushing: bool = False
+) -> Iterator["av.Packet[Any] | None"]:
+    """Packets, and None wherever the demuxer fails. Most find their way again when asked.
+
+    The empty packets, which drain a decoder, are given only if `flushing`.
+    """
+    errors = 0
+    while errors < _MOST_ERRORS:
+        try:
+            for packet in container.demux(*streams):
+                if packet.size:
+                    errors = 0
+                elif not flushing:
+                    continue
+                yield packet
+            return
+        except (av.FFmpegError, OSError):
+            errors += 1
+            yield None
+        except IndexError:  # PyAV, at the end of a file in which a new stream has turned up.
+            return
+
+
+def moving_pictures(container: InputContainer) -> list[VideoStream]:
+    """The video streams that are not covers or thumbnails."""
+    return [stream for stream in container.streams.video if not stream.disposition & _STILL]
+
+
 def _why_unreadable(file: BinaryIO, wanted: str) -> str:
     start = first_bytes(file)
     if start[4:8] == b"ftyp":
@@ -71,7 +103,7 @@ def _why_unreadable(file: BinaryIO, wanted: str) -> str:
 
 
 def _choose_stream(path: Path, container: InputContainer) -> VideoStream:
-    streams = [stream for stream in container.streams.video if not stream.disposition & _STILL]
+    streams = moving_pictures(container)
     if not streams or container.format.name in _TEXT_FORMATS:
         raise InputError(f"{path}: holds {'only sound' if container.streams.audio else 'no video'}")
     streams = [stream for stream in streams if stream.codec_context is not None]

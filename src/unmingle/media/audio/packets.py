@@ -17,6 +17,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from unmingle.media.audio.timeline import LONGEST_STEP
+from unmingle.media.container import past_errors
 from unmingle.media.files import open_input
 
 Packet: TypeAlias = "av.Packet[AudioStream]"
@@ -24,7 +25,6 @@ Packet: TypeAlias = "av.Packet[AudioStream]"
 _PACKED = {"matroska", "flv", "ogg", "avi"}
 """Formats in which little lies between packets."""
 _LONGEST_FRAMING = 400  # Bytes between packets. The header of an Ogg page has up to 282.
-_MOST_RETRIES = 1000  # After an error, Ogg looks through 64 kB for a page each time.
 
 _CELLS = (188, 0), (192, 4), (204, 0)
 """The bytes in a cell of a transport stream, and before its header. That has a byte to sync on,
@@ -59,8 +59,13 @@ class Packets:
         is_packed = self.kind in _PACKED and "alpha_mode" not in map(str.lower, tags)
         carried, framing, allowance, last_shown = 0, None, _LONGEST_FRAMING, None
         is_transport, due = self.kind == "mpegts", None
-        for packet in self._demux():
+        for packet in past_errors(cast(InputContainer, self._stream.container), flushing=True):
+            if packet is None:
+                self.is_suspect = self.broke_off = True
+                continue
             index, position, size = packet.stream.index, packet.pos, packet.size
+            if size:  # FLV flags a packet that the end of the file cuts through.
+                self.broke_off = self.kind == "flv" and packet.is_corrupt
             self.is_suspect |= packet.is_corrupt
             if is_packed and position is not None:
                 # Packets may share a position, so it is their sum that is compared.
@@ -76,7 +81,7 @@ class Packets:
                         self.is_suspect |= self._lacks_cells(self.position, position)
                     due = packet.pts + 1.5 * (packet.duration or 0)
                 self.start, self.position = self.start or position, position or self.position
-                yield cast(Packet, packet)
+                yield packet
                 self._given += size
                 self.is_suspect = False
             elif index == shown and (stamp := packet.dts) is not None:
@@ -124,20 +129,3 @@ class Packets:
         entries = [(entry.pos, entry.size) for entry in self._stream.index_entries]
         totals = accumulate((size for _, size in entries), initial=0)
         return [position + size for position, size in entries], list(totals)
-
-    def _demux(self) -> Iterator["av.Packet[av.stream.Stream]"]:
-        container = cast(InputContainer, self._stream.container)
-        retries = 0
-        while retries < _MOST_RETRIES:
-            try:
-                for packet in container.demux():
-                    if packet.size:
-                        # FLV flags a packet that the end of the file cuts through.
-                        retries, self.broke_off = 0, self.kind == "flv" and packet.is_corrupt
-                    yield packet
-            except (av.FFmpegError, OSError):
-                retries, self.is_suspect, self.broke_off = retries + 1, True, True
-                continue
-            except IndexError:  # At the very end, PyAV trips over streams that began mid-file.
-                pass
-            return

@@ -12,7 +12,6 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition, Stream
-from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
@@ -21,7 +20,7 @@ from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
 from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
 from unmingle.media.audio.packets import Packets
 from unmingle.media.audio.timeline import ROUNDING, Timeline
-from unmingle.media.container import ANY_METADATA, open_container
+from unmingle.media.container import ANY_METADATA, moving_pictures, open_container
 from unmingle.media.files import open_input, warn
 from unmingle.media.truncation import ends_early, splits_packet
 
@@ -32,7 +31,6 @@ _LONGEST_LEAD = 5.0  # Seconds of sound before the first picture that are droppe
 
 _INDEXED = {"mov", "matroska", "mxf", "mpegts"}
 """Formats that can tell a missing end even where their samples may rightly be zeros."""
-_STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
 @contextmanager
@@ -80,7 +78,7 @@ class Track:
         whole = (container.duration or 0) / av.time_base
         seconds = float((stream.duration or 0) * (stream.time_base or 0)) or whole
 
-        picture, start = _find_picture(container), _start(stream)
+        picture, start = next(iter(moving_pictures(container)), None), _start(stream)
         shown = _start(picture) if picture else None
         self._lead = 0 if shown is None or start is None else shown - start
         self._keeps_lead = self._lead > min(_LONGEST_LEAD, seconds / 2 or _LONGEST_LEAD)
@@ -148,10 +146,6 @@ class Track:
         with open_input(self._path) as file:
             stop = self._data.stop if self._data else file.seek(0, os.SEEK_END)
             return count_zeros_before(file, stop) > LONGEST_ZEROS
-
-
-def _find_picture(container: InputContainer) -> VideoStream | None:
-    return next((one for one in container.streams.video if not one.disposition & _STILL), None)
 
 
 def _start(stream: Stream) -> float | None:

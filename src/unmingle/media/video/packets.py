@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import av
 import numpy as np
@@ -15,13 +15,13 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from unmingle.media.container import past_errors
+
 Packet: TypeAlias = "av.Packet[VideoStream]"
 Mark = tuple[int | None, int | None, int]
 
 UNKNOWN = -1
 """The count of a packet's frames, where only decoding can tell."""
-
-_MOST_ERRORS = 1000  # In a row, after which a demuxer is taken to have lost its way for good.
 
 
 @dataclass(frozen=True)
@@ -78,20 +78,3 @@ def mark(packet: Packet) -> Mark:
 def demux(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
     """The stream's packets from the current position, without the empty ones."""
     return (packet for packet in past_errors(container, stream) if packet is not None)
-
-
-def past_errors(container: InputContainer, *streams: VideoStream) -> Iterator["Packet | None"]:
-    """Packets, and None wherever the demuxer fails. Most find their way again when asked."""
-    errors = 0
-    while errors < _MOST_ERRORS:
-        try:
-            for packet in cast("Iterator[Packet]", container.demux(*streams)):
-                if packet.size:
-                    errors = 0
-                    yield packet
-            return
-        except (av.FFmpegError, OSError):
-            errors += 1
-            yield None
-        except IndexError:  # PyAV, at the end of a file in which a new stream has turned up.
-            return

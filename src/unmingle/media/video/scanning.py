@@ -12,10 +12,10 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
-from unmingle.media.container import DECODER_LIMITS
+from unmingle.media.container import DECODER_LIMITS, past_errors
 from unmingle.media.video.bitstream import BLANK, NEVER_START_BLANK, frame_counter, has_hole
 from unmingle.media.video.gaps import OVERHEAD, Trail, find_damage, restore_avi_clock
-from unmingle.media.video.packets import UNKNOWN, Packet, Packets, mark, past_errors
+from unmingle.media.video.packets import UNKNOWN, Packet, Packets, mark
 
 _OPENING = 8  # Packets kept from the first key on, which hold at least two pictures.
 
