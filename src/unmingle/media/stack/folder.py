@@ -14,9 +14,8 @@ from unmingle.media.clip import MAX_FRAME_PIXELS, Clip, Image, check_size, even_
 from unmingle.media.image.codecs import Header, read_header, read_image
 from unmingle.media.image.tiff import open_tiff
 from unmingle.media.listing import IMAGES, VIDEOS, files_in
-from unmingle.media.stack.groups import choose_frames
+from unmingle.media.stack.names import choose_frames, in_order_of_time, times_in_names
 from unmingle.media.stack.ome import Ome, read_ome
-from unmingle.media.stack.order import in_order_of_time, times_in_names
 from unmingle.media.stack.stills import Stills
 from unmingle.media.stack.tiff import open_stack
 
