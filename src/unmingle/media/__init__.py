@@ -9,7 +9,7 @@ from unmingle.media.image.codecs import (
     write_image,
 )
 from unmingle.media.sources import open_clip
-from unmingle.media.video.writer import Writer
+from unmingle.media.video.encoding import Writer
 from unmingle.media.video.writers import (
     MASK_SUFFIX,
     cutout_suffix,

@@ -1,10 +1,13 @@
-"""Encoding frames into an MP4 or QuickTime file, with exact times."""
+"""What every writer of frames has in common, and encoding into MP4 or QuickTime at exact times."""
 
 import math
-from contextlib import ExitStack
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO, Self
 
 import av
 import cv2
@@ -16,10 +19,10 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from unmingle.errors import OutputError
 from unmingle.media.clip import Clip, Image
 from unmingle.media.files import FilePath
 from unmingle.media.threads import codec_threads
-from unmingle.media.video.writer import Writer, reporting
 
 _RGB, _BT601 = 0, 6
 """FFmpeg's tags for no colour matrix, and for the one that OpenCV applies."""
@@ -42,6 +45,50 @@ class Encoding:
     codec: str
     pixel_format: str
     options: dict[str, str]
+
+
+class Writer(ABC):
+    """Takes images in order of time. A failure to write raises `OSError` or `OutputError`."""
+
+    def __init__(self, path: FilePath, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._path, self._shape, self._dtype = Path(path), shape, dtype
+        self._open = ExitStack()
+
+    def write(self, image: Image, time: float) -> None:
+        """Add the image shown at `time` seconds. The caller may reuse the array afterwards."""
+        if (image.shape, image.dtype) != (self._shape, self._dtype):
+            raise ValueError(
+                f"expected {self._dtype} {self._shape}, not {image.dtype} {image.shape}"
+            )
+        with reporting(self._path):
+            self._write(image, time)
+
+    def close(self) -> None:
+        """Finish the file. Only after this returns is it whole."""
+        with reporting(self._path):
+            self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            self.close()
+        except (OSError, OutputError):
+            if kind is None:  # A second failure must not hide the first.
+                raise
+
+    @abstractmethod
+    def _write(self, image: Image, time: float) -> None: ...
+
+
+@contextmanager
+def reporting(path: Path) -> Iterator[None]:
+    """Turn FFmpeg's failure to write `path` into an `OutputError`."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise OutputError(f"{path}: cannot be written: {error.strerror}") from error
 
 
 class VideoWriter(Writer):

@@ -11,9 +11,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from unmingle.errors import OutputError
-from unmingle.media.video.encoding import next_tick, open_container
+from unmingle.media.video.encoding import next_tick, open_container, reporting
 from unmingle.media.video.packets import demux
-from unmingle.media.video.writer import reporting
 from unmingle.media.video.writers import add_page
 
 

@@ -6,8 +6,7 @@ import tifffile
 from unmingle.media.clip import Clip, Image
 from unmingle.media.files import FilePath
 from unmingle.media.stack.tiff import TIME_LABEL
-from unmingle.media.video.encoding import Encoding, VideoWriter
-from unmingle.media.video.writer import Writer
+from unmingle.media.video.encoding import Encoding, VideoWriter, Writer
 
 MASK_SUFFIX = ".mov"
 
