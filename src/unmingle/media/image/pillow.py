@@ -1,10 +1,11 @@
 """Pictures in the formats that Pillow opens, decoded at their own depth."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import imagecodecs
 import numpy as np
@@ -15,7 +16,7 @@ from PIL.ImageFile import ImageFile
 from unmingle.errors import InputError
 from unmingle.media.clip import Image
 from unmingle.media.files import first_bytes
-from unmingle.media.image import jpeg, png, pnm
+from unmingle.media.image import jpeg, png
 from unmingle.media.orientation import Orientation
 
 MAX_IMAGE_PIXELS = 16384 * 16384
@@ -24,6 +25,7 @@ MAX_IMAGE_PIXELS = 16384 * 16384
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 _PNG_DEPTH_BYTE = 24
 _LIMIT_LOCK = threading.Lock()
+_PNM_COMMENT = re.compile(rb"#[^\r\n]*")
 
 
 @contextmanager
@@ -90,4 +92,27 @@ def _deep_pixels(image: ImageFile, file: BinaryIO) -> Image | None:
         return np.asarray(imagecodecs.png_decode(file.read()))
     if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA", "LA"):
         return np.asarray(imagecodecs.jpeg2k_decode(file.read()))
-    return pnm.decode(image, file) if image.format == "PPM" else None
+    return _pnm_pixels(image, file) if image.format == "PPM" else None
+
+
+def _pnm_pixels(image: ImageFile, file: BinaryIO) -> Image | None:
+    """A PGM's or a PPM's, with white at 255 or 65535. None if Pillow has nothing to scale.
+
+    Pillow keeps 8 bits of colour, and scales in a Python loop.
+    """
+    codec, _, offset, arguments = image.tile[0]
+    if codec == "raw" or image.mode not in ("L", "I", "RGB"):
+        return None
+    _, white = cast(tuple[str, int], arguments)
+    top = 255 if white <= 255 else 65535
+    dtype = np.min_scalar_type(top)
+    shape = (image.height, image.width, 3) if image.mode == "RGB" else (image.height, image.width)
+    count = int(np.prod(shape))
+    file.seek(offset)
+    samples: Image
+    if codec == "ppm_plain":
+        samples = np.array(_PNM_COMMENT.sub(b"", file.read()).split()[:count], np.uint16)
+    else:
+        samples = np.frombuffer(file.read(count * dtype.itemsize), dtype.newbyteorder(">"))
+    scaled: Image = np.rint(np.arange(white + 1) / white * top).astype(dtype)
+    return scaled.take(samples.reshape(shape), mode="clip")
