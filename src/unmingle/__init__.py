@@ -22,19 +22,11 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that ``import unmingle`` and ``unmingle --help`` stay instant.
 _LAZY = {
-    "Decomposition": "unmingle.decomposition",
-    "decompose": "unmingle.solvers",
-    "fixed_rank": "unmingle.solvers",
-    "group_rpca": "unmingle.solvers",
-    "pcp": "unmingle.solvers",
-    "ref_rpca": "unmingle.solvers",
-    "stable_pcp": "unmingle.solvers",
-    "denoise_image": "unmingle.image",
-    "separate_audio": "unmingle.audio",
-    "Background": "unmingle.video",
-    "LiveSeparator": "unmingle.video",
-    "fit_background": "unmingle.video",
-    "separate_video": "unmingle.video",
+    "audio": ("separate_audio",),
+    "decomposition": ("Decomposition",),
+    "image": ("denoise_image",),
+    "solvers": ("decompose", "fixed_rank", "group_rpca", "pcp", "ref_rpca", "stable_pcp"),
+    "video": ("Background", "LiveSeparator", "fit_background", "separate_video"),
 }
 
 __all__ = [
@@ -66,8 +58,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("unmingle")
     if name == "prox":
         return import_module("unmingle.prox")
-    if name in _LAZY:
-        return getattr(import_module(_LAZY[name]), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"unmingle.{module}"), name)
     raise AttributeError(f"module 'unmingle' has no attribute {name!r}")
 
 
