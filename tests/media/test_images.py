@@ -9,7 +9,8 @@ import tifffile
 from media.films import cut, numbered
 
 from unmingle.errors import InputError
-from unmingle.media import encode_jpeg, image_suffix, read_image, write_image
+from unmingle.media import read_image, write_image
+from unmingle.media.image.codecs import encode_jpeg, image_suffix
 
 RGB = numbered(6)[5]
 DEEP = np.random.default_rng(0).integers(0, 65536, (20, 30, 4), dtype=np.uint16)

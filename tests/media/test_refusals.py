@@ -9,7 +9,8 @@ import tifffile
 from media.films import cut, film, numbered
 
 from unmingle.errors import InputError
-from unmingle.media import encode_png, open_clip, read_image, write_image
+from unmingle.media import open_clip, read_image, write_image
+from unmingle.media.image.codecs import encode_png
 
 
 def refusal(path, read=open_clip):

@@ -10,7 +10,8 @@ import pytest
 from media.films import everything
 
 from unmingle.errors import OutputError
-from unmingle.media import open_clip, open_mask_writer, open_video_writer, video_suffix
+from unmingle.media import open_clip
+from unmingle.media.video.writers import open_mask_writer, open_video_writer, video_suffix
 
 TIMES = np.cumsum([0, 1001, 1001, 3003, 1001, 5005]) / 30_000
 SHAPES = [(48, 64), (48, 64, 3), (33, 47), (33, 47, 3)]

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from unmingle.errors import InputError
-from unmingle.media import Clip, open_clip, open_video_writer
+from unmingle.media import Clip, open_clip
 from unmingle.media.clip import spread
+from unmingle.media.video.writers import open_video_writer
 from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 from unmingle.nn import FootageNet
 from unmingle.progress import Progress

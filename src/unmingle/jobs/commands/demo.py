@@ -14,7 +14,9 @@ from unmingle.jobs.outputs import USUAL_OUTPUTS, load_outputs
 from unmingle.jobs.segments.checkpoints import CheckpointStore
 from unmingle.jobs.text import printable
 from unmingle.jobs.truth import write_truth
-from unmingle.media import Clip, Image, encode_jpeg, open_clip, open_video_writer, video_suffix
+from unmingle.media import Clip, Image, open_clip
+from unmingle.media.image.codecs import encode_jpeg
+from unmingle.media.video.writers import open_video_writer, video_suffix
 from unmingle.progress import Progress, silent
 from unmingle.synthetic import Street
 

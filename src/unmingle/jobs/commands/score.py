@@ -10,7 +10,8 @@ from unmingle.jobs.folder import numbered_picture
 from unmingle.jobs.outputs.frames import MASK_FOLDER
 from unmingle.jobs.record import RECORD, RunRecord
 from unmingle.jobs.truth import open_truth
-from unmingle.media import MASK_SUFFIX, Image, open_clip, read_image
+from unmingle.media import Image, open_clip, read_image
+from unmingle.media.video.writers import MASK_SUFFIX
 from unmingle.metrics import Score, score_masks
 
 MASK_VIDEO = f"mask{MASK_SUFFIX}"

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from unmingle import media
 from unmingle.jobs.folder import numbered_picture
 from unmingle.jobs.outputs.base import Consumer, Output
 from unmingle.jobs.placeholders import Placeholder
-from unmingle.media import Clip, Image
+from unmingle.media import Clip, Image, write_image
+from unmingle.media.image.codecs import image_suffix
+from unmingle.media.video import writers
+from unmingle.media.video.encoding import Writer
 from unmingle.media.video.joining import join_videos
 from unmingle.video import Frame
 from unmingle.video.tracking.objects import Object
@@ -27,8 +29,8 @@ _COLUMNS = [field.name for field in fields(Object)]
 class Video(Output):
     attribute: str
     """The attribute of a `Frame` that is written, after which the file is named."""
-    suffix: Callable[[Clip], str] = media.video_suffix
-    open_writer: Callable[[Path, Clip], media.Writer] = media.open_video_writer
+    suffix: Callable[[Clip], str] = writers.video_suffix
+    open_writer: Callable[[Path, Clip], Writer] = writers.open_video_writer
 
     def file_name(self, clip: Clip) -> str:
         return self.attribute + self.suffix(clip)
@@ -53,7 +55,7 @@ class MaskPictures(Output):
     def open_part(self, path: Path, clip: Clip, plate: Image | None) -> Iterator[Consumer]:
         def write(frame: Frame) -> None:
             if not isinstance(frame, Placeholder):  # Its name gives a picture its number.
-                media.write_image(path / numbered_picture(MASK_FOLDER, frame.index), frame.mask)
+                write_image(path / numbered_picture(MASK_FOLDER, frame.index), frame.mask)
 
         path.mkdir()
         yield write
@@ -66,12 +68,12 @@ class MaskPictures(Output):
 
 class Plate(Output):
     def file_name(self, clip: Clip) -> str:
-        return f"plate{media.image_suffix(np.empty(0, clip.dtype))}"
+        return f"plate{image_suffix(np.empty(0, clip.dtype))}"
 
     @contextmanager
     def open_part(self, path: Path, clip: Clip, plate: Image | None) -> Iterator[None]:
         if plate is not None:
-            media.write_image(path, plate, clip.colour)
+            write_image(path, plate, clip.colour)
         yield
 
     def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
@@ -114,7 +116,7 @@ def _link_or_copy(file: Path, path: Path) -> None:
         shutil.copyfile(file, path)
 
 
-MASK = Video("mask", lambda clip: media.MASK_SUFFIX, media.open_mask_writer)
+MASK = Video("mask", lambda clip: writers.MASK_SUFFIX, writers.open_mask_writer)
 BACKGROUND, FOREGROUND = Video("background"), Video("foreground")
-CUTOUT = Video("cutout", media.cutout_suffix, media.open_cutout_writer)
+CUTOUT = Video("cutout", writers.cutout_suffix, writers.open_cutout_writer)
 MASK_PICTURES, OBJECTS, PLATE = MaskPictures(), ObjectTable(), Plate()

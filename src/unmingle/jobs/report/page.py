@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from unmingle.jobs.record import RunRecord, header
 from unmingle.jobs.text import clock
-from unmingle.media import Image, encode_jpeg, encode_png
+from unmingle.media import Image
+from unmingle.media.image.codecs import encode_jpeg, encode_png
 
 OUTLIERS = 0.01
 """The percentage of pixels at either end, such as dead and hot ones, that may be clipped."""
