@@ -95,7 +95,7 @@ def fit_shot(
 def adopt(name: str, frames: range, background: Background, probes: Sequence[NDArray[Any]]) -> Shot:
     """A shot with the background of another recording, whose camera may have been nudged since."""
     plate = background.model.plate
-    stabiliser, known = Stabiliser.on(plate), ShotSignature([signature(plate)])
+    stabiliser, known = Stabiliser(plate), ShotSignature([signature(plate)])
     transforms = list(map(stabiliser.register, probes))
     unregistered = (x for x, transform in zip(probes, transforms, strict=True) if transform is None)
     findings = []

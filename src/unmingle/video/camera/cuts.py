@@ -66,7 +66,7 @@ def camera_moves(
     read: Callable[[range], Iterable[Picture]],
 ) -> bool:
     """Whether the camera pans or zooms, further than it can be followed from the plate."""
-    stabiliser = Stabiliser.on(plate)
+    stabiliser = Stabiliser(plate)
     size, moves, reads = Grid(*images[0].shape[:2]).size, 0, 0
     step = max(len(images) // PROBES, math.ceil(LAG * len(images) / (indices[-1] - indices[0] + 1)))
     for first, last in pairwise(range(0, len(images), step)):

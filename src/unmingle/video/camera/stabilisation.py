@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,21 +17,17 @@ IN_PLACE = 0.8  # Correlation with the plate's corners above which a frame has n
 FARTHEST = 0.15  # Share of the picture's side beyond which a motion is no shake.
 
 
-@dataclass(frozen=True, eq=False)
 class Stabiliser:
     """Registers every frame."""
 
-    keypoints: Keypoints
-
-    @classmethod
-    def on(cls, reference: NDArray[Any]) -> Self:
-        return cls(Keypoints.of(reference))
+    def __init__(self, reference: NDArray[Any]) -> None:
+        self.keypoints = Keypoints.of(reference)
 
     @classmethod
     def if_needed(cls, samples: Sequence[NDArray[Any]], pool: Executor) -> Self | None:
         """If these samples shake, a stabiliser onto the middle of their positions."""
         probes = samples[:: max(1, len(samples) // PROBES)]
-        first = cls.on(probes[len(probes) // 2])
+        first = cls(probes[len(probes) // 2])
         transforms = list(pool.map(first.register, probes))
         found = [transform for transform in transforms if transform is not None]
         if 2 * len(found) < len(probes):
@@ -49,7 +44,7 @@ class Stabiliser:
         before = ShotSignature(list(map(signature, probes))).similarity[0]
         after = ShotSignature(list(map(signature, aligned))).similarity[0]
         # Otherwise it was an object or a stream that moved.
-        return cls.on(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
+        return cls(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
 
     def register(self, frame: NDArray[Any]) -> Affine | None:
         transform = self.keypoints.register(frame)
@@ -68,7 +63,7 @@ class SelectiveStabiliser:
     """For a steady camera: registers only the frames that have shifted, as when a lorry passes."""
 
     def __init__(self, plate: NDArray[Any]) -> None:
-        self._stabiliser = Stabiliser.on(plate)
+        self._stabiliser = Stabiliser(plate)
         keypoints, (height, width) = self._stabiliser.keypoints, plate.shape[:2]
         x, y = (keypoints.corners * (width / keypoints.contrast.shape[1])).astype(int).T
         around = np.arange(-2, 3)
@@ -98,4 +93,4 @@ AnyStabiliser = Stabiliser | SelectiveStabiliser
 
 
 def stabiliser_on(reference: NDArray[Any], *, shaking: bool) -> AnyStabiliser:
-    return Stabiliser.on(reference) if shaking else SelectiveStabiliser(reference)
+    return Stabiliser(reference) if shaking else SelectiveStabiliser(reference)
