@@ -9,7 +9,7 @@ from unmingle.errors import TruncatedInputError
 from unmingle.jobs.batch.inputs import find_batch, passed_over
 from unmingle.jobs.batch.running import run_batch
 from unmingle.jobs.batch.summary import Outcome, Status, Summary
-from unmingle.jobs.executors import Workers
+from unmingle.jobs.executors.workers import Workers
 from unmingle.jobs.job import Job, run_job
 from unmingle.jobs.record import RECORD, RunRecord
 

@@ -16,6 +16,7 @@ from unmingle.synthetic.figures import Part, random_figure
 from unmingle.synthetic.textures import colour, fractal_noise, log_uniform, value_noise
 from unmingle.training.excerpts import Excerpt
 from unmingle.video.background.model import NOISE_FLOORS
+from unmingle.video.filters import blur
 from unmingle.video.grid import Floats
 
 CROP_SIDE = 80  # Pixels along the square crops that a network is trained on.
@@ -183,7 +184,7 @@ def _add_shadow(
         source = layer if kind == "mirror" else layer[..., 3].copy()
         projected = _warp(source, cast, cv2.BORDER_CONSTANT)
         for _ in range(2):
-            projected = _box_blur(projected, int(2 * softness) | 1)
+            projected = blur(projected, int(2 * softness) | 1)
         if kind == "mirror":
             frames[t] += depth * (0.5 * projected[..., :3] - projected[..., 3:] * frames[t])
         else:
@@ -196,8 +197,8 @@ def _add_halo(frames: Floats, layers: Floats, size: float, rng: Generator) -> Fl
     wide, narrow = int(size * rng.uniform(0.1, 0.8)) | 1, 2 * int(rng.integers(1, 5)) + 1
     dimness, glow = float(rng.uniform(-0.1, 0.45)), float(rng.uniform(-0.3, 0.5))
     for frame, layer in zip(frames, layers, strict=True):
-        near = _box_blur(layer[..., :3] - layer[..., 3:] * frame, narrow)
-        frame *= 1 - dimness * _box_blur(layer[..., 3].copy(), wide)[..., None]
+        near = blur(layer[..., :3] - layer[..., 3:] * frame, narrow)
+        frame *= 1 - dimness * blur(layer[..., 3].copy(), wide)[..., None]
         frame += glow * near
     return frames
 
@@ -208,7 +209,7 @@ def _add_ghost(
     """Leave a ghost in the background and its noise estimate, as a slow object does."""
     shift = np.column_stack([np.eye(2), rng.normal(0, 0.1 * size, 2)])
     side = int(size * rng.uniform(0.1, 0.5)) + 3
-    trace = _box_blur(_warp(layer, shift, cv2.BORDER_REPLICATE), side)
+    trace = blur(_warp(layer, shift, cv2.BORDER_REPLICATE), side)
     tinge = (trace[..., :3] - trace[..., 3:] * background) * np.float32(rng.uniform(0.05, 0.5))
     spread = np.abs(tinge[0].mean(axis=-1, keepdims=True)) * np.array([1, 0.15], np.float32)
     return background + tinge, np.hypot(noise, np.float32(rng.uniform(0, 1)) * spread)
@@ -224,7 +225,3 @@ def _compressed(frames: Floats, quality: int) -> Floats:
 
 def _warp(image: Floats, affine: Floats, border: int) -> Floats:
     return np.asarray(cv2.warpAffine(image, affine, image.shape[1::-1], borderMode=border))
-
-
-def _box_blur(image: Floats, side: int) -> Floats:
-    return np.asarray(cv2.blur(image, (side, side)))

@@ -7,8 +7,6 @@ from unmingle.errors import require_extra
 from unmingle.jobs.executors.processes import Processes
 from unmingle.jobs.executors.workers import Workers
 
-__all__ = ["Workers", "open_workers"]
-
 
 @contextmanager
 def open_workers(count: int, scheduler: str | None, preload: str = "unmingle") -> Iterator[Workers]:
