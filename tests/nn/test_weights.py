@@ -3,13 +3,16 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 pytest.importorskip("torch")
 
+import numpy as np
 import safetensors.torch
 import torch
+from video.scenes import f_measure, masks_of
 
 from unmingle import InputError, nn
 from unmingle.nn.devices import usable
@@ -80,3 +83,13 @@ def test_threads_do_not_race_to_load_the_linear_algebra(monkeypatch):
     monkeypatch.setattr(torch.linalg, "eigh", lazy)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [1] * 4
+
+
+@pytest.mark.parametrize("method", NETWORKS)
+def test_weights_for_footage_of_format_1_still_give_their_masks(method):
+    folder = Path(__file__).with_name("format1")
+    with np.load(folder / "footage.npz") as stored:
+        frames, expected = stored["frames"], stored[method]
+    found = masks_of(frames, method=method, weights=folder / f"footage-{method}.safetensors")
+    assert f_measure(found, expected) > 0.99
+    assert f_measure(masks_of(frames), expected) < 0.95
