@@ -12,6 +12,7 @@ from unmingle.video.methods.rpca import MatrixMethod, as_rows, decompose_some_pi
 # what moves in them.
 SAMPLES_PER_RANK = 6
 HIDDEN, STEPS = (16,), 100
+PAPERS_RANK = 2
 
 
 class AutoencoderMethod(MatrixMethod):
@@ -26,9 +27,10 @@ class AutoencoderMethod(MatrixMethod):
         X = as_rows(samples.own)
         if min(X.shape) < 2:
             return None
-        rank = max(
-            min(decompose_some_pixels(X).rank, len(X) // SAMPLES_PER_RANK, X.shape[1] - 1), 1
-        )
+        # A high rank comes from objects that move, and says nothing of the background's.
+        rank = decompose_some_pixels(X).rank
+        rank = rank if 0 < rank <= len(X) // SAMPLES_PER_RANK else PAPERS_RANK
+        rank = min(rank, min(X.shape) - 1)
         return RobustAutoencoder(rank, hidden=HIDDEN, steps=STEPS, device=self.options.device).fit(
             X
         )
