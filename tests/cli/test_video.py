@@ -192,7 +192,7 @@ def test_a_cut_is_noted():
     tifffile.imwrite("clip.tif", frames)
     assert separate("--outputs=report") == 0
     assert record()["cuts"] == [{"frame": 22, "time": 0.88}]
-    assert "New view</b> at 0:00.88" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "Cut</b> at 0:00.88" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (np.float32, 1)])

@@ -1,7 +1,6 @@
 """What a frame offers beside its mask."""
 
 from dataclasses import astuple
-from itertools import groupby
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 from unmingle import InputError, separate_video
 from unmingle.media import Picture
 from unmingle.video import plan
-from unmingle.video.windows import with_context
+from unmingle.video.windows import windows
 
 COLOUR = np.array([230, 210, 40])
 
@@ -68,17 +67,13 @@ def test_a_part_is_the_same_as_in_the_whole(options, monkeypatch):
     st.sets(st.integers(0, 30)),
 )
 def test_each_frame_is_owned_once_and_has_its_context(count, size, context, lead, lost):
-    runs = [list(run) for gone, run in groupby(range(count), lost.__contains__) if not gone]
+    present = [n for n in range(count) if n not in lost]
     expected = [
-        ([n for n in run if start - context <= n < start + size + context], own)
-        for run in runs
+        ([n for n in present if start - context <= n < start + size + context], start)
         for start in range(lead, count, size)
-        if (own := [n for n in run if start <= n < start + size])
     ]
-    pictures = (Picture(index, 0.0, None) for run in runs for index in run)
-    windows = with_context(pictures, range(lead, count), size, context)
-    found = [([picture.index for picture in held], own) for held, own in windows]
-    assert [(held, held[own]) for held, own in found] == expected
+    found = windows((Picture(n, 0.0, None) for n in present), range(lead, count), size, context)
+    assert [([picture.index for picture in held], own.start) for held, own in found] == expected
 
 
 def test_a_part_outside_the_time_range_is_refused():

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -133,3 +134,4 @@ def test_a_frame_survives_pickling():
     copy = pickle.loads(pickle.dumps(frame))
     for part in ("index", "time", "image", "mask", "background", "residual"):
         np.testing.assert_array_equal(getattr(copy, part), getattr(frame, part))
+    np.testing.assert_array_equal(replace(copy, cut=True).background, frame.background)

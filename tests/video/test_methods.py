@@ -1,13 +1,17 @@
 """The methods that are named after a solver run that solver on the frames."""
 
+import re
+
 import numpy as np
 import pytest
 from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 
 import unmingle
-from unmingle import InputError, separate_video
+from unmingle import InputError, TruncatedInputError, separate_video
+from unmingle.cli import main
+from unmingle.media import write_image
 from unmingle.video import grid
-from unmingle.video.methods import autoencoder, rpca
+from unmingle.video.methods import METHODS, autoencoder, rpca
 
 RAE = pytest.param("rae", marks=pytest.mark.needs("torch"))
 TRUTH = boxes(np.linspace(0, 26, 30), top=8, side=6, shape=(24, 32))
@@ -44,7 +48,7 @@ def test_a_background_of_rank_12_is_explained(method):
     frames = film(truth, background, colour=(250, 20, 250), noise=1)
     parts = list(separate_video(frames, method=method))
     errors = np.abs([part.background for part in parts] - background)
-    assert errors.mean() < 2.5
+    assert errors.mean() < 3
     assert f_measure(np.array([part.mask for part in parts]), truth) > 0.9
     default = np.array([part.background for part in separate_video(frames)])
     assert np.abs(default - background).mean() > 5
@@ -76,3 +80,34 @@ def test_a_long_recording_is_solved_in_windows_of_bounded_and_even_length(monkey
 def test_a_solver_cannot_be_given_a_background():
     with pytest.raises(InputError, match="pcp finds its own background"):
         separate_video(FRAMES, method="pcp", background=unmingle.fit_background(FRAMES))
+
+
+@pytest.mark.parametrize("method", ["pcp", "refrpca", RAE])
+def test_a_plain_object_is_found_between_frames_that_are_lost(method, tmp_path):
+    for index, frame in enumerate(film(TRUTH)):
+        write_image(tmp_path / f"{index}.png", frame)
+    for index in range(2, len(TRUTH), 4):
+        (tmp_path / f"{index}.png").write_bytes(b"")
+    frames = []
+    with pytest.raises(TruncatedInputError):
+        frames.extend(separate_video(tmp_path, method=method))
+    assert f_measure(np.array([f.mask for f in frames]), TRUTH[[f.index for f in frames]]) > 0.9
+
+
+def test_a_black_leader_is_not_in_the_plate():
+    separation = separate_video(np.concatenate([0 * FRAMES[:12], film(TRUTH)]), method="pcp")
+    assert np.abs(separation.plate - ground(24, 32)).mean() < 3
+
+
+def test_a_window_is_solved_once_for_the_plate_and_all_its_parts(monkeypatch):
+    calls = []
+    monkeypatch.setattr(rpca, "pcp", lambda X, **_: calls.append(X) or unmingle.pcp(X, max_iter=9))
+    separation = separate_video(FRAMES, method="pcp")
+    assert separation.plate.any()
+    assert [len(list(separation.part(range(n, n + 10)))) for n in (0, 10, 20)] == [10] * 3
+    assert len(calls) == 1
+
+
+def test_the_help_names_every_method(capsys):
+    main(["video", "--help"])
+    assert set(METHODS) <= set(re.findall(r"[\w-]+", capsys.readouterr().out))

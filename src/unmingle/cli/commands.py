@@ -13,7 +13,7 @@ from unmingle.cli.terminal import complain, progress_bars, say
 from unmingle.jobs.executors import open_workers
 from unmingle.jobs.outputs import OUTPUTS, USUAL_OUTPUTS
 
-_ON_REQUEST = " and ".join(name for name in OUTPUTS if name not in USUAL_OUTPUTS)
+_ON_REQUEST = ", ".join(name for name in OUTPUTS if name not in USUAL_OUTPUTS)
 _USUAL = ",".join(USUAL_OUTPUTS)
 
 Command = Callable[..., None]
@@ -88,7 +88,7 @@ def video(
     start: options.Start = None,
     end: options.End = None,
     outputs: Annotated[
-        Any, options.outputs(OUTPUTS, f"What to write. There are also {_ON_REQUEST}.")
+        Any, options.outputs(OUTPUTS, f"What to write. On request: {_ON_REQUEST}.")
     ] = _USUAL,
     rate: options.Rate = None,
     channel: options.Channel = None,

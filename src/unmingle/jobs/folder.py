@@ -11,7 +11,7 @@ from unmingle.errors import InputError, OutputError
 from unmingle.jobs.record import RECORD, RunRecord
 from unmingle.jobs.workspace import flush, remove_if_empty, workspace
 
-_NAME = re.compile(r"\w+(\.\w+|/)")
+_NAME = re.compile(r"\w[\w-]*(\.\w+|/)")
 
 
 @dataclass(frozen=True)

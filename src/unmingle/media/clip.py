@@ -72,7 +72,7 @@ class Clip(Protocol):
         """Each frame's time, rising. A frame that is lost keeps its number and its time."""
 
     def read(self, frames: range) -> Iterator[Picture]:
-        """Yield those of these frames that are sound. At the end, any loss raises an error.
+        """Yield those of these frames that are intact. At the end, any loss raises an error.
 
         It is a `TruncatedInputError`, and lists the lost frames.
         """

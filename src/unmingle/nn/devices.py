@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from unmingle.errors import InputError
 
 _SEEDING = Lock()  # PyTorch's layers draw from one generator, which all threads share.
-_FIRST_USE = Lock()
+_FIRST_USE, _ONE_THREAD = Lock(), Lock()
 _libraries = cache(ThreadpoolController)  # Not `cpu.py`'s, which may predate PyTorch's OpenMP.
 
 
@@ -43,3 +43,15 @@ def serial() -> Iterator[None]:
     torch.get_num_threads()  # A thread's first call into PyTorch would undo the limit.
     with _libraries().limit(limits=1, user_api="openmp"):
         yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """As `serial`, for matrix products too. The limit is process-wide, so callers take turns."""
+    with _ONE_THREAD:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(usual)

@@ -83,7 +83,7 @@ class Footage:
     grid: Grid
 
     def read(self, frames: range) -> Iterator[Picture]:
-        return map(self._reduced, self._sound(frames))
+        return map(self._reduced, self._intact(frames))
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         return map(self._reduced, self.clip.sample(frames, count))
@@ -93,7 +93,7 @@ class Footage:
         stop, reach = index + 1, 1
         while stop > self.frames.start:
             start = max(stop - reach, self.frames.start)
-            if last := deque(self._sound(range(start, stop)), maxlen=1):
+            if last := deque(self._intact(range(start, stop)), maxlen=1):
                 return self._reduced(last[0]).image
             stop, reach = start, 4 * reach
         return next(self.read(range(index, self.frames.stop))).image
@@ -129,11 +129,11 @@ class Footage:
         )
 
     def _readable(self, frames: range, count: int) -> list[int]:
-        """Up to `count` sound frames from among these, and if they are few, from around them."""
+        """Up to `count` intact frames from among these, and if they are few, from around them."""
         found, enough = list[int](), max(min(count, len(frames)) // 2, 2)
         parts = [frames]
         while any(parts) and len(found) < enough:
-            found += [picture.index for part in parts for picture in self._sound(part)]
+            found += [picture.index for part in parts for picture in self._intact(part)]
             start = max(frames.start - len(frames), self.frames.start)
             stop = min(frames.stop + len(frames), self.frames.stop)
             parts, frames = (
@@ -143,7 +143,7 @@ class Footage:
         found.sort()
         return [found[place] for place in spread(range(len(found)), count)]
 
-    def _sound(self, frames: range) -> Iterator[Picture]:
+    def _intact(self, frames: range) -> Iterator[Picture]:
         with suppress(TruncatedInputError):
             yield from self.clip.read(frames) if frames else ()
 

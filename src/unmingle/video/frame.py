@@ -44,13 +44,14 @@ class Frame:
     findings: tuple[Finding, ...] = field(default=(), repr=False)
     layers: tuple[Layer, ...] = field(default=(), repr=False)
     absorbed: Mask | None = field(default=None, repr=False)
+    rendered: Image | None = field(default=None, repr=False)
 
     @cached_property
     def background(self) -> Image:
         """The empty scene in this frame's light, in the image's dtype."""
         image = self.image
         if not self.layers:
-            return image
+            return image if self.rendered is None else self.rendered
         layers = [each.background.render(each.coefficients, each.transform) for each in self.layers]
         if self.absorbed is not None:
             where = Grid(*image.shape[:2]).resample_mask(self.absorbed)[..., None]
@@ -89,4 +90,4 @@ class Frame:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the background itself, not the model and the open clip behind it.
-        return vars(self) | {"background": self.background, "layers": ()}
+        return vars(self) | {"rendered": self.background, "layers": ()}

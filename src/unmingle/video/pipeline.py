@@ -31,7 +31,7 @@ from unmingle.video.methods import Method
 from unmingle.video.plan import Plan
 from unmingle.video.records import Estimate, Window
 from unmingle.video.shots import Share, Shot, Shots, Store
-from unmingle.video.windows import with_context
+from unmingle.video.windows import consecutive, windows
 
 ABSORBED_MARGIN = 9  # Pixels around an absorbed object that join the background with it.
 
@@ -78,6 +78,7 @@ class Separation:
         self._absorption = Absorption(footage, absorb_after) if absorb_after else None
         self._grid, self._method, self._threads = footage.grid, method, threads
         self._progress, self._warned = progress, set[Finding]()
+        self._latest: tuple[object, Split] | None = None
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -107,13 +108,12 @@ class Separation:
 
     def opening(self, store: Store | None = None) -> tuple[Background, Sequence[Finding]]:
         """The background of the first frame, and what was found in fitting it."""
-        if not self._method.fits_background:
-            with closing(self._frames(self.frames, store, ahead=0)) as frames:
-                first = next(frames)
-            return first.layers[0].background, first.findings
         with ThreadPoolExecutor(self._threads) as pool:
             shot = self._shots.first(pool, store)
-        return shot.model, shot.findings
+        if self._method.fits_background:
+            return shot.model, shot.findings
+        with closing(self._frames(range(shot.sampled[0], self.frames.stop), store, 0)) as frames:
+            return next(frames).layers[0].background, shot.findings
 
     def fit_chunk(self, chunk: range) -> Iterator[Shot]:
         """Fit the shots of one of the plan's chunks, for a store that others will read."""
@@ -135,30 +135,43 @@ class Separation:
     def shares(
         self, pictures: Sequence[Picture], pool: Executor, store: Store | None = None
     ) -> list[Share]:
-        """The shots of some consecutive frames."""
-        return self._shots.shares(range(pictures[0].index, pictures[-1].index + 1), pool, store)
+        """The shots of some frames."""
+        return self._shots.shares([picture.index for picture in pictures], pool, store)
 
     def split(self, pictures: Sequence[Picture], share: Share) -> Split:
         """Register the frames that a shot has, and apply the method to them."""
         places, shot = np.flatnonzero(share.weights).tolist(), share.shot
+        key = shot, places[0], [picture.index for picture in pictures]
+        if (latest := self._latest) and latest[0] == key:
+            return latest[1]
         window = Window.register([pictures[t].image for t in places], self._grid, shot.stabiliser)
-        return Split(share, places[0], window, self._method(window, shot.model))
+        split = Split(share, places[0], window, self._method(window, shot.model))
+        if not self._method.fits_background:  # A solver's window may serve the next segment too.
+            self._latest = key, split
+        return split
 
     def _frames(self, frames: range, store: Store | None, ahead: int) -> Generator[Frame]:
-        plan, own = self.plan, self.plan.whole_windows(frames)
-        pictures = self._read(plan.with_context(own), frames)
-        windows = with_context(pictures, own, plan.window, plan.context)
-        reader = read_ahead(windows) if ahead else (window for window in windows)
+        groups = self._windows(frames)
+        reader = read_ahead(groups) if ahead else groups
         with ThreadPoolExecutor(self._threads) as pool, closing(reader):
 
-            def start(window: tuple[list[Picture], slice]) -> Future[list[Frame]]:
-                pictures, own = window
-                wanted = [t for t in range(len(pictures))[own] if pictures[t].index in frames]
+            def start(window: tuple[list[Picture], list[int]]) -> Future[list[Frame]]:
+                pictures, wanted = window
                 shares = self.shares(pictures, pool, store)
                 return pool.submit(self._separate, pictures, shares, wanted)
 
             for separated in ordered_map(start, reader, ahead):
                 yield from separated
+
+    def _windows(self, frames: range) -> Generator[tuple[list[Picture], list[int]]]:
+        """The pictures of each call of the method, and the places of those that are wanted."""
+        plan, whole = self.plan, self.plan.whole_windows(frames)
+        read = self._read(plan.with_context(whole), frames)
+        for held, own in windows(read, whole, plan.window, plan.context):
+            for pictures in [held] if self._method.spans_gaps else consecutive(held):
+                indices = (picture.index for picture in pictures)
+                if wanted := [t for t, n in enumerate(indices) if n in own and n in frames]:
+                    yield pictures, wanted
 
     def _read(self, frames: range, wanted: range) -> Iterator[Picture]:
         """Damage among the frames that are read only as neighbours is no loss to those wanted."""

@@ -14,6 +14,7 @@ Only the shots depend on the pictures. Nothing depends on which frames were sepa
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -63,7 +64,7 @@ class Plan:
         return frame + (self.frames.start - frame) % self.window
 
 
-def fade_weights(chunk: range, shot: range, frames: range) -> NDArray[np.float64]:
+def fade_weights(chunk: range, shot: range, frames: Sequence[int]) -> NDArray[np.float64]:
     """A shot's weight in each of some frames, which grows away from the ends of its chunk."""
     at = np.asarray(frames)
     inside = np.minimum(at - chunk.start, chunk.stop - 1 - at) + 0.5

@@ -41,6 +41,8 @@ class Shot:
     """What the method's `fit` gave."""
     stabiliser: AnyStabiliser
     findings: tuple[Finding, ...] = ()
+    sampled: Sequence[int] = ()
+    """The frames that it was fitted to here, none of which is blank."""
 
     @classmethod
     def of(cls, frames: range, background: Background, findings: Sequence[Finding] = ()) -> Self:
@@ -89,7 +91,8 @@ def fit_shot(
             " so the masks there cannot be trusted"
         )
         findings.append(Finding("camera moves", message))
-    return Shot(frames, model, stabiliser_on(reference, shaking=aligned.shaking), tuple(findings))
+    stabiliser = stabiliser_on(reference, shaking=aligned.shaking)
+    return Shot(frames, model, stabiliser, tuple(findings), samples.indices)
 
 
 def adopt(name: str, frames: range, background: Background, probes: Sequence[NDArray[Any]]) -> Shot:
@@ -135,16 +138,16 @@ class Shots:
         assert self._first
         return self._first
 
-    def shares(self, frames: range, pool: Executor, store: Store | None) -> list[Share]:
+    def shares(self, indices: Sequence[int], pool: Executor, store: Store | None) -> list[Share]:
         """The shots that these frames lie in: one, or two where chunks overlap or at a cut."""
-        found = []
+        found, frames = [], range(indices[0], indices[-1] + 1)
         with self._lock:  # Several iterations may be going on, on different threads.
             self._fitted = {key: s for key, s in self._fitted.items() if overlap(key, frames)}
             for chunk in (chunk for chunk in self._chunks if overlap(chunk, frames)):
                 for shot in self._divide(chunk, pool, store):
                     if overlap(shot, frames):
                         fitted = self._fitted.get(shot) or self._get(chunk, shot, pool, store)
-                        weights = fade_weights(chunk, shot, frames)
+                        weights = fade_weights(chunk, shot, indices)
                         found.append((fitted, weights, shot.start != chunk.start))
             self._begun = True
         total = sum(weights for _, weights, _ in found)

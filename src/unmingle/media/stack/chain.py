@@ -55,7 +55,7 @@ class Chain:
 
 
 def ends_well(tiff: TiffFile) -> bool:
-    """Whether the last page that tifffile finds is sound, and says that it is the last."""
+    """Whether the last page that tifffile finds is intact, and says that it is the last."""
     with suppress(Exception):  # Damage can fall anywhere in a table of tags.
         last = tiff.pages[-1]
         return last.is_virtual or _read(tiff, last.offset)[1] == 0

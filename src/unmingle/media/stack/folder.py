@@ -45,7 +45,7 @@ def open_folder(
         return open_stack(member, rate, channel, series, folder)
     paths, channel, series = choose_frames(folder, in_order_of_time(paths), channel, series)
     refuse_choice(str(folder), "series", series)
-    model, first = _first_sound(folder, paths)
+    model, first = _first_intact(folder, paths)
     sample = None
     if first.channels:
         sample, channel = choose(str(folder), "channel", channel, [""] * first.channels), None
@@ -80,7 +80,7 @@ def _frame_paths(folder: Path) -> list[Path]:
 
 
 def _ome_set(paths: list[Path]) -> tuple[Path | None, Ome | None]:
-    """The first sound TIFF and its metadata, if that spreads an image over several of the files."""
+    """The first intact TIFF and its metadata, if that spreads an image over several files."""
     for path in paths:
         if path.suffix.lower() not in (".tif", ".tiff"):
             break
@@ -93,7 +93,7 @@ def _ome_set(paths: list[Path]) -> tuple[Path | None, Ome | None]:
     return None, None
 
 
-def _first_sound(folder: Path, paths: list[Path]) -> tuple[Path, Header]:
+def _first_intact(folder: Path, paths: list[Path]) -> tuple[Path, Header]:
     """The first frame that decodes. If there is none, why the first does not is raised."""
     for path, header in _headers(paths):
         check_size(str(path), *header.size)
@@ -108,7 +108,7 @@ def _first_sound(folder: Path, paths: list[Path]) -> tuple[Path, Header]:
 
 
 def _check_headers(folder: Path, paths: list[Path], model: Path, first: Header) -> bool:
-    """Refuse what is sound but no frame of this clip. Returns whether any frame is in colour."""
+    """Refuse what is intact but no frame of this clip. Returns whether any frame is in colour."""
     colour = False
     for path, header in _headers(paths):
         # Sorted, because a header gives the size before any EXIF rotation.

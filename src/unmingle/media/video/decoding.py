@@ -19,7 +19,7 @@ FAR = 400
 """Frames after a key, beyond which a decoder is worth keeping. Few videos have keys so rare."""
 
 _MOST_FALSE_ALARMS = 3  # Some cameras have a harmless flaw in every group.
-_MOST_RESTING = 6  # Decoders: one for each of the passes that a span of the plan is read in.
+_MOST_RESTING = 6  # Decoders: one for each of the passes that a chunk is read in.
 
 
 class Decoder:
@@ -43,7 +43,7 @@ class Decoder:
         weakref.finalize(self, _close, self._resting)
 
     def frames(self, wanted: Sequence[int]) -> Numbered:
-        """Yield those of the wanted frames that are sound. They are in rising order."""
+        """Yield those of the wanted frames that are intact. They are in rising order."""
         while wanted:
             done = 0
             try:
@@ -109,7 +109,7 @@ class Decoder:
         return (wanted[start:stop] for start, stop in pairwise([0, *jumps, len(wanted)]))
 
     def _salvage(self, key: int, wanted: Sequence[int]) -> Numbered:
-        """Yield what is sound of some frames of one group, as a survey finds it."""
+        """Yield what is intact of some frames of one group, as a survey finds it."""
         packets, found = self._index.packets, self._survey(key)
         places = self._index.place(key, found)
         with closing(replay(packets, key, found)) as given:
@@ -130,9 +130,9 @@ class Decoder:
                 continue
             with self._lock:
                 self._surveys[key] = found
-                sound = found.start == start and found.spoiled is None and not found.corrupt
+                intact = found.start == start and found.spoiled is None and not found.corrupt
                 if self._false_alarms < _MOST_FALSE_ALARMS:
-                    self._false_alarms = self._false_alarms + 1 if sound else 0
+                    self._false_alarms = self._false_alarms + 1 if intact else 0
                 if found.start > start:
                     self._restarts.add(found.start)
                     self._starts = np.union1d(self._starts, [found.start])

@@ -38,7 +38,7 @@ class VideoFile:
             aspect = Fraction(ratio.numerator, ratio.denominator)
             packets, frame = scan(path, container, stream)
             check_length(self.name, len(packets.sizes))
-            self._index = build_index(packets, stream.codec_context, sound_start=bool(frame))
+            self._index = build_index(packets, stream.codec_context, intact_start=bool(frame))
             rate = rate or float(stream.codec_context.framerate or 0)
         self._timeline = Timeline.of(self._index, rate)
         self._decoder, self._spool, self.times = Decoder(self._index), Spool(), self._timeline.times
@@ -68,7 +68,7 @@ class VideoFile:
         kept = [frame for frame in wanted if frame in self._spool]
         decoded = self._images(sorted(set(wanted).difference(kept)))
         for frame, image in merge(((n, self._spool[n]) for n in kept), decoded, key=itemgetter(0)):
-            # A plan samples the whole clip for each of its spans. With few keys, once must do.
+            # A plan samples the whole clip for each of its chunks. With few keys, once must do.
             if frame - max(previous, int(self._decoder.origin(frame))) > FAR // 2:
                 self._spool.offer(frame, image)
             previous = frame

@@ -71,7 +71,7 @@ def find_damage(
     unread -= between[1:]
     # A few may be an index of the keys, at the end.
     accounted = bool(overhead) or trail.kind == "yuv4mpegpipe"
-    strays = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead
+    unread_tail = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead
 
     torn = _torn(path, trail, stamps, keys, step)
     gaps = {*trail.failures, *_after_missing(path, stream, trail, stamps, unread, step)}
@@ -80,13 +80,17 @@ def find_damage(
         broken.add(count - 1)
     latest = np.fmax.reduce(stamps, initial=0) + ((last.duration or 0) if last else 0)
     reached = max(latest * float(stream.time_base or 0), _end(trail.latest))
-    cut = count in gaps or count - 1 in broken or ends_early(path, stream, reached, unread=strays)
+    cut = (
+        count in gaps
+        or count - 1 in broken
+        or ends_early(path, stream, reached, unread=unread_tail)
+    )
 
     # Damage seldom begins between two packets, and few decoders would notice it in the one before.
     ends = gaps | {count} if cut else gaps
     broken |= trail.blank.intersection(number - 1 for number in broken | ends)
     if stream.codec_context.name not in REPORT_DAMAGE:
-        broken |= {n - 1 for n in (ends if strays and overhead else gaps)}
+        broken |= {n - 1 for n in (ends if unread_tail and overhead else gaps)}
     near_skips = _near_skips(stamps, step).tolist() if trail.kind in _UNCHECKED else []
     return Damage(
         broken=frozenset(broken.union(gaps.difference(keys)) - {-1, count}),
@@ -165,7 +169,7 @@ def _after_unread_chunks(trail: Trail, stream: VideoStream) -> set[int]:
 def _pause(stamps: NDArray[np.float64], packet: int) -> float:
     """The longest time between frames near a packet. Without a long one, no frame is missing."""
     around = np.sort(stamps[max(packet - 2 * MAX_REORDER, 0) : packet + 2 * MAX_REORDER])
-    # At the ends of this stretch, frames are absent only because they are stored outside it.
+    # At the ends of this range, frames are absent only because they are stored outside it.
     first = MAX_REORDER if packet > 2 * MAX_REORDER else 0
     last = -MAX_REORDER if packet + 2 * MAX_REORDER < len(stamps) else None
     return float(np.fmax.reduce(np.diff(around[first:last]), initial=0))

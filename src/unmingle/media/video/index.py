@@ -88,9 +88,9 @@ class Index:
         return range(self.frames_before[group.start], self.frames_before[group.stop])
 
     def place(self, key: int, found: Survey) -> dict[int, int]:
-        """For each sound frame of a group, its place in the order of the group's survey."""
+        """For each intact frame of a group, its place in the order of the group's survey."""
         frames, group = self.frames_of(key), self.packets.group(key)
-        ranks = [rank for rank, packet in enumerate(found.order) if found.is_sound(packet)]
+        ranks = [rank for rank, packet in enumerate(found.order) if found.is_intact(packet)]
         if found.spoiled is None and len(found.order) == len(frames):
             return {frames[rank]: rank for rank in ranks}
         # What is absent before any damage was predicted from before the key, and so comes first.

@@ -15,11 +15,11 @@ from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
 _SHUFFLED = 0.01  # Share of timestamps that go back, above which they give the order of B-frames.
 
 
-def build_index(packets: Packets, codec: VideoCodecContext, *, sound_start: bool) -> Index:
-    """`sound_start` is whether the first key and the picture after it are known to be shown."""
+def build_index(packets: Packets, codec: VideoCodecContext, *, intact_start: bool) -> Index:
+    """`intact_start` is whether the first key and the picture after it are known to be shown."""
     counts = packets.counts.copy()
     counts[: packets.keys[0]] = 0  # Nothing stored before the first key can be decoded.
-    if not sound_start:
+    if not intact_start:
         # The first frames may be predicted from before the start, or await a gradual refresh.
         start = counts[: packets.group(min(1, len(packets.keys) - 1)).stop]
         start[start != 0] = UNKNOWN
@@ -76,9 +76,9 @@ def _settle(
     """Replace the counts and the order of the doubtful groups with what the decoder gives."""
     parts = [order[~doubtful[groups[order]]]]
     broken, missing = set(packets.damage.broken), set(packets.damage.missing)
-    for stretch in _stretches(doubtful):
-        surveys = survey(packets, stretch, max(stretch.start - 1, 0))
-        for key, found in zip(stretch, surveys, strict=True):
+    for run in _runs_of(doubtful):
+        surveys = survey(packets, run, max(run.start - 1, 0))
+        for key, found in zip(run, surveys, strict=True):
             given, unsettled = _frames(packets, key, found)
             if shuffled:
                 unsettled.sort(key=lambda number: packets.stamps[number])
@@ -107,6 +107,6 @@ def _frames(packets: Packets, key: int, found: Survey) -> tuple[list[int], list[
     return given, [number for number in sorted(rest) if packets.counts[number]]
 
 
-def _stretches(chosen: NDArray[np.bool_]) -> Iterator[range]:
+def _runs_of(chosen: NDArray[np.bool_]) -> Iterator[range]:
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
     return (range(start, stop) for start, stop in edges.reshape(-1, 2))

@@ -140,7 +140,7 @@ class Run:
         self._hold(self._expected - 1, frame, release=bool(complete))
 
     def _hold(self, number: int, frame: VideoFrame, *, release: bool) -> None:
-        """A frame that is predicted from a later one is only as sound as that one proves to be."""
+        """A frame that is predicted from a later one is only as intact as that one proves to be."""
         self._held.append((number, frame))
         if release:
             self._ready.extend(self._held)

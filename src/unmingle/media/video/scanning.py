@@ -91,7 +91,7 @@ def scan(
 def _opening_frame(
     packets: Packets, decoder: VideoCodecContext, opening: list[Packet]
 ) -> VideoFrame | None:
-    """The first key's frame, if it is sound and the next picture is shown after it.
+    """The first key's frame, if it is intact and the next picture is shown after it.
 
     Otherwise the stream may begin with pictures that need others from before its start.
     """
@@ -109,5 +109,5 @@ def _opening_frame(
     except av.FFmpegError:
         return None
     in_order = [frame.pts for frame in frames if frame.pts in pictures] == pictures
-    sound = in_order and not frames[0].is_corrupt and not has_hole(decoder, bytes(opening[0]))
-    return frames[0] if sound else None
+    intact = in_order and not frames[0].is_corrupt and not has_hole(decoder, bytes(opening[0]))
+    return frames[0] if intact else None

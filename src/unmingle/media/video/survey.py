@@ -32,7 +32,7 @@ class Survey:
     corrupt: frozenset[int]
     """Damaged frames on which nothing depends."""
 
-    def is_sound(self, packet: int) -> bool:
+    def is_intact(self, packet: int) -> bool:
         return packet not in self.corrupt and (self.spoiled is None or packet < self.spoiled)
 
 

@@ -11,7 +11,7 @@ from unmingle.video.methods.rpca import MatrixMethod, as_rows, decompose_some_pi
 # A shot has far fewer samples than pixels, so a larger network or a longer fit would memorise
 # what moves in them.
 SAMPLES_PER_RANK = 6
-HIDDEN, STEPS = (16,), 100
+HIDDEN, STEPS = (16,), 30
 PAPERS_RANK = 2
 
 
@@ -23,6 +23,7 @@ class AutoencoderMethod(MatrixMethod):
 
     def fit(self, samples: Samples, pool: Executor) -> Any:
         from unmingle.nn import RobustAutoencoder
+        from unmingle.nn.devices import one_thread
 
         X = as_rows(samples.own)
         if min(X.shape) < 2:
@@ -31,12 +32,12 @@ class AutoencoderMethod(MatrixMethod):
         rank = decompose_some_pixels(X).rank
         rank = rank if 0 < rank <= len(X) // SAMPLES_PER_RANK else PAPERS_RANK
         rank = min(rank, min(X.shape) - 1)
-        return RobustAutoencoder(rank, hidden=HIDDEN, steps=STEPS, device=self.options.device).fit(
-            X
-        )
+        network = RobustAutoencoder(rank, hidden=HIDDEN, steps=STEPS, device=self.options.device)
+        with one_thread():  # So that the fit is the same with any number of cores.
+            return network.fit(X)
 
     def decompose(self, X: Floats, model: Any) -> Decomposition | None:
-        from unmingle.nn.devices import serial
+        from unmingle.nn.devices import one_thread
 
-        with serial():
+        with one_thread():
             return model.decompose(X) if model else None

@@ -24,6 +24,8 @@ class Method(ABC):
     """The sides of its working grid, against those of the usual one."""
     context = 0
     """Frames on either side of a window that it needs to see as well."""
+    spans_gaps = False
+    """Whether a window may have lost frames in it. Otherwise it is divided there."""
     fits_background = False
     """Whether its model is a `Background`, which can be saved and given back to it."""
 

@@ -17,6 +17,7 @@ from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.model import THRESHOLD, Model
 from unmingle.video.background.regression import Fit
 from unmingle.video.filters import blur, brightness
+from unmingle.video.footage import showing_scene
 from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 from unmingle.video.methods.base import Method
@@ -36,6 +37,7 @@ class MatrixMethod(Method):
     """Its L is the background, and its S gives the scores."""
 
     fineness = 0.28  # At most 40,000 pixels, which bounds a solver's time and memory.
+    spans_gaps = True
     context = 8  # So that a cut never leaves the solver only a frame or two.
 
     def window(self, pixels: int, count: int) -> int:
@@ -87,7 +89,8 @@ def _estimate(window: Window, left: Floats, right: Floats, sparse: Floats) -> Es
     """Express ``L = left @ right`` as a background's model, and score S against the noise."""
     images, count = window.images, len(left)
     levels = Levels.measure(list(images) if count > 1 else [images[0]] * 2)
-    low_rank, mean = (left @ right).reshape(images.shape), left.mean(axis=0)
+    low_rank = (left @ right).reshape(images.shape)
+    mean = left[showing_scene(list(images), count)].mean(axis=0)
     basis = np.vstack([levels.of(mean @ right), right]).reshape(-1, *images.shape[1:])
     coefficients = np.c_[np.ones(count), (left - mean) / levels.step, np.zeros(count)]
     coefficients = coefficients.astype(np.float32)
@@ -106,4 +109,6 @@ def _variance(residuals: Floats) -> Floats:
     """Of each pixel's brightness and colour, from medians over time, which objects hardly move."""
     luma = brightness(residuals) ** 2
     squares = luma, np.abs(brightness(residuals * residuals) - luma)
-    return np.array([blur(np.median(x, axis=0), 3) / MEDIAN_SQUARE for x in squares], np.float32)
+    return np.array(
+        [np.abs(blur(np.median(x, axis=0), 3)) / MEDIAN_SQUARE for x in squares], np.float32
+    )
