@@ -67,6 +67,8 @@ class Shadows:
         fading = shade | _penumbra(kinds)
         if np.count_nonzero(fading) < (1 - CASTER) * np.count_nonzero(inside):
             shade = fading
+        if not shade.any():
+            return np.zeros_like(found)
         shade = close(shade, 3)  # Noise fails the odd pixel.
         if stride == 1:
             return shade

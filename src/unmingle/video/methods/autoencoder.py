@@ -16,10 +16,7 @@ PAPERS_RANK = 2
 
 
 class AutoencoderMethod(MatrixMethod):
-    context = 0  # Frames are independent.
-
-    def window(self, pixels: int, count: int) -> int:
-        return min(32, max(4, 16_000_000 // pixels))
+    context = 0  # Frames are independent. A window serves only to measure each pixel's noise.
 
     def fit(self, samples: Samples, pool: Executor) -> Any:
         from unmingle.nn import RobustAutoencoder
