@@ -50,7 +50,7 @@ def film(
     """Encode frames. A tick is 1/25 s, and `prepare` may adjust the stream first."""
     frames = numbered() if frames is None else frames
     if codec == "libx264":
-        options["x264-params"] = f"{x264}:threads=1"  # The same bytes on any machine.
+        options["x264-params"] = f"{x264}:threads=1:cpu-independent=1"  # The same bytes each time.
     with path.open("wb") as file, av.open(file, "w", muxer, container_options=muxer_options) as out:
         height, width = frames[0].shape[:2]
         stream = out.add_stream(codec, 25, options, width=width, height=height, pix_fmt=pixels)
