@@ -11,7 +11,7 @@ from unmingle import InputError, TruncatedInputError, separate_video
 from unmingle.cli import main
 from unmingle.media import write_image
 from unmingle.video import grid
-from unmingle.video.methods import METHODS, autoencoder, rpca
+from unmingle.video.methods import METHODS, MethodOptions, autoencoder, rpca
 
 RAE = pytest.param("rae", marks=pytest.mark.needs("torch"))
 TRUTH = boxes(np.linspace(0, 26, 30), top=8, side=6, shape=(24, 32))
@@ -111,3 +111,9 @@ def test_a_window_is_solved_once_for_the_plate_and_all_its_parts(monkeypatch):
 def test_the_help_names_every_method(capsys):
     main(["video", "--help"])
     assert set(METHODS) <= set(re.findall(r"[\w-]+", capsys.readouterr().out))
+
+
+@pytest.mark.parametrize("method", ["pcp", "refrpca", "rae"])
+@pytest.mark.parametrize("pixels", [7680 * 4320, 8192 * 8192])
+def test_the_largest_frames_still_get_a_window_to_measure_noise_in(method, pixels):
+    assert METHODS[method](MethodOptions()).window(pixels, 160) == 16

@@ -24,6 +24,7 @@ from unmingle.video.methods.base import Method
 from unmingle.video.records import Estimate, Window
 
 LONGEST_WINDOW = 128  # Frames. What rests for half of a window becomes background.
+SHORTEST_WINDOW = 16  # Frames, however large they are. The noise is a median over them.
 WINDOW_PIXELS = 64_000_000  # At the frames' full size, which shortens the windows of large ones.
 # Real footage takes hundreds of iterations to converge, but after the fewest L is within a level
 # or so. A small window gets more.
@@ -41,7 +42,7 @@ class MatrixMethod(Method):
     context = 8  # So that a cut never leaves the solver only a frame or two.
 
     def window(self, pixels: int, count: int) -> int:
-        longest = min(LONGEST_WINDOW, max(2 * self.context, WINDOW_PIXELS // pixels))
+        longest = min(LONGEST_WINDOW, max(SHORTEST_WINDOW, WINDOW_PIXELS // pixels))
         return math.ceil(count / math.ceil(count / longest))
 
     @abstractmethod
