@@ -19,11 +19,13 @@ from unmingle.media.clip import spread
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import Stabiliser
+from unmingle.video.defects import Defects, SensorGrid, defects_on, may_have_defects
 from unmingle.video.filters import brightness
 from unmingle.video.grid import Grid
 
 SAMPLES = 80  # Frames that a model is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
+DEFECT_SAMPLES = 12  # Frames in all of which a pixel must be out of range, to be a defect.
 
 # Shares of a frame that have exactly one brightness.
 BLANK = 0.9  # Above this it is a leader, a title or a lost signal,
@@ -69,9 +71,11 @@ class _Reread:
     clip: Clip
     requests: Sequence[Request]
     kept: NDArray[np.bool_]
+    defects: Defects
 
     def __iter__(self) -> Iterator[Image]:
-        return (picture.image for picture in compress(_fetch(self.clip, self.requests), self.kept))
+        pictures = compress(_fetch(self.clip, self.requests), self.kept)
+        return (self.defects.fill(picture.image) for picture in pictures)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,15 @@ class Footage:
     clip: Clip
     frames: range
     grid: Grid
+    """It fills the recording's defects in the frames that it resamples."""
+
+    def __post_init__(self) -> None:
+        find = partial(_find_defects, self.clip, self.frames)
+        object.__setattr__(self, "grid", SensorGrid.of(self.grid, find))
+
+    @property
+    def defects(self) -> Defects:
+        return defects_on(self.grid)
 
     def read(self, frames: range) -> Iterator[Picture]:
         return map(self._reduced, self._intact(frames))
@@ -123,7 +136,7 @@ class Footage:
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],
-            _Reread(self.clip, requests + remote, kept),
+            _Reread(self.clip, requests + remote, kept, self.defects),
             self.clip.shape,
             self.clip.dtype,
         )
@@ -164,6 +177,13 @@ def _flatness(image: NDArray[Any]) -> float:
     stride = max(1, min(image.shape[:2]) // 32)
     values = brightness(image[::stride, ::stride])
     return float(np.mean(values == np.median(values)))
+
+
+def _find_defects(clip: Clip, frames: range) -> Defects:
+    # Ordinary video is known by its first frame, which is the cheapest to decode.
+    if not all(may_have_defects(first.image) for first in clip.sample(range(1), 1)):
+        return Defects()
+    return Defects.find(picture.image for picture in clip.sample(frames, DEFECT_SAMPLES))
 
 
 def _fetch(clip: Clip, requests: Sequence[Request]) -> Iterator[Picture]:

@@ -5,7 +5,7 @@ Both depend only on the recording, so they give the same wherever and whenever t
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from threading import Lock
 from typing import Any, Protocol, Self
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from unmingle.cpu import release_memory
 from unmingle.progress import Progress
 from unmingle.video.background import Background
+from unmingle.video.background.restored import with_defects
 from unmingle.video.camera.cuts import camera_moves, find_cuts
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import (
@@ -68,6 +69,11 @@ class Share:
     after_cut: bool
 
 
+def _rounded(weights: NDArray[np.float64]) -> Floats:
+    """Two such weights sum to exactly 1, so that blending float32's minimum does not overflow."""
+    return (np.rint(weights * 2**16) / 2**16).astype(np.float32)
+
+
 def find_shots(footage: Footage, chunk: range, samples: Samples) -> list[range]:
     cuts = find_cuts(samples.indices, samples.own, footage.read)
     bounds = [chunk.start, *(cut for cut in cuts if cut in chunk[1:]), chunk.stop]
@@ -78,7 +84,7 @@ def fit_shot(
     footage: Footage, frames: range, samples: Samples, method: Method, pool: Executor
 ) -> Shot:
     aligned = samples.aligned(pool)
-    model = method.fit(aligned, pool)
+    model = with_defects(method.fit(aligned, pool), footage.defects)
     if method.fits_background:
         reference = model.model.plate
     else:
@@ -151,7 +157,7 @@ class Shots:
                         found.append((fitted, weights, shot.start != chunk.start))
             self._begun = True
         total = sum(weights for _, weights, _ in found)
-        return [Share(s, (weights / total).astype(np.float32), cut) for s, weights, cut in found]
+        return [Share(shot, _rounded(weights / total), cut) for shot, weights, cut in found]
 
     def fit_chunk(self, chunk: range, pool: Executor) -> Iterator[Shot]:
         """All the shots of a chunk, one at a time and without keeping them."""
@@ -171,10 +177,12 @@ class Shots:
     def _get(self, chunk: range, frames: range, pool: Executor, store: Store | None) -> Shot:
         if self._given:
             probes = [picture.image for picture in self._footage.sample(frames, PROBES)]
-            return self._keep(adopt(self._footage.clip.name, frames, self._given, probes))
-        if store and store.shots(chunk):
-            return self._keep(store.load(chunk, frames))
-        return self._keep(self._fit(frames, pool))
+            shot = adopt(self._footage.clip.name, frames, self._given, probes)
+        elif store and store.shots(chunk):
+            shot = store.load(chunk, frames)
+        else:
+            return self._keep(self._fit(frames, pool))
+        return self._keep(replace(shot, model=with_defects(shot.model, self._footage.defects)))
 
     def _fit(self, frames: range, pool: Executor, samples: Samples | None = None) -> Shot:
         return fit_shot(self._footage, frames, samples or self._sample(frames), self._method, pool)

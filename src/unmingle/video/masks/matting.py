@@ -18,7 +18,7 @@ def coverage(image: Image, background: Image, mask: Mask) -> Floats:
     if not (box := box_around(mask, 2 * side)):
         return alpha
     found, core = mask[box], erode(mask[box], side)
-    seen, behind = (np.atleast_3d(x[box]).astype(np.float32) for x in (image, background))
+    seen, behind = _without_defects(np.atleast_3d(image[box]), np.atleast_3d(background[box]))
     # An object too thin to have a core takes its colour from all that there is of it.
     weights = (core + np.float32(1e-3) * found)[..., None]
     colour = blur(seen * weights, 2 * side + 1) / (blur(weights, 2 * side + 1) + np.float32(1e-9))
@@ -32,11 +32,19 @@ def coverage(image: Image, background: Image, mask: Mask) -> Floats:
     return alpha
 
 
+def _without_defects(seen: Image, behind: Image) -> tuple[Floats, Floats]:
+    """Both within the range of the values that differ: a no-data value is the same in both."""
+    if (differ := seen != behind).any():
+        values = np.concatenate([seen[differ], behind[differ]])
+        seen, behind = (x.clip(values.min(), values.max()) for x in (seen, behind))
+    return seen.astype(np.float32), behind.astype(np.float32)
+
+
 def cut_out(image: Image, background: Image, alpha: Floats) -> Image:
     """RGBA in the image's dtype, with the background's share taken out of the edges' colour."""
     cutout = np.zeros((*alpha.shape, 4), image.dtype)
     where = np.nonzero(alpha)
-    share = alpha[where][:, None]
+    share = alpha[where][:, None].astype(np.float64)
     seen, behind = (np.atleast_3d(x)[where].astype(np.float64) for x in (image, background))
     colour = behind + (seen - behind) / share
     if image.dtype.kind != "f":

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from unmingle.cpu import compiled
 from unmingle.video.background.model import THRESHOLD, Model
 from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.defects import defects_on
 from unmingle.video.filters import blur, box_around, close, dilate, regions
 from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask
 from unmingle.video.masks.shadows import Shadows
@@ -62,6 +63,7 @@ class Segmenter:
     """Turns scores on the working `grid` into masks of the `full` size."""
 
     def __init__(self, full: Grid, grid: Grid, config: MaskConfig) -> None:
+        self._sensor, grid = grid, Grid(grid.height, grid.width)  # Only frames have defects.
         self._full, self._grid, self._config = full, grid, config
         side = 2 * math.ceil(config.smoothing * grid.size / 2) + 1
         self._gaussian = cv2.getGaussianKernel(side, side / 3)
@@ -76,7 +78,8 @@ class Segmenter:
         self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
     ) -> Mask:
         """The mask of a window's frame `t`, but for what has been `absorbed` by the background."""
-        return self._restore(self.aligned_mask(window, estimate, t, absorbed), window.transforms[t])
+        mask = self._restore(self.aligned_mask(window, estimate, t, absorbed), window.transforms[t])
+        return defects_on(self._sensor).clear(mask, window.originals[t])
 
     def aligned_mask(
         self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
