@@ -40,14 +40,18 @@ class Benchmark:
             options.json.write_text(json.dumps(results, indent=1), encoding="utf-8")
 
 
-def race(entrants: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+def race(
+    entrants: Mapping[str, Callable[[], object]],
+    repeats: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Each entrant's best time in seconds. They take turns, so that a slow spell hits them all."""
     best = dict.fromkeys(entrants, float("inf"))
     for _ in range(repeats):
         for name, entrant in entrants.items():
-            started = time.perf_counter()
+            started = clock()
             entrant()
-            best[name] = min(best[name], time.perf_counter() - started)
+            best[name] = min(best[name], clock() - started)
     return best
 
 

@@ -1,11 +1,14 @@
 """Speed, memory and accuracy of the matrix solvers, beside other packages'."""
 
+import os
 import tracemalloc
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from time import perf_counter
+from pathlib import Path
+from time import perf_counter, process_time
 
 import cvxpy as cp
 import numpy as np
@@ -13,7 +16,9 @@ import pyrpca
 import rpca
 import tensorly.decomposition
 from harness import Benchmark, Row, race
+from sklearn.datasets import load_breast_cancer, load_digits
 from sporco.admm.rpca import RobustPCA as Sporco
+from threadpoolctl import threadpool_limits
 
 import unmingle
 
@@ -91,6 +96,59 @@ def speed(options: Namespace) -> list[Row]:
                 {"Shape": f"{shape[0]:,} × {shape[1]:,}", "Solver": name, "Seconds": seconds}
                 | {"Error in L": error(found, low_rank), "Over pcp": seconds / times["pcp"]}
             )
+    return rows
+
+
+def real_matrices(data: Path) -> dict[str, np.ndarray]:
+    """As they come: no column is centred or scaled."""
+    matrices = {
+        "Yale B faces": np.load(data / "matrix/yaleB01.npz")["faces"].reshape(64, -1).T,
+        "Hangzhou metro": np.load(data / "tables/hangzhou_metro.npz")["tensor"].reshape(80, -1).T,
+        "Glass spectra": np.load(data / "tables/glass.npz")["X"],
+        "scikit-learn's digits": load_digits().data,
+        "scikit-learn's breast cancer": load_breast_cancer().data,
+    }
+    return {name: np.ascontiguousarray(X, float) for name, X in matrices.items()}
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For BLAS, and for our own threads, which are one for each core allowed. It needs Linux."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def real(options: Namespace) -> list[Row]:
+    """`pcp` and pyrpca on real matrices with default settings, in CPU seconds on one thread."""
+    if options.data is None:
+        return [{"Matrix": "none: name their folder with --data"}]
+    rows = []
+    for name, X in real_matrices(options.data).items():
+        weight = max(X.shape) ** -0.5
+        solvers = {
+            "pcp": partial(unmingle.pcp, X),
+            "pyrpca": partial(pyrpca.rpca_pcp_ialm, X, weight, verbose=False),
+        }
+        with one_core():
+            parts, (theirs, _) = (solve() for solve in solvers.values())  # Also the warm-up.
+            times = race(solvers, options.repeats, process_time)
+        # S is taken as X − L, so that both meet the constraint exactly.
+        our_objective, their_objective = (
+            np.linalg.norm(L, "nuc") + weight * np.abs(X - L).sum()
+            for L in (parts.low_rank, theirs)
+        )
+        rows.append(
+            {"Matrix": f"{name}, {X.shape[0]:,} × {X.shape[1]}"}
+            | {"Iterations": parts.iterations, "Converged": parts.converged}
+            | times
+            | {"Speed over pyrpca's": times["pyrpca"] / times["pcp"]}
+            | {"pyrpca's objective over ours": f"{their_objective / our_objective - 1:+.3%}"}
+        )
     return rows
 
 
@@ -225,5 +283,7 @@ def reference(options: Namespace) -> list[Row]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unmingle.ConvergenceWarning)  # Expected outside the region.
-    parts = speed, scaling, optimality, automatic, region, reference
-    Benchmark(__doc__, {part.__name__: part for part in parts}).run()
+    parts = speed, real, scaling, optimality, automatic, region, reference
+    benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
+    benchmark.parser.add_argument("--data", type=Path, help="for the part real")
+    benchmark.run()
