@@ -192,7 +192,7 @@ def hot(options):
         noisy = np.where(struck, random.integers(100, 256, night.shape, np.uint8), night)
         changed = ours(options)(noisy) != noisy
         counts += struck.sum(), (changed & struck).sum(), (changed & ~struck).sum()
-    return [dict(zip(("Hot samples", "Mended", "Others changed"), counts.tolist(), strict=True))]
+    return [dict(zip(("Hot samples", "Repaired", "Others changed"), counts.tolist(), strict=True))]
 
 
 def clean(options):
