@@ -80,7 +80,9 @@ class Decoder:
         try:
             for part in self._parts(wanted):
                 if run := self._wake(part[0]):
-                    cursor = _close_for(cursor, run.cursor)
+                    if cursor:
+                        cursor.close()
+                    cursor = run.cursor
                 else:
                     key = int(self._start_at(self._index.key_for(part[0])))
                     strict = self._false_alarms < _MOST_FALSE_ALARMS
@@ -89,16 +91,13 @@ class Decoder:
                 far = part[-1] - self.origin(part[-1]) > FAR
                 try:
                     yield from run.frames(part, finish=not far)
-                except GeneratorExit:
-                    if far:
+                finally:
+                    if far and run.can_rest:
                         cursor = None
                         self._rest(run)
-                    raise
-                if far:
-                    cursor = None
-                    self._rest(run)
         finally:
-            _close_for(cursor, None)
+            if cursor:
+                cursor.close()
 
     def _parts(self, wanted: Sequence[int]) -> Iterator[Sequence[int]]:
         """Split the wanted frames wherever a jump to a key saves decoding."""
@@ -154,12 +153,6 @@ class Decoder:
                 # Reading moves on through a video, so one that is ahead is the last to be needed.
                 self._resting.sort(key=lambda run: run.position)
                 self._resting.pop().cursor.close()
-
-
-def _close_for(cursor: Cursor | None, successor: Cursor | None) -> Cursor | None:
-    if cursor:
-        cursor.close()
-    return successor
 
 
 def _close(runs: list[Run]) -> None:

@@ -37,6 +37,8 @@ class Run:
         self._furthest, self._drained = 0, False
         self.position = 0
         """The first frame that it can still give."""
+        self.can_rest = True
+        """False while it decodes, and so after any failure."""
 
     def frames(self, wanted: Sequence[int], *, finish: bool) -> Numbered:
         """Yield these frames, which are in rising order.
@@ -46,6 +48,7 @@ class Run:
         stop = self._last_packet(wanted) + 1 if finish and self._index.ordered else None
         lookup = wanted if isinstance(wanted, range) else set(wanted)
         for index in wanted:
+            self.can_rest = False
             while not self._ready or self._ready[0][0] < index:
                 if self._ready:
                     self._ready.popleft()
@@ -53,7 +56,7 @@ class Run:
                     self._feed(lookup, wanted[-1], stop)
             if self._ready[0][0] > index:
                 raise IrregularError
-            self.position = max(self.position, index + 1)
+            self.position, self.can_rest = max(self.position, index + 1), True
             yield self._ready.popleft()
 
     def _last_packet(self, wanted: Sequence[int]) -> int:
