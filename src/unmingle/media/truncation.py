@@ -12,11 +12,9 @@ from av.container import InputContainer
 from av.stream import Stream
 
 from unmingle.media.files import first_bytes, open_input
+from unmingle.media.transport import CELL_SIZES
 
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
-TRANSPORT_CELLS = (188, 192, 204)
-"""Bytes: plain, as camcorders write it, and with error correction."""
-
 _FLV_TAG_HEADER = 11  # Bytes.
 _BLANK_TAIL = 1024  # Bytes of zeros that no muxer writes as its last.
 _MOST_PADDING = 2**18  # Bytes of zeros in those formats that are filled up to a rate or a block.
@@ -74,7 +72,7 @@ def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
     """Whether a transport stream stops within a cell, given where its last packet starts."""
     if stream.container.format.name != "mpegts" or position is None:
         return False
-    return all((path.stat().st_size - position) % cell for cell in TRANSPORT_CELLS)
+    return all((path.stat().st_size - position) % cell for cell in CELL_SIZES)
 
 
 def _ends_in_zeros(file: BinaryIO, count: int = _BLANK_TAIL) -> bool:

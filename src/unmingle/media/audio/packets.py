@@ -7,7 +7,7 @@ import mmap
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 from typing import TypeAlias, cast
 
@@ -19,17 +19,13 @@ from av.video.stream import VideoStream
 from unmingle.media.audio.timeline import LONGEST_STEP
 from unmingle.media.container import past_errors
 from unmingle.media.files import open_input
+from unmingle.media.transport import counter_steps, payload_of, read_cells
 
 Packet: TypeAlias = "av.Packet[AudioStream]"
 
 _PACKED = {"matroska", "flv", "ogg", "avi"}
 """Formats in which little lies between packets."""
 _LONGEST_FRAMING = 400  # Bytes between packets. The header of an Ogg page has up to 282.
-
-_CELLS = (188, 0), (192, 4), (204, 0)
-"""The bytes in a cell of a transport stream, and before its header. That has a byte to sync on,
-13 bits for the stream, a bit for whether it carries data, and 4 that count such cells."""
-_SYNC = 0x47
 _MOST_SEARCHED = 2**24  # Bytes.
 
 
@@ -115,14 +111,8 @@ class Packets:
         """
         with open_input(self._path) as file:
             file.seek(start)
-            data = file.read(min(max(stop - start, 0) + 8, _MOST_SEARCHED))
-        for size, prefix in _CELLS:
-            rows = range(prefix, len(data) - 3, size)
-            if all(data[at] == _SYNC for at in rows):
-                heads = (int.from_bytes(data[at : at + 4]) for at in rows)
-                counts = [h for h in heads if h >> 8 & 0x1FFF == self._stream.id and h & 0x10]
-                return any((after - before) % 16 > 1 for before, after in pairwise(counts))
-        return True
+            cells = read_cells(file.read(min(max(stop - start, 0) + 8, _MOST_SEARCHED)))
+        return not (cells and counter_steps(payload_of(self._stream.id, cells)) <= {0, 1})
 
     @cached_property
     def _index(self) -> tuple[list[int], list[int]]:

@@ -4,7 +4,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.media.files import open_input
-from unmingle.media.truncation import TRANSPORT_CELLS, ends_early, holds_raw_samples, splits_packet
+from unmingle.media.transport import counter_steps, payload_of, read_cells
+from unmingle.media.truncation import ends_early, holds_raw_samples, splits_packet
 from unmingle.media.video.bitstream import REPORT_DAMAGE
 from unmingle.media.video.packets import Damage, Packet
 from unmingle.media.video.timing import MAX_REORDER, SKIP, usual_step
@@ -29,7 +29,6 @@ _NEVER_BLANK = _UNCHECKED | {*OVERHEAD, "mov,mp4,m4a,3gp,3g2,mj2"}
 _BLOCK = bytes(4096)
 _LONGEST_LOOK = 2**24  # Bytes.
 _MOST_SUSPECTS = 8 * 2 * MAX_REORDER  # Packets, near eight skips.
-_CELL_STREAM, _HAS_FILLING, _HAS_PAYLOAD = 0x1FFF00, 0x20, 0x10  # Bits of a cell's header.
 _AVI_HEADER = 8  # Bytes of a chunk before its packet.
 
 
@@ -140,9 +139,7 @@ def _after_missing(
     if trail.kind in OVERHEAD and 10 * np.count_nonzero(unread[:-1] > 0) <= max(len(unread), 30):
         suspects = (np.flatnonzero(unread[:-1] > 0) + 1).tolist()
     elif trail.kind == "mpegts":
-        suspects = _after(
-            lambda data: not _cell_headers(data), path, trail, _near_skips(stamps, step)
-        )
+        suspects = _after(lambda data: not read_cells(data), path, trail, _near_skips(stamps, step))
     elif trail.kind in _NEVER_BLANK and not stream.frames and not holds_raw_samples(stream):
         suspects = _after(lambda data: _BLOCK in data, path, trail, _near_skips(stamps, step))
     return {number for number in suspects if _pause(stamps, number) > SKIP * step}
@@ -199,17 +196,8 @@ def _after(
     return found
 
 
-def _cell_headers(data: bytes) -> list[bytes]:
-    """Of a part of a transport stream; none if it is damaged. A camcorder's cells have a prefix."""
-    for cell, first in product(TRANSPORT_CELLS, (0, 4)):
-        if not data[first::cell].strip(b"G"):
-            return [data[start : start + 4] for start in range(first, len(data) - 3, cell)]
-    return []
-
-
 def _ends_whole(data: bytes) -> bool:
     """Whether the cells of a packet count on without a break, and the last is filled up."""
-    headers = [int.from_bytes(header) for header in _cell_headers(data)]
-    own = [h for h in headers if (h ^ headers[0]) & _CELL_STREAM == 0 and h & _HAS_PAYLOAD]
-    unbroken = all((after - before) % 16 == 1 for before, after in pairwise(own))
-    return bool(own) and unbroken and bool(own[-1] & _HAS_FILLING)
+    cells = read_cells(data)
+    own = payload_of(cells[0].stream, cells) if cells else []
+    return bool(own) and counter_steps(own) <= {1} and own[-1].is_padded
