@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,34 @@ class Trail:
     """Those that end in zeros."""
     latest: "Packet | None" = None
     """The last packet of those streams."""
+    listed: dict[int, int] = field(default_factory=dict)
+    """Of an AVI whose index lists more packets than were read, their timestamps by position."""
+
+
+class _Clock:
+    """Where the timestamps leave room for frames that are not there."""
+
+    def __init__(self, stamps: NDArray[np.float64]) -> None:
+        self._stamps, self._skip = stamps, SKIP * usual_step(stamps)
+
+    @cached_property
+    def near_skips(self) -> NDArray[np.int64]:
+        """The packets that are stored near a long time between frames."""
+        order = np.argsort(self._stamps)
+        after = order[1:][np.diff(self._stamps[order]) > self._skip]
+        near = np.unique(after[:, None] + np.arange(-MAX_REORDER, MAX_REORDER))
+        return near[(near > 0) & (near < len(order))]
+
+    def skips_around(self, packet: int) -> bool:
+        around = np.sort(self._stamps[max(packet - 2 * MAX_REORDER, 0) : packet + 2 * MAX_REORDER])
+        # At the ends of this range, frames are absent only because they are stored outside it.
+        first = MAX_REORDER if packet > 2 * MAX_REORDER else 0
+        last = -MAX_REORDER if packet + 2 * MAX_REORDER < len(self._stamps) else None
+        return bool((np.diff(around[first:last]) > self._skip).any())
+
+    def skips_before(self, key: int) -> bool:
+        last_shown = np.sort(self._stamps[max(key - MAX_REORDER, 0) : key])[-MAX_REORDER // 2 :]
+        return bool((np.diff(last_shown) > self._skip).any())
 
 
 def find_damage(
@@ -62,7 +91,7 @@ def find_damage(
     last: "Packet | None",
 ) -> Damage:
     """Judge a stream that has been read up to its `last` packet."""
-    count, step, overhead = len(stamps), usual_step(stamps), OVERHEAD.get(trail.kind, 0)
+    count, clock, overhead = len(stamps), _Clock(stamps), OVERHEAD.get(trail.kind, 0)
     # For each packet, the bytes after it that no packet explains.
     unread = np.diff(trail.positions, append=path.stat().st_size) - sizes - overhead
     between = np.zeros(count + 1, np.int64)
@@ -72,8 +101,8 @@ def find_damage(
     accounted = bool(overhead) or trail.kind == "yuv4mpegpipe"
     unread_tail = accounted and count > 0 and unread[-1] > (len(keys) + 16) * overhead
 
-    torn = _torn(path, trail, stamps, keys, step)
-    gaps = {*trail.failures, *_after_missing(path, stream, trail, stamps, unread, step)}
+    torn = _torn(path, trail, clock, keys)
+    gaps = {*trail.failures, *_after_missing(path, stream, trail, clock, unread)}
     broken = torn.union(trail.wiped)
     if splits_packet(path, stream, last.pos if last else None):
         broken.add(count - 1)
@@ -90,7 +119,7 @@ def find_damage(
     broken |= trail.blank.intersection(number - 1 for number in broken | ends)
     if stream.codec_context.name not in REPORT_DAMAGE:
         broken |= {n - 1 for n in (ends if unread_tail and overhead else gaps)}
-    near_skips = _near_skips(stamps, step).tolist() if trail.kind in _UNCHECKED else []
+    near_skips = clock.near_skips.tolist() if trail.kind in _UNCHECKED else []
     return Damage(
         broken=frozenset(broken.union(gaps.difference(keys)) - {-1, count}),
         gaps=frozenset(gaps.intersection(keys[1:])),
@@ -107,77 +136,39 @@ def _end(packet: "Packet | None") -> float:
     return float((packet.pts + (packet.duration or 0)) * packet.time_base)
 
 
-def _torn(
-    path: Path, trail: Trail, stamps: NDArray[np.float64], keys: Sequence[int], step: float
-) -> set[int]:
+def _torn(path: Path, trail: Trail, clock: _Clock, keys: Sequence[int]) -> set[int]:
     """The packets that lack a part."""
     if trail.kind != "mpegts" or not trail.corrupt:
         return set(trail.corrupt)
     # The parser runs a packet behind the flag. Joining streams sets it too, with nothing lost.
     flagged = {min(number + 1, len(trail.positions) - 1) for number in trail.corrupt}
     keys_after = np.intersect1d([number + 1 for number in flagged], keys).astype(np.int64)
-    for key in _after(_ends_whole, path, trail, keys_after):
-        last_shown = np.sort(stamps[max(key - MAX_REORDER, 0) : key])[-MAX_REORDER // 2 :]
-        if not (np.diff(last_shown) > SKIP * step).any():
-            flagged.remove(key - 1)
-    return flagged
+    joins = _after(_ends_whole, path, trail, keys_after)
+    return flagged - {key - 1 for key in joins if not clock.skips_before(key)}
 
 
 def _after_missing(
-    path: Path,
-    stream: VideoStream,
-    trail: Trail,
-    stamps: NDArray[np.float64],
-    unread: NDArray[np.int64],
-    step: float,
+    path: Path, stream: VideoStream, trail: Trail, clock: _Clock, unread: NDArray[np.int64]
 ) -> set[int]:
     """The packets that follow some that are missing."""
     suspects = []
     if trail.kind == "avi":
-        return _after_unread_chunks(trail, stream)
+        absent = np.setdiff1d(list(trail.listed), trail.positions)
+        return set(np.searchsorted(trail.positions, absent).tolist())
     # Where many packets have such bytes, they are side data, such as WebM's transparency.
     if trail.kind in OVERHEAD and 10 * np.count_nonzero(unread[:-1] > 0) <= max(len(unread), 30):
         suspects = (np.flatnonzero(unread[:-1] > 0) + 1).tolist()
     elif trail.kind == "mpegts":
-        suspects = _after(lambda data: not read_cells(data), path, trail, _near_skips(stamps, step))
+        suspects = _after(lambda data: not read_cells(data), path, trail, clock.near_skips)
     elif trail.kind in _NEVER_BLANK and not stream.frames and not holds_raw_samples(stream):
-        suspects = _after(lambda data: _BLOCK in data, path, trail, _near_skips(stamps, step))
-    return {number for number in suspects if _pause(stamps, number) > SKIP * step}
+        suspects = _after(lambda data: _BLOCK in data, path, trail, clock.near_skips)
+    return set(filter(clock.skips_around, suspects))
 
 
-def restore_avi_clock(
-    stamps: NDArray[np.float64], trail: Trail, stream: VideoStream
-) -> NDArray[np.float64]:
-    """Times from the AVI's index. The demuxer counts chunks, and so falls behind at damage."""
-    if len(stream.index_entries) <= len(stamps):
-        return stamps
-    stated = {entry.pos + _AVI_HEADER: entry.timestamp for entry in stream.index_entries}
-    return np.array([stated.get(position, np.nan) for position in trail.positions], np.float64)
-
-
-def _after_unread_chunks(trail: Trail, stream: VideoStream) -> set[int]:
-    if len(stream.index_entries) <= len(trail.positions):
-        return set()
-    stated = [entry.pos + _AVI_HEADER for entry in stream.index_entries if entry.size]
-    unread = np.setdiff1d(stated, trail.positions)
-    return set(np.searchsorted(trail.positions, unread).tolist())
-
-
-def _pause(stamps: NDArray[np.float64], packet: int) -> float:
-    """The longest time between frames near a packet. Without a long one, no frame is missing."""
-    around = np.sort(stamps[max(packet - 2 * MAX_REORDER, 0) : packet + 2 * MAX_REORDER])
-    # At the ends of this range, frames are absent only because they are stored outside it.
-    first = MAX_REORDER if packet > 2 * MAX_REORDER else 0
-    last = -MAX_REORDER if packet + 2 * MAX_REORDER < len(stamps) else None
-    return float(np.fmax.reduce(np.diff(around[first:last]), initial=0))
-
-
-def _near_skips(stamps: NDArray[np.float64], step: float) -> NDArray[np.int64]:
-    """The packets that are stored near a long time between frames."""
-    order = np.argsort(stamps)
-    after = order[1:][np.diff(stamps[order]) > SKIP * step]
-    near = np.unique(after[:, None] + np.arange(-MAX_REORDER, MAX_REORDER))
-    return near[(near > 0) & (near < len(stamps))]
+def listed_in_avi(stream: VideoStream, count: int) -> dict[int, int]:
+    """`Trail.listed`, for a stream of which `count` packets were read."""
+    entries = stream.index_entries if len(stream.index_entries) > count else ()
+    return {entry.pos + _AVI_HEADER: entry.timestamp for entry in entries if entry.size}
 
 
 def _after(

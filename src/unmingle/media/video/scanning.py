@@ -14,7 +14,7 @@ from av.video.stream import VideoStream
 
 from unmingle.media.container import DECODER_LIMITS, past_errors
 from unmingle.media.video.bitstream import BLANK, NEVER_START_BLANK, frame_counter, has_hole
-from unmingle.media.video.gaps import OVERHEAD, Trail, find_damage, restore_avi_clock
+from unmingle.media.video.gaps import OVERHEAD, Trail, find_damage, listed_in_avi
 from unmingle.media.video.packets import UNKNOWN, Packet, Packets, mark
 
 _OPENING = 8  # Packets kept from the first key on, which hold at least two pictures.
@@ -68,7 +68,9 @@ def scan(
 
     stamps = np.array(pts)
     if kind == "avi":  # It stores no presentation times, and FFmpeg's guesses can be out of order.
-        stamps = restore_avi_clock(np.array(dts), trail, stream)
+        stamps, trail.listed = np.array(dts), listed_in_avi(stream, number)
+        if trail.listed:  # The demuxer counts chunks, and so falls behind at damage.
+            stamps = np.array([trail.listed.get(at, np.nan) for at in trail.positions], np.float64)
     elif not indexed and np.isnan(stamps[np.array(counts) != 0]).any():
         stamps = np.array(dts)
     base, timed = stream.time_base, Flags.no_timestamps not in Flags(container.format.flags)
