@@ -14,6 +14,7 @@ from unmingle.errors import InputError, UnmingleWarning
 FilePath = str | os.PathLike[str]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")  # `Path` folds the two slashes into one.
+_SHORTEST_READ, _LONGEST_READ = 2**12, 2**22  # Bytes at a time, in search of the end of zeros.
 
 
 @contextmanager
@@ -46,6 +47,18 @@ def first_bytes(file: BinaryIO, count: int = 64) -> bytes:
     start = file.read(count)
     file.seek(0)
     return start
+
+
+def count_zeros_before(file: BinaryIO, stop: int, most: int | None = None) -> int:
+    """The length of the run of zero bytes that ends at `stop`, if need be only up to `most`."""
+    start = 0 if most is None else max(stop - most, 0)
+    at, step = stop, _SHORTEST_READ
+    while at > start:
+        step = min(2 * step, _LONGEST_READ, at - start)
+        file.seek(at := at - step)
+        if kept := len(file.read(step).rstrip(b"\0")):
+            return stop - at - kept
+    return stop - start
 
 
 def warn(source: FilePath, message: str) -> None:

@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from unmingle.media.files import first_bytes, open_input
+from unmingle.media.files import count_zeros_before, first_bytes, open_input
 from unmingle.media.transport import CELL_SIZES
 
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
@@ -42,7 +42,8 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
             return True
         if kind == "avi" and _riff_size(file) > size:
             return True
-        blank = _ends_in_zeros(file)
+        zeros = count_zeros_before(file, size, _MOST_PADDING)
+        blank = zeros >= _BLANK_TAIL
         if kind == "flv" and not blank and not _ends_with_tag(file):
             return True
     entries = stream.index_entries
@@ -58,8 +59,7 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
         return (blank or unread) and reached < container.duration / av.time_base - _SLACK
     if not blank or kind in _MAY_END_IN_ZEROS or (holds_raw_samples(stream) and not unread):
         return False
-    with open_input(path) as file:
-        return kind not in _PADDED or _ends_in_zeros(file, min(_MOST_PADDING, size // 10))
+    return kind not in _PADDED or zeros >= min(_MOST_PADDING, size // 10)
 
 
 def holds_raw_samples(stream: Stream) -> bool:
@@ -73,11 +73,6 @@ def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
     if stream.container.format.name != "mpegts" or position is None:
         return False
     return all((path.stat().st_size - position) % cell for cell in CELL_SIZES)
-
-
-def _ends_in_zeros(file: BinaryIO, count: int = _BLANK_TAIL) -> bool:
-    file.seek(max(file.seek(0, os.SEEK_END) - count, 0))
-    return not any(file.read())
 
 
 def _ends_with_tag(file: BinaryIO) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal
 
-from unmingle.media.files import first_bytes
+from unmingle.media.files import count_zeros_before, first_bytes
 
 _TAIL = 2**22  # Bytes at the end of a file that are searched for metadata, with room for a cover.
 _MOST_CHUNKS = 1000  # Real files have a dozen.
@@ -136,17 +136,6 @@ def find_data(file: BinaryIO) -> DataChunk | None:
         total = min(data.stop - 8, largest).to_bytes(width, dialect.order)
         patches.append((20 if width == 8 else 4, total))
     return replace(data, patches=tuple(patches), overflows=size > largest)
-
-
-def count_zeros_before(file: BinaryIO, stop: int) -> int:
-    """The length of the run of zero bytes that ends at `stop`."""
-    at, step = stop, 2**12
-    while at:
-        step = min(2 * step, _TAIL, at)
-        at -= step
-        if kept := len(_read(file, at, step).rstrip(b"\0")):
-            return stop - at - kept
-    return stop
 
 
 def _read(file: BinaryIO, at: int, count: int) -> bytes:

@@ -11,9 +11,9 @@ import soundfile
 from numpy.typing import NDArray
 
 from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error
-from unmingle.media.audio.header import DataChunk, Window, count_zeros_before, find_data
+from unmingle.media.audio.header import DataChunk, Window, find_data
 from unmingle.media.audio.track import open_track
-from unmingle.media.files import FilePath, open_input
+from unmingle.media.files import FilePath, count_zeros_before, open_input
 
 CHUNK = 2**15  # Samples read at a time.
 

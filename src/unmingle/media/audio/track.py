@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError
 from unmingle.media.audio.damage import LONGEST_ZEROS, damage_error, name_times
 from unmingle.media.audio.decoding import GAPLESS, UNSTAMPED, Decoder
-from unmingle.media.audio.header import DataChunk, Window, count_zeros_before
+from unmingle.media.audio.header import DataChunk, Window
 from unmingle.media.audio.packets import Packets
 from unmingle.media.audio.timeline import ROUNDING, Timeline
 from unmingle.media.container import ANY_METADATA, moving_pictures, open_container
-from unmingle.media.files import open_input, warn
+from unmingle.media.files import count_zeros_before, open_input, warn
 from unmingle.media.truncation import ends_early, splits_packet
 
 _LARGEST_OGG_PAGE = 65_307  # Bytes.

@@ -8,9 +8,11 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
+
+from unmingle.media.files import count_zeros_before
 
 _BLOCK = 2**20  # Bytes read at a time in search of the end of a run of zeros.
 _PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
@@ -159,13 +161,8 @@ def _with_gaps(pages: list[Page], gaps: dict[int, int], stated: int) -> list[Pag
 
 def zeros_around(tiff: TiffFile, place: int) -> range:
     """The run of zero bytes that touches this place in the file."""
-    file, start, stop = tiff.filehandle, place, place
-    while start:
-        file.seek(max(start - _BLOCK, 0))
-        block = file.read(min(start, _BLOCK))
-        start -= len(block) - len(kept := block.rstrip(b"\0"))
-        if kept or not block:
-            break
+    file = cast(BinaryIO, tiff.filehandle)
+    start, stop = place - count_zeros_before(file, place), place
     file.seek(place)
     while block := file.read(_BLOCK):
         stop += len(block) - len(kept := block.lstrip(b"\0"))
