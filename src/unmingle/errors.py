@@ -1,7 +1,10 @@
 """What the package raises and warns. Every message is one line that a user can act on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+
+MOST_NAMED = 5  # Items of a list in a message, which is one line.
 
 
 class UnmingleError(Exception):
@@ -67,6 +70,12 @@ class ConvergenceWarning(UnmingleWarning):
 
 class MissingExtraError(UnmingleError, ImportError):
     """An optional part of the package is used without its dependencies."""
+
+
+def first_few(items: Sequence[object]) -> str:
+    """The start of a list, and how many more it has."""
+    rest = f" and {len(items) - MOST_NAMED:,} more" if len(items) > MOST_NAMED else ""
+    return ", ".join(map(str, items[:MOST_NAMED])) + rest
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -5,15 +5,13 @@ from pathlib import Path
 import typer
 
 from unmingle.cli.terminal import FAILED, TRUNCATED, complain, progress_bars, say
-from unmingle.errors import TruncatedInputError
+from unmingle.errors import TruncatedInputError, first_few
 from unmingle.jobs.batch.inputs import find_batch, passed_over
 from unmingle.jobs.batch.running import run_batch
 from unmingle.jobs.batch.summary import Outcome, Status, Summary
 from unmingle.jobs.executors.workers import Workers
 from unmingle.jobs.job import Job, run_job
 from unmingle.jobs.record import RECORD, RunRecord
-
-MOST_NAMED = 5  # Of the files that a batch passed over, so that they fit a line.
 
 
 def run(job: Job, sources: list[str] | str, out: Path, force: bool, workers: Workers) -> None:
@@ -52,9 +50,8 @@ def _tell(source: Path, folder: Path, outcome: Outcome) -> None:
 
 
 def _conclude(summary: Summary) -> None:
-    if others := summary.passed_over:
-        rest = f" and {len(others) - MOST_NAMED:,} more" if len(others) > MOST_NAMED else ""
-        say(f"Passed over {', '.join(map(str, others[:MOST_NAMED]))}{rest}.")
+    if summary.passed_over:
+        say(f"Passed over {first_few(summary.passed_over)}.")
     counts = summary.counts
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     say(f"{tally}. The list is in {summary.path}.")

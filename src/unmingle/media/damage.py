@@ -6,10 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.errors import Loss, TruncatedInputError
+from unmingle.errors import Loss, TruncatedInputError, first_few
 from unmingle.media.clip import Picture
-
-MOST_NAMED = 5  # Losses in a message, which is one line.
 
 
 def with_losses(
@@ -72,8 +70,7 @@ def damage_error(name: str, losses: Iterable[Loss]) -> TruncatedInputError:
         frames = "frame" if first.first_frame == 1 else "frames"
         what = f"cut short or damaged after {first.first_frame} good {frames}"
     else:
-        what = "is damaged; lost " + ", ".join(map(_describe, merged[:MOST_NAMED]))
-        what += f" and {len(merged) - MOST_NAMED} more" if merged[MOST_NAMED:] else ""
+        what = f"is damaged; lost {first_few([_describe(loss) for loss in merged])}"
     return TruncatedInputError(f"{name}: {what}", tuple(merged))
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from unmingle.errors import TruncatedInputError
-from unmingle.media.damage import MOST_NAMED
+from unmingle.errors import TruncatedInputError, first_few
 
 LONGEST_ZEROS = 2**12
 """Bytes. A compressed frame of silence has fewer zeros in a row, so more were never written."""
@@ -31,5 +30,4 @@ def name_times(spans: Sequence[tuple[float, float]]) -> str:
         if merged and start - merged[-1][1] < _ADJOINING:
             start = merged.pop()[0]
         merged.append((start, stop))
-    times = ", ".join(f"{start:.2f} to {stop:.2f} s" for start, stop in merged[:MOST_NAMED])
-    return times + (f" and {len(merged) - MOST_NAMED} more" if merged[MOST_NAMED:] else "")
+    return first_few([f"{start:.2f} to {stop:.2f} s" for start, stop in merged])
