@@ -209,3 +209,12 @@ def test_with_one_key_reading_in_spans_decodes_each_frame_only_a_few_times(tmp_p
         pictures = [*clip.sample(span, 8), *clip.sample(whole, 16), *clip.read(span)]
         assert numbers(p.image for p in pictures) == [p.index % 250 for p in pictures]
     assert len(frames) < len(fed) < 4 * len(frames)
+
+
+def test_keys_that_look_alike_are_not_confused_after_the_clock_restarts(tmp_path):
+    path = film(tmp_path / "a.mpg", codec="mpeg2video", bf="2", g="12")
+    path.write_bytes(2 * path.read_bytes())
+    plain = plain_decode(path)
+    for start in range(0, len(plain), 7):
+        (picture,) = open_clip(path).read(range(start, start + 1))
+        np.testing.assert_array_equal(picture.image, plain[start])

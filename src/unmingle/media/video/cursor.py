@@ -105,6 +105,8 @@ class Cursor:
                 self._container.seek(stamp, stream=self._stream)
                 packets = demux(self._container, self._stream)
                 landing = next(packet for packet in packets if packet.is_keyframe)
+                if landing.pos is None and marks.count(mark(landing)) > 1:
+                    continue  # The clock was set back, and nothing says which of them this is.
                 found = marks.index(mark(landing), max(aim - 256, 0), key + 1)
                 self._packets = chain([landing], packets)
                 self._next = int(self._scanned.keys[found])
