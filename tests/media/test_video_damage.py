@@ -159,3 +159,33 @@ def test_transport_streams_that_are_joined_keep_the_pause_between_them(original,
     clip = open_clip(tmp_path / "a.ts")
     assert len(everything(clip)) == 2 * COUNT
     assert np.diff(clip.times).max() > 0.2
+
+
+@pytest.mark.parametrize("filling", [b"", b"\0"], ids=["cut", "zeroed"])
+def test_a_fragmented_mp4_that_stops_within_its_sound_is_not_whole(tmp_path, filling):
+    options = {"movflags": "frag_keyframe+empty_moov"}
+    with av.open(path := tmp_path / "a.mp4", "w", container_options=options) as file:
+        video = file.add_stream("mpeg4", 25, {"g": "12"}, width=64, height=48)
+        sound = file.add_stream("aac", 24_000, layout="mono")
+        for image in numbered():
+            noise = image.reshape(1, -1)[:, -960:] / np.float32(255)
+            samples = av.AudioFrame.from_ndarray(noise, "fltp", "mono")
+            samples.rate = sound.rate
+            file.mux([*video.encode(av.VideoFrame.from_ndarray(image)), *sound.encode(samples)])
+        file.mux([*video.encode(), *sound.encode()])
+    data, whole = path.read_bytes(), everything(open_clip(path))
+    with av.open(path) as container:
+        end = list(container.demux(audio=0))[30].pos
+    path.write_bytes(data[:end] + filling * (len(data) - end))
+    images, _ = until_damage(open_clip(path))
+    assert 24 <= len(images) < COUNT
+    np.testing.assert_array_equal(images, whole[: len(images)])
+
+
+def test_dv_whose_end_is_zeros_is_not_whole(tmp_path):
+    path = film(tmp_path / "a.avi", numbered(6, 576, 720), codec="dvvideo")
+    whole = everything(open_clip(path))
+    with av.open(path) as container:
+        frames = [bytes(packet) for packet in container.demux()]
+    (path := tmp_path / "a.dv").write_bytes(b"".join(frames[:3]) + bytes(3 * len(frames[0])))
+    np.testing.assert_array_equal(until_damage(open_clip(path))[0], whole[:3])

@@ -46,9 +46,13 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
         blank = zeros >= _BLANK_TAIL
         if kind == "flv" and not blank and not _ends_with_tag(file):
             return True
-    entries = stream.index_entries
-    if len(entries) and entries[-1].pos + entries[-1].size > size:
+    if _listed_end(stream) > size:
         return True
+    many_zeros = blank and zeros >= min(_MOST_PADDING, size // 10)
+    if kind.startswith("mov") and len(stream.index_entries) > stream.frames:
+        # A fragmented file lists only the fragments that are there, and each may end in sound.
+        is_cut = max(map(_listed_end, container.streams)) > size
+        return is_cut or (many_zeros and not holds_raw_samples(stream))
     if kind == "yuv4mpegpipe":
         return unread
     if kind in ("avi", "mxf") and stream.type == "video" and stream.time_base:
@@ -59,7 +63,7 @@ def ends_early(path: Path, stream: Stream, reached: float, *, unread: bool = Fal
         return (blank or unread) and reached < container.duration / av.time_base - _SLACK
     if not blank or kind in _MAY_END_IN_ZEROS or (holds_raw_samples(stream) and not unread):
         return False
-    return kind not in _PADDED or zeros >= min(_MOST_PADDING, size // 10)
+    return kind not in _PADDED or many_zeros
 
 
 def holds_raw_samples(stream: Stream) -> bool:
@@ -73,6 +77,12 @@ def splits_packet(path: Path, stream: Stream, position: int | None) -> bool:
     if stream.container.format.name != "mpegts" or position is None:
         return False
     return all((path.stat().st_size - position) % cell for cell in CELL_SIZES)
+
+
+def _listed_end(stream: Stream) -> int:
+    """The byte at which the last packet in a stream's index ends."""
+    entries = stream.index_entries
+    return entries[-1].pos + entries[-1].size if len(entries) else 0
 
 
 def _ends_with_tag(file: BinaryIO) -> bool:

@@ -19,7 +19,7 @@ REPORT_DAMAGE = CAN_SKIP
 """Codecs whose decoders mark a frame in which they have concealed damage."""
 
 _NO_HOLES = {"h264", "hevc", "vp8", "vp9", "av1"}
-NEVER_START_BLANK = CAN_SKIP | _NO_HOLES | {"mjpeg", "prores"}
+NEVER_START_BLANK = CAN_SKIP | _NO_HOLES | {"mjpeg", "prores", "dvvideo"}
 
 BLANK = bytes(16)
 _HOLE = bytes(256)
