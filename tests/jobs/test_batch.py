@@ -162,6 +162,14 @@ def test_a_batch_takes_what_recorders_write_and_names_the_rest(command, taken, l
     assert f"Passed over {', '.join(others)}.\n" in capsys.readouterr().out
 
 
+def test_the_thumbnails_of_videos_are_passed_over():
+    pictures("in/a.png")
+    for name in "ab":
+        Path(f"in/{name}.mp4").touch()
+    main(["video", "in", "-o", "out"])
+    assert (set(statuses()), passed_over()) == ({"a", "b"}, [str(Path("in/a.png"))])
+
+
 def test_subfolders_are_named_but_not_hidden_files_results_or_other_inputs(capsys):
     pictures("in/a.png", "in/.b.png", "in/deeper/c.png", "in/given/d.png")
     for _ in range(2):

@@ -23,8 +23,12 @@ from unmingle.media.stack.tiff import open_stack
 def clips_in(folder: Path) -> list[Path]:
     """The videos and stacks in a folder; or the folder itself, if it is one clip."""
     paths = files_in(folder, IMAGES | VIDEOS)
-    headers = _headers([path for path in paths if path.suffix.lower() in IMAGES])
-    if not all(header.has_frames for _, header in headers):
+    images = [path for path in paths if path.suffix.lower() in IMAGES]
+    stills = (path for path, header in _headers(images) if not header.has_frames)
+    if 2 * len(images) <= len(paths):  # No more than one for each video, so they are thumbnails.
+        thumbnails = set(stills)
+        return [path for path in paths if path not in thumbnails]
+    if any(stills):
         return [folder]
     _, ome = _ome_set(paths)
     # The files of a set that holds one image are the parts of one recording.
