@@ -84,6 +84,14 @@ class Clip(Protocol):
         """
 
 
+@runtime_checkable
+class Compressed(Protocol):
+    """A clip in which most frames can be had only by decoding many others."""
+
+    def fresh_frames(self, frames: range) -> list[int]:
+        """Those of these frames that are coded afresh, as the first of a new view has to be."""
+
+
 def check_size(name: str, height: int, width: int, limit: int = MAX_FRAME_PIXELS) -> None:
     """Refuse a picture by its stated size, before any memory is spent on it."""
     if height * width > limit:

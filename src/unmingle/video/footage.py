@@ -1,12 +1,13 @@
 """Reading a recording on the working grid, and choosing the samples that a model is fitted to."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from unmingle.cpu import serial_blas
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media import Clip, Image, Picture
-from unmingle.media.clip import spread
+from unmingle.media.clip import Compressed, spread
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import Stabiliser
@@ -25,6 +26,8 @@ from unmingle.video.grid import Grid
 
 SAMPLES = 80  # Frames that a model is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
+BRIEFEST_SHOT = 1.0  # Seconds that may pass between the frames that are looked at for cuts,
+FEWEST_SKIPPED = 10  # or this many frames, so that a time-lapse is not read twice.
 DEFECT_SAMPLES = 12  # Frames in all of which a pixel must be out of range, to be a defect.
 
 # Shares of a frame that have exactly one brightness.
@@ -100,6 +103,20 @@ class Footage:
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         return map(self._reduced, self.clip.sample(frames, count))
+
+    def between(self, frames: range, sampled: Sequence[int]) -> Iterator[Picture]:
+        """Frames that are cheap to read, wherever a shot could hide among the `sampled` ones."""
+        clip, times = self.clip, self.clip.times[frames.start : frames.stop]
+        interval = max(float(np.median(np.diff(times))), 1e-3)
+        widest = max(int(BRIEFEST_SHOT / interval), FEWEST_SKIPPED)
+        cheap = clip.fresh_frames(frames) if isinstance(clip, Compressed) else frames
+        known, ordered = set(sampled), sorted({*cheap, *sampled})
+        chosen = ordered[:1]
+        for index, following in pairwise([*ordered[1:], math.inf]):
+            if index in known or following - chosen[-1] > widest:
+                chosen.append(int(index))
+        requests = [(range(index, index + 1), 1) for index in chosen if index not in known]
+        return map(self._reduced, _fetch(clip, requests))
 
     def latest(self, index: int) -> NDArray[Any]:
         """This frame; if it is lost, the last before it, or else the first after."""

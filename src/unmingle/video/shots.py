@@ -75,7 +75,8 @@ def _rounded(weights: NDArray[np.float64]) -> Floats:
 
 
 def find_shots(footage: Footage, chunk: range, samples: Samples) -> list[range]:
-    cuts = find_cuts(samples.indices, samples.own, footage.read)
+    others = footage.between(chunk, samples.indices)
+    cuts = find_cuts(chunk, samples.indices, samples.own, others, footage.read)
     bounds = [chunk.start, *(cut for cut in cuts if cut in chunk[1:]), chunk.stop]
     return [range(*ends) for ends in pairwise(bounds)]
 

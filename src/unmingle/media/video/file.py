@@ -11,6 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
@@ -26,6 +27,11 @@ from unmingle.media.video.timeline import Timeline
 
 _WIDEST_GAP = 3
 """How much wider than even a gap in a sample may grow, for the sake of using only keyframes."""
+
+# A frame that is no key is coded afresh if it takes this share of a key's bytes,
+_FRESH_SHARE = 0.4
+_FRESH_LEAP, _RECENT = 1.3, 8  # and this many times those of each of so many frames before it.
+_MOST_FRESH = 8  # Of such frames in one call, since each may cost the decoding of a whole group.
 
 
 class VideoFile:
@@ -73,6 +79,21 @@ class VideoFile:
                 self._spool.offer(frame, image)
             previous = frame
             yield self._picture(frame, image)
+
+    def fresh_frames(self, frames: range) -> list[int]:
+        frames, index = self._timeline.present(within(frames, len(self.times))), self._index
+        keys = index.key_frames[
+            (index.key_frames >= frames.start) & (index.key_frames < frames.stop)
+        ]
+        sizes = index.packets.sizes.astype(np.float64)
+        key_size, sizes[index.packets.keys] = np.median(sizes[index.packets.keys]), 0
+        recent = sliding_window_view(np.pad(sizes, (_RECENT, 0)), _RECENT)[:-1].max(axis=1)
+        leaps = np.where(sizes > _FRESH_SHARE * key_size, sizes / np.maximum(recent, 1), 0)
+        leaps[:_RECENT] = 0
+        leaps = leaps[index.packet_of[frames.start : frames.stop]]
+        largest = np.argsort(-leaps, kind="stable")[:_MOST_FRESH]
+        fresh = np.union1d(keys, frames.start + largest[leaps[largest] > _FRESH_LEAP])
+        return list(self._timeline.numbers[fresh].tolist())
 
     def _images(self, wanted: Sequence[int]) -> Iterator[tuple[int, Image]]:
         reformatter = VideoReformatter()

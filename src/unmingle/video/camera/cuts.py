@@ -1,22 +1,26 @@
 """Shot boundaries, and whether the camera pans or zooms."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.media import Picture
+from unmingle.video.camera.infrared import already_switched
 from unmingle.video.camera.registration import Keypoints, displacement, warp
 from unmingle.video.camera.signatures import (
     CHANGED,
     COMPARED,
     TEXTURED,
     ShotSignature,
+    Signature,
     differ,
     signature,
+    stack_patterns,
 )
 from unmingle.video.camera.stabilisation import PROBES, Stabiliser
 from unmingle.video.grid import Floats, Grid
@@ -25,14 +29,62 @@ DRIFT = 2.0  # Pixels of a 320 × 240 frame by which the view must move between 
 LAG = 8  # The fewest frames between them: over fewer, ripples drift as one, like a panned view.
 
 Images = Sequence[NDArray[Any]]
+Reader = Callable[[range], Iterable[Picture]]
 
 
 def find_cuts(
-    indices: Sequence[int], images: Images, read: Callable[[range], Iterable[Picture]]
+    frames: range, indices: Sequence[int], images: Images, others: Iterable[Picture], read: Reader
 ) -> list[int]:
-    """The first frame of each new shot, from samples with these indices."""
+    """The first frame of each new shot, from samples with these indices and from a few `others`."""
     signatures = list(map(signature, images))
-    similarity = np.array([size @ size.T for size in map(np.array, zip(*signatures, strict=True))])
+    seen = dict(zip(indices, signatures, strict=True))
+    seen |= {picture.index: signature(picture.image) for picture in others}
+    cuts = list(chain.from_iterable(_sudden_cuts(gap, frames, read) for gap in _changes(seen)))
+    for gap, shot in _lasting_changes(indices, signatures):
+        if not any(cut in gap for cut in cuts):
+            changed = (one.index for one in read(gap[:-1]) if shot.excludes(signature(one.image)))
+            cuts.append(next(changed, gap[-1]))
+    return sorted(set(cuts))
+
+
+def _changes(seen: dict[int, Signature]) -> list[range]:
+    """The frames between each two pictures of which one does not fit the other's steady view."""
+    indices, gaps = sorted(seen), list[range]()
+    signatures = [seen[index] for index in indices]
+    for split in range(1, len(indices)):
+        before, after = signatures[max(split - 2, 0) : split], signatures[split : split + 2]
+        sides = (before, after[0]), (after, before[-1])
+        if any(len(x) > 1 and ShotSignature(x).excludes(y, knocks=False) for x, y in sides):
+            start = indices[split - 1] + 1
+            joins = gaps and start < gaps[-1].stop + 2 * COMPARED
+            gaps.append(range(gaps.pop().start if joins else start, indices[split] + 1))
+    return gaps
+
+
+def _sudden_cuts(gap: range, frames: range, read: Reader) -> Iterator[int]:
+    """The frames of a gap at which one steady picture gives way to another, however briefly."""
+    around = range(max(gap.start - COMPARED, frames.start), min(gap.stop + COMPARED, frames.stop))
+    upcoming = ((picture.index, signature(picture.image)) for picture in read(around))
+    before, after = deque[Signature](maxlen=COMPARED), deque(islice(upcoming, COMPARED))
+    while after:
+        index, first = after[0]
+        if index in gap and len(before) > 1:
+            shot = ShotSignature(before)
+            # A camera that shakes can rest for a few frames, which is no knock.
+            if shot.excludes(first, knocks=False) and shot.is_cut_to(
+                [one for _, one in after], knocks=False
+            ):
+                yield index - already_switched([one.surfaces for one in before], first.surfaces)
+                before.clear()
+        before.append(after.popleft()[1])
+        after.extend(islice(upcoming, 1))
+
+
+def _lasting_changes(
+    indices: Sequence[int], signatures: Sequence[Signature]
+) -> Iterator[tuple[range, ShotSignature]]:
+    """The frames among which a shot ends for good, be it by a knock or a fade; and that shot."""
+    similarity = np.array([size @ size.T for size in stack_patterns(signatures)])
 
     def within(part: slice) -> Floats:
         block = similarity[:, part, part]
@@ -43,27 +95,24 @@ def find_cuts(
         across = similarity[:, before, before.stop : after.stop].max(axis=(1, 2))
         return differ(np.minimum(within(before), within(after)), across)
 
-    cuts, first = [], 0
-    for split in range(2, len(images) - 1):
+    first = 0
+    for split in range(2, len(indices) - 1):
         before = slice(max(split - COMPARED, first), split)
         if split - first < 2 or (similarity[:, before, split].max(axis=1) > CHANGED).all():
             continue  # No similarity is above 1, so that sample is of the same shot.
         # A few samples of a transition may come before the new shot settles.
-        starts = range(split, min(split + COMPARED, len(images) - 1))
+        starts = range(split, min(split + COMPARED, len(indices) - 1))
         if any(is_cut(before, start) for start in starts):
-            shot = ShotSignature(signatures[before])
-            between = range(indices[split - 1] + 1, indices[split])
-            changed = (each.index for each in read(between) if shot.excludes(signature(each.image)))
-            cuts.append(next(changed, indices[split]))
+            gap = range(indices[split - 1] + 1, indices[split] + 1)
+            yield gap, ShotSignature(signatures[before])
             first = split
-    return cuts
 
 
 def camera_moves(
     indices: Sequence[int],
     images: Images,
     plate: NDArray[Any],
-    read: Callable[[range], Iterable[Picture]],
+    read: Reader,
 ) -> bool:
     """Whether the camera pans or zooms, further than it can be followed from the plate."""
     stabiliser = Stabiliser(plate)

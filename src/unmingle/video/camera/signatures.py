@@ -1,16 +1,19 @@
 """Frame signatures, which tell whether two pictures belong to one shot.
 
 They do if fine detail has the same sign in both over a fair share of their area. Neither a change
-of light nor an object in front of half of the scene undoes that.
+of light nor an object in front of half of the scene undoes that. Nor does a switch to infrared,
+which has a test of its own.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.video.camera.infrared import Surfaces, is_switch
 from unmingle.video.filters import blur, brightness
 from unmingle.video.grid import Floats, Grid
 
@@ -18,48 +21,74 @@ from unmingle.video.grid import Floats, Grid
 SIGNATURE_PIXELS = (160 * 120, 40 * 30)
 COMPARED = 5  # Pictures on either side of a cut that are compared.
 TEXTURED = 0.12  # Similarity that the pictures of a shot need, for it to be told from others.
+STEADY = 2 * TEXTURED  # The same, for its contrasts to be compared.
 CHANGED = 0.35  # Share of that similarity below which a picture shows something else.
 
-Signature = list[Floats]
-"""For each size, a vector whose product with another is the similarity of their pictures."""
+
+@dataclass(frozen=True)
+class Signature:
+    patterns: list[Floats]
+    """For each size, a vector whose product with another is the similarity of their pictures."""
+    surfaces: Surfaces
 
 
 def signature(image: NDArray[Any]) -> Signature:
-    signatures = []
+    patterns, images = [], []
     for pixels in SIGNATURE_PIXELS:
         grid = Grid(*image.shape[:2])
         image = grid.scaled(math.sqrt(pixels / grid.pixels)).resample(image)
+        images.append(image)
         detail = brightness(image)
         detail -= blur(detail, 5)
         size = np.abs(detail)
         signs = detail / (size + size.mean() / 4 + np.float32(1e-30))
-        signatures.append(signs.ravel() / np.float32(math.sqrt(signs.size)))
-    return signatures
+        patterns.append(signs.ravel() / np.float32(math.sqrt(signs.size)))
+    return Signature(patterns, Surfaces.of(images[0]))
 
 
 class ShotSignature:
     """The signatures of a few pictures of one shot."""
 
     def __init__(self, signatures: Sequence[Signature]) -> None:
-        self._signatures = [np.array(size) for size in zip(*signatures, strict=True)]
+        self._patterns = stack_patterns(signatures)
+        self._surfaces = [one.surfaces for one in signatures]
         pairs = np.triu_indices(len(signatures), min(1, len(signatures) - 1))
-        self.similarity = np.array([np.median((s @ s.T)[pairs]) for s in self._signatures])
+        self.similarity = np.array([np.median((s @ s.T)[pairs]) for s in self._patterns])
 
     def similarity_to(self, other: Signature) -> Floats:
         """At each size, to the closest of the shot's pictures."""
-        sizes = zip(self._signatures, other, strict=True)
+        sizes = zip(self._patterns, other.patterns, strict=True)
         return np.array([(own @ one).max() for own, one in sizes])
 
-    def excludes(self, other: Signature) -> bool:
-        return differ(self.similarity, self.similarity_to(other))
+    def excludes(self, other: Signature, *, knocks: bool = True) -> bool:
+        """Whether a picture is of another shot. Without `knocks`, a small shift does not count."""
+        return differ(self.similarity, self.similarity_to(other), knocks) or self.switches_to(
+            [other]
+        )
 
-    def is_cut_to(self, others: Sequence[Signature]) -> bool:
+    def switches_to(self, others: Sequence[Signature]) -> bool:
+        """Whether these show the same view, in infrared where this is in colour or the reverse."""
+        steady = min(self.similarity[-1], _steadiness(others)) > STEADY
+        return is_switch(self._surfaces, [one.surfaces for one in others], steady=bool(steady))
+
+    def is_cut_to(self, others: Sequence[Signature], *, knocks: bool = True) -> bool:
         """Whether these pictures are like one another, and none is like this shot."""
         if len(others) < 2:
             return False
         across = np.max(list(map(self.similarity_to, others)), axis=0)
-        return differ(np.minimum(self.similarity, ShotSignature(others).similarity), across)
+        within = np.minimum(self.similarity, ShotSignature(others).similarity)
+        return differ(within, across, knocks) or self.switches_to(others)
 
 
-def differ(within: Floats, across: Floats) -> bool:
-    return bool(((within > TEXTURED) & (across < CHANGED * within)).any())
+def _steadiness(signatures: Sequence[Signature]) -> float:
+    return float(signatures[0].patterns[-1] @ signatures[-1].patterns[-1])
+
+
+def stack_patterns(signatures: Sequence[Signature]) -> list[Floats]:
+    """For each size, a matrix with a row for each picture."""
+    return [np.array(size) for size in zip(*(one.patterns for one in signatures), strict=True)]
+
+
+def differ(within: Floats, across: Floats, knocks: bool = True) -> bool:
+    changed = (within > TEXTURED) & (across < CHANGED * within)
+    return bool(changed.any() if knocks else changed[-1])
