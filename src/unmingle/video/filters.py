@@ -50,6 +50,20 @@ def close(mask: Mask, size: int) -> Mask:
     return _morph(mask, cv2.MORPH_CLOSE, cv2.MORPH_ELLIPSE, size)
 
 
+def close_octagon(mask: Mask, size: int) -> Mask:
+    """As `close`, in a time that grows with the size and not with its square.
+
+    An octagon is a square swept along the outline of a diamond.
+    """
+    if size < 7:
+        return close(mask, size)
+    radius = round(size / 4)
+    offsets, side = np.abs(np.arange(-radius, radius + 1)), size - 2 * radius
+    diamond = (offsets[:, None] + offsets == radius).view(np.uint8)
+    grown = cv2.dilate(dilate(mask, side).view(np.uint8), diamond)
+    return np.asarray(erode(cv2.erode(grown, diamond), side).view(np.bool_))
+
+
 def box_around(mask: Mask, margin: int) -> Box | None:
     """The rows and columns that hold all of a mask and a margin; None if it is empty."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,10 +14,13 @@ from unmingle.cpu import compiled
 from unmingle.video.background.model import THRESHOLD, Model
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.defects import defects_on
-from unmingle.video.filters import blur, box_around, close, dilate, regions
+from unmingle.video.filters import blur, box_around, close_octagon, dilate, magnitude, regions
 from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask
+from unmingle.video.masks.parting import part
 from unmingle.video.masks.shadows import Shadows
 from unmingle.video.records import Estimate, Window
+
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,10 @@ class MaskConfig:
     smoothing: int = 4
     """The width over which scores are averaged before the threshold."""
     gap: int = 9
-    """The widest gap that is closed."""
+    """The widest gap that is closed, unless it lies between two whole objects."""
     certain: int = 56
     """A pixel with a higher score is foreground by itself, so that tiny objects survive. Scores are
     capped here before they are averaged, so that strong objects do not swell."""
-    likely: int = 36
-    """The same for the mean of 3 × 3 pixels."""
     least_total: int = 10 * THRESHOLD
     """The sum of scores that a region needs, which is more than one pixel can have."""
     halo: int = 21
@@ -101,7 +103,10 @@ class Segmenter:
             if self._config.snap_edges:
                 colours = model.levels.of(window.images[t][box])
                 found = self._clean(self._snap(found, scores[box], colours), scores[box])
-            mask[box] = found
+            finer = None
+            if window.originals[t].shape[:2] != mask.shape:
+                finer = partial(_faintest_share, window, estimate, t, box)
+            mask[box] = part(found, scores[box], estimate.contrast[t][box], self._gap + 2, finer)
         if estimate.logits is not None:
             logits = estimate.logits[t]
             logits = logits if absorbed is None else np.where(absorbed, -np.inf, logits)
@@ -129,12 +134,11 @@ class Segmenter:
         capped, config = np.minimum(scores[box], self._cap[box]), self._config
         # Not GaussianBlur, whose threads would compete with ours.
         smooth = cv2.sepFilter2D(capped, -1, self._gaussian, self._gaussian)
-        small = (blur(capped, 3) > config.likely) | (scores[box] > config.certain)
-        return np.asarray((smooth > THRESHOLD) | small)
+        return np.asarray((smooth > THRESHOLD) | (scores[box] > config.certain))
 
     def _clean(self, found: Mask, scores: Bytes) -> Mask:
         _drop(found, scores, self._config.least_total, 0)
-        return close(found, self._gap)
+        return close_octagon(found, self._gap)
 
     def _shadows_on(self, model: Model) -> Shadows:
         return self._shadows.get(model) or self._shadows.setdefault(model, Shadows(model))
@@ -164,6 +168,30 @@ class Segmenter:
             mask = warp(mask.view(np.uint8), transform).view(bool)
         mask = self._full.resample_mask(mask)
         return mask if self._region is None else mask & self._region
+
+
+def _faintest_share(
+    window: Window, estimate: Estimate, t: int, box: Box, rows: Indices, columns: Indices
+) -> Floats:
+    """The share of these pixels' contrast that the faintest of their full-size pixels has."""
+    model, weights = estimate.background.model, estimate.coefficients[t]
+    rows, columns = rows + box[0].start, columns + box[1].start
+    behind = np.tensordot(weights[:-1], model.images[:, rows, columns], 1) + weights[-1]
+    reduced = magnitude(model.levels.of(window.images[t][rows, columns]) - behind)
+
+    original, points = np.atleast_3d(window.originals[t]), np.array([columns, rows], np.float64)
+    if (transform := window.transforms[t]) is not None:
+        points = transform[:, :2] @ points + transform[:, 2:]
+    x, y = (
+        (np.add.outer([0.25, 0.75], along) * full / coarse).astype(np.intp).clip(0, full - 1)
+        for along, full, coarse in zip(
+            points, original.shape[1::-1], model.noise.shape[::-1], strict=True
+        )
+    )
+    # Only the smallest difference matters, so that of a no-data value may overflow.
+    with np.errstate(over="ignore"):
+        fine = magnitude(model.levels.of(original[y[:, None], x]) - behind)
+    return np.asarray(fine.min(axis=(0, 1)) / np.maximum(reduced, 1), np.float32)
 
 
 def _drop(mask: Mask, scores: Bytes, least: float, area: float) -> None:
