@@ -84,5 +84,5 @@ def test_a_piece_is_whole_unless_it_is_ragged_and_lies_among_traces():
     labels[13:, 120:] = labels[:, 133:] = 0  # The fifth is tiny.
     contrast = np.where(labels > 0, 100, 0).astype(np.uint8)
     contrast[:, 60:][labels[:, 60:] == 0] = 20  # There are traces from the third on.
-    found = parting.whole_pieces(labels, 6, np.flatnonzero(labels), contrast, contrast, 7)
+    found = parting.whole_pieces(labels, 6, np.flatnonzero(labels), contrast, contrast, 22)
     assert found.tolist() == [False, True, True, False, True, False]

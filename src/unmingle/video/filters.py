@@ -1,5 +1,6 @@
 """The image operations that all stages share."""
 
+from functools import cache
 from typing import Any
 
 import cv2
@@ -58,8 +59,7 @@ def close_octagon(mask: Mask, size: int) -> Mask:
     if size < 7:
         return close(mask, size)
     radius = round(size / 4)
-    offsets, side = np.abs(np.arange(-radius, radius + 1)), size - 2 * radius
-    diamond = (offsets[:, None] + offsets == radius).view(np.uint8)
+    diamond, side = _diamond(radius), size - 2 * radius
     grown = cv2.dilate(dilate(mask, side).view(np.uint8), diamond)
     return np.asarray(erode(cv2.erode(grown, diamond), side).view(np.bool_))
 
@@ -79,7 +79,18 @@ def regions(mask: Mask, connectivity: int = 8) -> tuple[int, NDArray[Any]]:
     return cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity, ltype=kind)
 
 
+@cache
+def _element(shape: int, size: int) -> NDArray[Any]:
+    return cv2.getStructuringElement(shape, (size, size))
+
+
+@cache
+def _diamond(radius: int) -> NDArray[np.uint8]:
+    offsets = np.abs(np.arange(-radius, radius + 1))
+    return np.asarray(offsets[:, None] + offsets == radius, np.uint8)
+
+
 def _morph(image: NDArray[Any], operation: int, shape: int, size: int) -> NDArray[Any]:
     values = image.view(np.uint8) if image.dtype == np.bool_ else image
-    result = cv2.morphologyEx(values, operation, cv2.getStructuringElement(shape, (size, size)))
+    result = cv2.morphologyEx(values, operation, _element(shape, size))
     return result.view(image.dtype).reshape(image.shape)

@@ -33,6 +33,7 @@ Finer = Callable[[NDArray[np.intp], NDArray[np.intp]], Floats]
 
 def part(mask: Mask, scores: Bytes, contrast: Bytes, reach: int, finer: Finer | None) -> Mask:
     """The mask without what joins two whole pieces that are less than `reach` apart."""
+    scores, contrast = np.ascontiguousarray(scores), np.ascontiguousarray(contrast)
     flanks = erode(dilate(contrast, VALLEY), VALLEY)
     solid = mask & (scores > FLOOR) & (contrast >= cv2.convertScaleAbs(flanks, alpha=DEPTH))
     if finer and (dips := solid & (contrast < cv2.convertScaleAbs(flanks, alpha=DILUTED))).any():
@@ -41,7 +42,6 @@ def part(mask: Mask, scores: Bytes, contrast: Bytes, reach: int, finer: Finer | 
     count, labels = regions(solid)
     if count < 3:
         return mask
-    scores, contrast = np.ascontiguousarray(scores), np.ascontiguousarray(contrast)
     rim = np.flatnonzero(solid & ~erode(solid, 3))
     whole = whole_pieces(labels, count, rim, scores, contrast, reach)
     if np.count_nonzero(whole) < 2:
@@ -62,7 +62,7 @@ def whole_pieces(
     contrast: Bytes,
     reach: int,
 ) -> Mask:
-    """Which pieces are whole, by what lies along the rows and columns out from their `rim`."""
+    """Which pieces are whole and face another, by what lies straight out from their `rim`."""
     height, width = labels.shape
     area, score, inside = (
         np.zeros(count, np.int64),
@@ -81,6 +81,7 @@ def whole_pieces(
         return np.zeros(count, np.bool_)
 
     outline, ragged, outside = np.zeros(count), np.zeros(count), np.zeros(count)
+    faces = np.zeros(count, np.bool_)
     for at in rim:
         y, x = at // width, at % width
         piece = labels[y, x]
@@ -96,8 +97,10 @@ def whole_pieces(
                     seen = int(contrast[row, column]) if step == BEYOND else seen
             if met == piece:
                 ragged[piece] += step > 2  # A lone pixel that is missing is noise.
-            elif not distinct[met]:
+            elif distinct[met]:
+                faces[piece] = True
+            else:
                 outline[piece] += 1
                 outside[piece] += seen
     clear = outside * area < CLEAR * inside * outline
-    return np.asarray(distinct & (clear | (ragged < RAGGED * outline)))
+    return np.asarray(faces & (clear | (ragged < RAGGED * outline)))

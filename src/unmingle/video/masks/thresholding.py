@@ -93,13 +93,14 @@ class Segmenter:
         shadows = np.zeros(mask.shape, bool)
         # Most of a frame is usually empty, so only the box around what was found is cleaned.
         if box := box_around(mask, self._gap):
-            found = self._clean(mask[box].copy(), scores[box])
+            found = mask[box].copy()
             if not self._config.keep_shadows:
                 weights = model.from_zero(estimate.coefficients[t])
                 shadows[box] = self._shadows_on(model).find(window.images[t], weights, found, box)
             if shadows[box].any():
                 np.minimum(scores[box], THRESHOLD // 2, out=scores[box], where=shadows[box])
-                found = self._clean(self._threshold(scores, box), scores[box])
+                found = self._threshold(scores, box)
+            found = self._clean(found, scores[box])
             if self._config.snap_edges:
                 colours = model.levels.of(window.images[t][box])
                 found = self._clean(self._snap(found, scores[box], colours), scores[box])
