@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint reference weights
+.PHONY: demo test lint reference graphs weights ablations
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
@@ -34,13 +34,29 @@ $(BIN)/pip:
 	$(INSTALL) --constraint constraints.txt --editable ".[dev]"
 	touch $@ .venv/.installed
 
+# The graphs that run the networks without PyTorch. Remake them when `MaskedRPCANet` changes.
+graphs: .venv/.developing
+	$(BIN)/python -m unmingle.nn.footage.export
+
 # The weights that are shipped. docs/networks.md credits the footage, which DATA must hold.
-FOOTAGE = $(foreach clip,intel_cars intel_people tracktor_mouse tracktor_spider_1080p,\
+DEVICE ?= cuda
+FOOTAGE = $(sort $(wildcard $(DATA)/training/clips/*.mp4)) \
+	$(foreach clip,intel_cars intel_people tracktor_mouse tracktor_spider_1080p,\
 	$(DATA)/video/unscored/$(clip)/input.mp4)
+TRAIN = $(BIN)/unmingle train $(FOOTAGE) --cutouts $(DATA)/training/cutouts --from-scratch \
+	--crop 160 --learning-rate 0.005 --device $(DEVICE) --force
 
 weights: .venv/.developing
 	for name in refrpca-net corona; do \
-		$(BIN)/unmingle train $(FOOTAGE) -o out/$$name --force \
-			--network $$name --from-scratch --scenes 240 --steps 2000 && \
+		$(TRAIN) -o out/$$name --network $$name --scenes 3800 --steps 19000 --batch 24 && \
 		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
+	done
+
+# The networks that docs/benchmarks.md compares, to see what each part is worth.
+ablations: .venv/.developing
+	for name in refrpca-net refrpca-net-unreferenced refrpca-net-unrefitted; do \
+		for seed in 0 1 2; do \
+			$(TRAIN) -o out/ablations/$$name-$$seed --network $$name --seed $$seed \
+				--scenes 800 --steps 2600 --batch 16 || exit 1; \
+		done; \
 	done

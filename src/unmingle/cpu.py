@@ -5,7 +5,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
@@ -23,10 +23,15 @@ Result = TypeVar("Result")
 MAX_THREADS = 8  # Beyond this, memory or the decoder is the limit, and more only takes room.
 
 
+def usable_cores() -> int:
+    return (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    ) or 1
+
+
 def default_threads(processes: int = 1) -> int:
     """One for each core that this process may use, if it shares them among `processes`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(max((cores or 1) // processes, 1), MAX_THREADS)
+    return min(max(usable_cores() // processes, 1), MAX_THREADS)
 
 
 def ordered_map(
@@ -104,3 +109,12 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+
+
+class Inline(Executor):
+    """Runs each task at once on the calling thread, for a worker that has one core to itself."""
+
+    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        done = Future[Result]()
+        done.set_result(fn(*args, **kwargs))
+        return done

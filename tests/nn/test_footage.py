@@ -21,7 +21,7 @@ from unmingle.training.copy_paste import CopyPaste
 from unmingle.training.excerpts import Excerpt
 from unmingle.training.loop import Trainer
 from unmingle.training.optimiser import OrthogonalisedAdam
-from unmingle.video.methods.network import NETWORKS, NetworkMethod, shipped_weights
+from unmingle.video.methods.network.unet import NETWORKS, NetworkMethod, shipped_weights
 
 TRUTH = crossing(24)
 

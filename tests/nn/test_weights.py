@@ -16,7 +16,7 @@ from video.scenes import f_measure, masks_of
 
 from unmingle import InputError, nn
 from unmingle.nn.devices import usable
-from unmingle.video.methods.network import NETWORKS, shipped_weights
+from unmingle.video.methods.network.unet import NETWORKS, shipped_weights
 
 
 @pytest.fixture

@@ -60,8 +60,8 @@ def video(
     ],
     out: options.Out,
     method: Annotated[
-        str, Option(metavar="NAME", help="lowrank, refrpca-net, corona, pcp, refrpca or rae.")
-    ] = "lowrank",
+        str, Option(metavar="NAME", help="refrpca-net, lowrank, corona, pcp, refrpca or rae.")
+    ] = "refrpca-net",
     quality: options.Quality = "normal",
     sensitivity: options.Sensitivity = 1.0,
     min_area: Annotated[

@@ -10,7 +10,7 @@ from unmingle.cli.terminal import progress_bars
 from unmingle.errors import require_extra
 
 # Learning rates. Weights that are already good are only nudged.
-FROM_SCRATCH, FROM_WEIGHTS = 1e-2, 2e-3
+FROM_SCRATCH, FROM_WEIGHTS = 1e-2, 1e-3
 
 
 def train(
@@ -38,7 +38,13 @@ def train(
     ] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start at random.")] = False,
     scenes: Annotated[
-        int | None, Option(min=0, max=2000, metavar="N", help="Generated scenes to add; 12.")
+        int | None, Option(min=0, max=10_000, metavar="N", help="Generated scenes to add; 12.")
+    ] = None,
+    cutouts: Annotated[
+        Path | None, Option(metavar="FOLDER", help="PNG cut-outs to paste, beside drawn figures.")
+    ] = None,
+    crop: Annotated[
+        int | None, Option(min=64, max=192, metavar="N", help="Height of the crops trained on; 96.")
     ] = None,
     channel: options.Channel = None,
     series: options.Series = None,
@@ -70,10 +76,10 @@ def train(
       unmingle train pond.mp4 -o pond --labels truth.npz --device cuda
       unmingle train mnist/ -o run --architecture mnist --network corona --depth 8
     """
-    require_extra("nn", "torch", "safetensors", "matplotlib")
+    require_extra("nn", "torch", "matplotlib")
 
     from unmingle.cli.running import summarise
-    from unmingle.jobs.commands.train import Training
+    from unmingle.jobs.commands.train import Examples, Training
     from unmingle.training.catalogue import starting_weights
     from unmingle.training.loop import Recipe
     from unmingle.training.moving_mnist import holds_digits
@@ -85,8 +91,10 @@ def train(
         raise BadParameter("--architecture mnist takes one folder, with MNIST's image files")
     if mnist and (channel, series) != (None, None):
         raise BadParameter("--channel and --series are for footage, not for MNIST")
-    if mnist and (labels or weights or scenes is not None):
-        raise BadParameter("--labels, --weights and --scenes are for footage, not for MNIST")
+    if mnist and (labels or weights or cutouts or crop or scenes is not None):
+        raise BadParameter(
+            "--labels, --weights, --scenes, --cutouts and --crop are for footage, not for MNIST"
+        )
     if not mnist and depth:
         raise BadParameter("--depth is for MNIST; the networks for footage have one size")
     if len(labels or ()) > len(sources):
@@ -107,6 +115,9 @@ def train(
             record = training.on_mnist(sources[0], depth or 4)
         else:
             start = None if from_scratch else weights or starting_weights(network)
-            scenes = 12 if scenes is None else scenes
-            record = training.on_footage(sources, labels or [], start, scenes, channel, series)
+            scenes = Examples.scenes if scenes is None else scenes
+            examples = Examples(
+                sources, labels or [], scenes, cutouts, crop or Examples.crop, channel, series
+            )
+            record = training.on_footage(examples, start)
     summarise(record, out)

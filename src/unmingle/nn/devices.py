@@ -1,9 +1,10 @@
 """Devices, seeding and threads for PyTorch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -55,3 +56,16 @@ def one_thread() -> Iterator[None]:
             yield
         finally:
             torch.set_num_threads(usual)
+
+
+def on_arrays(network: torch.nn.Module) -> Callable[..., list[Any]]:
+    """A trained network as a function of NumPy arrays, which runs on the thread that calls it."""
+    device = next(network.eval().parameters()).device
+
+    @serial()
+    @torch.inference_mode()
+    def run(*arrays: Any) -> list[Any]:
+        outputs = network(*(torch.as_tensor(array, device=device) for array in arrays))
+        return [output.cpu().numpy() for output in outputs]
+
+    return run

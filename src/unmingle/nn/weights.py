@@ -1,38 +1,34 @@
-"""Networks on disk: safetensors, which cannot run code, with the settings in its metadata."""
+"""Networks on disk, with the settings that build them."""
 
-import hashlib
-import json
 import os
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from unmingle.errors import InputError
 from unmingle.nn.devices import usable
-from unmingle.nn.footage import FootageNet
+from unmingle.nn.footage.network import MaskedRPCANet
+from unmingle.nn.footage.unet import FootageNet
 from unmingle.nn.unfolded.layers import Unfolded
 from unmingle.nn.unfolded.networks import Corona, RefRPCANet
-from unmingle.storage import replacing
+from unmingle.weight_files import Header, read_weights, write_weights
 
-FORMAT = 1
-NETWORKS: dict[str, type[Corona | RefRPCANet | FootageNet]] = {
-    kind.__name__: kind for kind in (Corona, RefRPCANet, FootageNet)
+NETWORKS: dict[str, type[Corona | RefRPCANet | MaskedRPCANet | FootageNet]] = {
+    kind.__name__: kind for kind in (Corona, RefRPCANet, MaskedRPCANet, FootageNet)
 }
 MAX_DEPTH = 1000  # Layers that a file may ask for.
 
 FilePath = str | os.PathLike[str]
 
 
-def save(network: Unfolded | FootageNet, path: FilePath) -> None:
+def save(network: Unfolded | MaskedRPCANet | FootageNet, path: FilePath) -> None:
     """Write a network's weights, with the settings that build it.
 
     Parameters
     ----------
-    network : RefRPCANet, Corona or FootageNet
+    network : RefRPCANet, Corona, MaskedRPCANet or FootageNet
         The network to save.
     path : path
         The safetensors file. It is replaced atomically.
@@ -41,7 +37,9 @@ def save(network: Unfolded | FootageNet, path: FilePath) -> None:
     write_tensors(Path(path), network.state_dict(), {"network": name, "settings": network.settings})
 
 
-def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded | FootageNet:
+def load(
+    path: FilePath, device: str | torch.device = "cpu"
+) -> Unfolded | MaskedRPCANet | FootageNet:
     """Return the network that `save` wrote. A damaged or foreign file raises `InputError`.
 
     Parameters
@@ -64,42 +62,14 @@ def load(path: FilePath, device: str | torch.device = "cpu") -> Unfolded | Foota
     return network.to(usable(device))
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
-    """Replace `path` whole or not at all."""
+def write_tensors(path: Path, tensors: dict[str, Tensor], header: Header) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = {"format": FORMAT, **header}
-    metadata = {"unmingle": json.dumps(header | {"checksum": _checksum(tensors, header)})}
-    with replacing(path) as file:
-        file.write(safetensors.torch.save(tensors, metadata))
+    write_weights(path, tensors, header, safetensors.torch.save)
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """What `write_tensors` wrote, if it is whole and finite. A checksum is not required."""
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["unmingle"])
-            names, version = file.keys(), header["format"]
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error}") from error
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: is not a safetensors file that unmingle wrote") from error
-    if version != FORMAT:
-        raise InputError(f"{path}: has format {version!r}; upgrade unmingle to read it")
-    for name, tensor in tensors.items():
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Header]:
+    def is_finite(tensor: Tensor) -> Tensor:
         # Not every type of number has `isfinite`, but all convert to this one.
-        if not tensor.to(torch.complex128).isfinite().all():
-            raise InputError(f"{path}: is damaged: {name} holds numbers that are not finite")
-    if "checksum" in header and header.pop("checksum") != _checksum(tensors, header):
-        raise InputError(f"{path}: is damaged: its content does not match its checksum")
-    return tensors, header
+        return tensor.to(torch.complex128).isfinite().all()
 
-
-def _checksum(tensors: dict[str, Tensor], header: dict[str, Any]) -> str:
-    """A hash of the content, which does not depend on how safetensors lays out a file."""
-    names = sorted(tensors)
-    forms = [(name, str(tensors[name].dtype), tensors[name].shape) for name in names]
-    digest = hashlib.sha256(json.dumps([header, forms], sort_keys=True).encode())
-    for name in names:
-        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
-    return f"sha256:{digest.hexdigest()}"
+    return read_weights(path, safetensors.torch.load, is_finite)

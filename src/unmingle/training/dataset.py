@@ -1,115 +1,96 @@
-"""Gather what a `FootageNet` is trained on: the user's recordings, and generated scenes."""
+"""Gather what a `MaskedRPCANet` is trained on: the user's recordings, and generated scenes."""
 
-import tempfile
 import warnings
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+from unmingle.cpu import default_threads
 from unmingle.errors import InputError
-from unmingle.media import Clip, open_clip
-from unmingle.media.clip import spread
-from unmingle.media.video.writers import open_video_writer
-from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
-from unmingle.nn import FootageNet
+from unmingle.media import Image
+from unmingle.media.image.photo import read_photo
+from unmingle.media.threads import serial_media
 from unmingle.progress import Progress
-from unmingle.synthetic.dynamic import dynamic_background
-from unmingle.training.copy_paste import CopyPasteDataset
-from unmingle.training.excerpts import Excerpt, Labels, take_excerpts
-from unmingle.video.camera.registration import warp
-from unmingle.video.filters import dilate
-from unmingle.video.grid import Grid, Mask
-from unmingle.video.methods import MethodOptions
-from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.methods.network import NetworkMethod
-from unmingle.video.pipeline import Split
+from unmingle.training.excerpts import Crops, Excerpts, open_excerpts
+from unmingle.training.generated import SCENE_EXCERPTS, generate
+from unmingle.training.recorded import Recording, take_excerpts
+from unmingle.training.scenes import Library
+from unmingle.video.grid import Grid
+from unmingle.video.levels import Levels
+from unmingle.video.methods import Method
 
 EXCERPTS = 96  # From each recording,
-MOST_EXCERPTS = 480  # and from all of them: 600 MB.
-SCENE_SHAPE, SCENE_FRAMES, SCENE_EXCERPTS = (112, 144), 36, 6
-SURE = 1.5  # The logit beyond which a network's own output is taken as a label.
+MOST_EXCERPTS = 480  # and from all of them: 1 GB.
 HELD_OUT = 16  # One excerpt in so many serves for validation.
+SCENES_IN_TASK = 4
 
 
-@dataclass(frozen=True)
-class Recording:
-    clip: Clip
-    labelled: Collection[int] = ()
-    labels: Callable[[int], Labels] | None = None
-    """Of one of the `labelled` frames."""
+def gather_library(recordings: Sequence[Recording], cutouts: Path | None) -> Library:
+    """A picture of each recording, and the PNG files in a folder of `cutouts`."""
+    photographs = []
+    for clip in (recording.clip for recording in recordings):
+        grid = Grid.working(clip.shape)
+        images = [grid.resample(each.image) for each in clip.sample(range(len(clip.times)), 3)]
+        if len(images) > 1:
+            picture = Levels.measure(images).of(images[len(images) // 2])
+            picture = (picture - max(np.median(picture) - 200, 0)).clip(0, 255).astype(np.uint8)
+            photographs.append(np.broadcast_to(picture, (*picture.shape[:2], 3)))
+    paths = sorted(cutouts.glob("*.png")) if cutouts else []
+    if cutouts and not paths:
+        raise InputError(f"{cutouts}: is not a folder with PNG files")
+    return Library(photographs, list(map(_read_cutout, paths)))
 
-    def middles(self, count: int) -> list[int]:
-        frames = range(len(self.clip.times))
-        if stray := [index for index in self.labelled if index not in frames]:
-            raise InputError(f"{self.clip.name}: has no frame {stray[0]}, which is labelled")
-        chosen = sorted(self.labelled) or frames
-        return [chosen[place] for place in spread(range(len(chosen)), count)]
 
-    def label(self, index: int, split: Split, t: int, mask: Mask) -> Labels:
-        """The user's labels if there are any; else what is beyond doubt."""
-        grid, logits = Grid(*mask.shape), split.estimate.logits
-        if self.labels and index in self.labelled:
-            given = self.labels(index)
-            if given.shape != self.clip.shape[:2]:
-                raise InputError(
-                    f"{self.clip.name}: has frames of {self.clip.shape[:2]},"
-                    f" but labels of {given.shape}"
-                )
-            return warp(grid.pick(given), split.window.transforms[t], back=True, nearest=True)
-        if self.labels:
-            return np.full(mask.shape, UNSCORED, np.uint8)
-        if logits is not None:
-            sure = [logits[t] > SURE, logits[t] < -SURE]
-            return np.select(sure, [FOREGROUND, BACKGROUND], UNSCORED).astype(np.uint8)
-        # The default method's masks take in shadows and miss camouflage: they only say where not.
-        near = dilate(mask, 2 * round(4 * grid.size) + 3)
-        return np.where(near, UNSCORED, BACKGROUND).astype(np.uint8)
+def _read_cutout(path: Path) -> Image:
+    pixels = read_photo(path).pixels
+    if pixels.shape[2:] != (4,) or pixels.dtype != np.uint8:
+        raise InputError(f"{path}: a cut-out must be 8-bit colour with transparency")
+    return pixels
 
 
 def prepare(
+    path: Path,
     recordings: Sequence[Recording],
+    library: Library,
     scenes: int,
-    teacher: FootageNet | None,
+    teacher: Method,
     seed: int,
-    pool: Executor,
+    workers: Executor,
     progress: Progress,
-) -> tuple[CopyPasteDataset, CopyPasteDataset]:
-    """Examples for training and for validation. A `teacher` labels the footage's own objects."""
-    rng, total = np.random.default_rng(seed), len(recordings) + scenes
-    method = NetworkMethod(teacher, MethodOptions()) if teacher else LowRank(MethodOptions())
+) -> Excerpts:
+    """Write the excerpts to `path`. The `teacher` labels the recordings' own objects."""
     count = max(1, min(EXCERPTS, MOST_EXCERPTS // len(recordings)))
-    real: list[Excerpt] = []
-    for done, recording in enumerate(recordings):
-        progress("Preparing", done, total)
-        middles = recording.middles(count)
-        real += take_excerpts(recording.clip, middles, method, recording.label, pool, rng)
-    generated: list[Excerpt] = []
-    for number in range(scenes):
-        progress("Preparing", len(recordings) + number, total)
-        generated += _generate(np.random.default_rng([seed, number]), pool)
-    if not real:
-        raise InputError(f"{recordings[0].clip.name}: has no two readable frames of one view")
+    real, total = count * len(recordings), len(recordings) + scenes
+    excerpts = open_excerpts(path, real + scenes * SCENE_EXCERPTS)
+    groups = [range(scenes)[n : n + SCENES_IN_TASK] for n in range(0, scenes, SCENES_IN_TASK)]
+    tasks = [workers.submit(generate_scenes, path, real, group, library, seed) for group in groups]
+    with ThreadPoolExecutor(default_threads()) as pool:
+        for n, recording in enumerate(recordings):
+            progress("Preparing", n, total)
+            rng, out = np.random.default_rng([seed, 0, n]), excerpts[n * count : (n + 1) * count]
+            take_excerpts(rng, recording, teacher, library, out, pool)
+    if not excerpts["size"][:real].any():
+        raise InputError(f"{recordings[0].clip.name}: has too few consecutive frames of one view")
+    for group, task in zip(groups, tasks, strict=True):
+        progress("Preparing", len(recordings) + group.start, total)
+        task.result()
+    return excerpts
 
-    excerpts = real + generated
-    kept = [excerpt for number, excerpt in enumerate(excerpts, 1) if number % HELD_OUT]
-    held = excerpts[HELD_OUT - 1 :: HELD_OUT] or excerpts
-    return CopyPasteDataset(kept, 2 * seed), CopyPasteDataset(held, 2 * seed + 1)
+
+def generate_scenes(path: Path, first: int, numbers: range, library: Library, seed: int) -> None:
+    """Write the scenes with these numbers to their places, which begin at `first`."""
+    excerpts = open_excerpts(path)[first:]
+    with serial_media(), warnings.catch_warnings(action="ignore"):
+        for n in numbers:
+            out = excerpts[n * SCENE_EXCERPTS : (n + 1) * SCENE_EXCERPTS]
+            generate(np.random.default_rng([seed, 1, n]), library, out)
 
 
-def _generate(rng: np.random.Generator, pool: Executor) -> list[Excerpt]:
-    """From one empty scene, compressed and fitted as footage is."""
-
-    def empty(index: int, split: Split, t: int, mask: Mask) -> Labels:
-        return np.full(mask.shape, BACKGROUND, np.uint8)
-
-    frames = dynamic_background(rng, SCENE_SHAPE, SCENE_FRAMES)
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        with open_video_writer(film := Path(folder, "scene.mp4"), open_clip(frames)) as writer:
-            for index, frame in enumerate(frames):
-                writer.write(frame, index / 25)
-        middles = spread(range(SCENE_FRAMES), SCENE_EXCERPTS)
-        method = LowRank(MethodOptions())
-        return list(take_excerpts(open_clip(film), middles, method, empty, pool, rng))
+def divide(excerpts: Excerpts, side: int, seed: int, device: str) -> tuple[Crops, Crops]:
+    """Crops for training and for validation."""
+    places = np.flatnonzero(excerpts["size"].any(axis=1))
+    held = places[HELD_OUT - 1 :: HELD_OUT]
+    training = Crops(excerpts, np.setdiff1d(places, held), side, 2 * seed, device)
+    return training, training.of(held if len(held) else places, 2 * seed + 1)

@@ -1,98 +1,105 @@
-"""A few consecutive frames, as a network sees them once their background has been fitted."""
+"""Excerpts: a few consecutive frames as the network is shown them, with their labels."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from typing import Self
+from copy import copy
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from numpy.random import Generator
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from unmingle.media import Clip, Picture
-from unmingle.video.footage import Footage
-from unmingle.video.grid import Floats, Grid, Mask
-from unmingle.video.masks.thresholding import MaskConfig
-from unmingle.video.methods import Method
-from unmingle.video.methods.network import NetworkMethod, network_inputs
-from unmingle.video.pipeline import Separation, Split
+from unmingle.metrics import UNSCORED
+from unmingle.training.scenes.actors import Labels
+from unmingle.video.methods.network.features import Inputs, neighbours, padded
 
-FRAMES = 2
-LARGEST = Grid(192, 256)  # Of a larger frame, only so much is kept.
-NEAR = 64  # Frames between excerpts that are cheaper to decode than to seek across.
+FRAMES, HEIGHT, WIDTH = 4, 192, 256
+ALIGNMENT = 4  # Pixels. A crop starts on a multiple of this, so that it holds whole cells.
 
-Labels = NDArray[np.uint8]
-Labeller = Callable[[int, Split, int, Mask], Labels]
-"""Labels a frame on the working grid, from its index, its split and place there, and its mask."""
+EXCERPT = np.dtype(
+    [
+        ("planes", np.int8, (FRAMES, 32, HEIGHT // 2, WIDTH // 2)),
+        ("cells", np.float16, (FRAMES, 8, HEIGHT // 4, WIDTH // 4)),
+        ("labels", np.uint8, (FRAMES, HEIGHT, WIDTH)),
+        ("size", np.int64, 2),  # Of the part that is used. Nothing is, in an empty place.
+    ]
+)
+Excerpts = NDArray[Any]
+
+# Mirroring exchanges the left and right pixels of each square, and turns the flow round.
+_MIRRORED_PLANES = [plane ^ 1 if plane < 12 else plane for plane in range(32)]
+_MIRRORED_CELLS = [1, 1, 1, 1, -1, 1, -1, 1]
+_RED_LESS_BLUE = slice(16, 19, 2)  # The planes whose sign changes when those two are exchanged.
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    """The arguments of `FootageNet` for one clip, and its labels as in `unmingle.metrics`."""
+def open_excerpts(path: Path, count: int | None = None) -> Excerpts:
+    """A file that several processes can fill. With a `count`, it is made anew."""
+    return np.memmap(path, EXCERPT, "w+" if count else "r+", shape=count)
 
-    residual: Floats
-    background: Floats
-    noise: Floats
-    labels: Labels
-    grey: bool
 
-    def crop(self, rng: Generator, height: int, width: int, dtype: type) -> Self:
-        """A random part, mirrored at times. A frame that is too small is mirrored at its edges."""
-        rows, columns = (
-            _span(rng, length, wanted)
-            for length, wanted in zip(self.labels.shape[1:], (height, width), strict=True)
+def put_excerpt(excerpts: Excerpts, place: int, inputs: Inputs, labels: Labels) -> None:
+    height, width = (2 * side for side in inputs.planes.shape[2:])
+    excerpts["planes"][place, ..., : height // 2, : width // 2] = inputs.planes
+    excerpts["cells"][place, ..., : height // 4, : width // 4] = inputs.cells
+    excerpts["labels"][place] = UNSCORED
+    excerpts["labels"][place, :, : labels.shape[1], : labels.shape[2]] = labels
+    excerpts["size"][place] = height, width
+
+
+class Crops:
+    """Random crops of some of the excerpts. A crop depends only on the seed and its number."""
+
+    def __init__(
+        self, excerpts: Excerpts, places: NDArray[np.intp], side: int, seed: int, device: str
+    ) -> None:
+        self._places, self._seed, self._sizes = places, seed, np.array(excerpts["size"])
+        self._shape = np.minimum(
+            [padded(side), padded(4 * side // 3)], self._sizes[places].max(axis=0)
         )
-        side = rng.choice([-1, 1])
-        return replace(
-            self,
-            residual=self.residual[:, rows][:, :, columns][:, :, ::side].astype(dtype),
-            background=self.background[:, rows][:, :, columns][:, :, ::side].astype(dtype),
-            noise=self.noise[rows][:, columns][:, ::side].astype(dtype),
-            labels=self.labels[:, rows][:, :, columns][:, :, ::side].copy(),
-        )
+        # One block of bytes, which stays in its file on the CPU.
+        block = torch.from_numpy(excerpts.view(np.uint8).reshape(len(excerpts), -1)).to(device)
+        self._fields = []
+        for name, dtype in (
+            ("planes", torch.int8),
+            ("cells", torch.float16),
+            ("labels", torch.uint8),
+        ):
+            form, start = EXCERPT.fields[name][:2]  # type: ignore[index]
+            field = block[:, start : start + form.itemsize].view(dtype)
+            self._fields.append(field.view(len(excerpts), *form.shape))
+        self._neighbours = torch.from_numpy(neighbours(FRAMES)).to(device)
+        self._planes = torch.tensor(_MIRRORED_PLANES, device=device)
+        self._signs = torch.tensor(_MIRRORED_CELLS, device=device).view(-1, 1, 1)
 
+    def of(self, places: NDArray[np.intp], seed: int) -> Self:
+        """Crops of other excerpts of the same file."""
+        other = copy(self)
+        other._places, other._seed = places, seed
+        return other
 
-def _span(rng: Generator, length: int, wanted: int) -> slice | NDArray[np.intp]:
-    if length < wanted:
-        return np.pad(np.arange(length), (0, wanted - length), "symmetric")
-    start = rng.integers(length - wanted + 1)
-    return slice(start, start + wanted)
+    def __len__(self) -> int:
+        return 2**22
 
+    def batch(self, numbers: NDArray[np.integer[Any]] | range) -> tuple[Tensor, ...]:
+        """The network's arguments and the labels. Half are mirrored, and half recoloured."""
+        planes, cells, labels = map(torch.stack, zip(*map(self._crop, numbers), strict=True))
+        planes[1::2] = planes[1::2].flip(-1)[:, :, self._planes]
+        cells[1::2] = cells[1::2].flip(-1) * self._signs
+        labels[1::2] = labels[1::2].flip(-1)
+        first_half = len(numbers) // 2
+        planes[:first_half, :, _RED_LESS_BLUE] *= -1
+        cells[:first_half, :, :3] = cells[:first_half, :, :3].flip(2)
+        firsts = FRAMES * torch.arange(len(numbers), device=planes.device)
+        around = (self._neighbours[:, None] + firsts[:, None]).flatten(1)
+        return planes.flatten(0, 1), cells.flatten(0, 1), around, labels.flatten(0, 1)
 
-def take_excerpts(
-    clip: Clip, middles: list[int], method: Method, label: Labeller, pool: Executor, rng: Generator
-) -> Iterator[Excerpt]:
-    """The frames around each of these, in order, with what `method` finds in them labelled."""
-    grid = Grid.working(clip.shape, NetworkMethod.fineness)
-    footage = Footage(clip, range(len(clip.times)), grid)
-    separation = Separation(footage, method, MaskConfig())
-    for pictures in _pictures_around(footage, middles):
-        share = max(separation.shares(pictures, pool), key=lambda share: share.weights.min())
-        if not share.weights.all():  # There is a cut among them.
-            continue
-        split = separation.split(pictures, share)
-        window, estimate = split.window, split.estimate
-        labels = [
-            label(picture.index, split, t, separation.segmenter.aligned_mask(window, estimate, t))
-            for t, picture in enumerate(pictures)
+    def _crop(self, number: int) -> list[Tensor]:
+        rng = np.random.default_rng([self._seed, number])
+        place = int(self._places[rng.integers(len(self._places))])
+        spare = np.maximum(self._sizes[place] - self._shape, 0)
+        top, left = corner = ALIGNMENT * rng.integers(spare // ALIGNMENT + 1)
+        bottom, right = corner + self._shape
+        return [
+            field[place, :, ..., top // stride : bottom // stride, left // stride : right // stride]
+            for field, stride in zip(self._fields, (2, 4, 1), strict=True)
         ]
-        inputs = network_inputs(estimate.background.model, window.images, estimate.coefficients)
-        whole = Excerpt(*inputs, np.array(labels), grey=not np.ptp(inputs[0], axis=-1).any())
-        size = min(grid.height, LARGEST.height), min(grid.width, LARGEST.width)
-        yield whole.crop(rng, *size, np.float16)
-
-
-def _pictures_around(footage: Footage, middles: list[int]) -> Iterator[list[Picture]]:
-    """The `FRAMES` frames around each of these, unless one of them is lost."""
-    reader, held = footage.read(footage.frames), deque[Picture](maxlen=FRAMES)
-    for middle in middles:
-        start = min(max(middle - FRAMES // 2, 0), len(footage.frames) - FRAMES)
-        if start > (held[-1].index if held else 0) + NEAR:
-            reader = footage.read(footage.frames[start:])
-        while not held or held[-1].index < start + FRAMES - 1:
-            if (picture := next(reader, None)) is None:
-                return
-            held.append(picture)
-        if [picture.index for picture in held] == list(range(start, start + FRAMES)):
-            yield list(held)

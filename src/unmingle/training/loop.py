@@ -5,6 +5,8 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,8 +17,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import ChainedScheduler, CosineAnnealingLR, LinearLR, LRScheduler
 
 from unmingle.errors import InputError
-from unmingle.nn import FootageNet, Unfolded
+from unmingle.nn import MaskedRPCANet, Unfolded
 from unmingle.nn.weights import read_tensors, write_tensors
+from unmingle.training.cuda_graph import Replayed, Step
 
 VALIDATIONS = 20  # Points on a learning curve; a checkpoint follows each.
 SCORING_BATCH = 8
@@ -34,6 +37,8 @@ class Objective(Protocol):
     warm_up: int
     """Steps over which the learning rate rises."""
     optimiser: type[torch.optim.Adam]
+    replayable: bool
+    """Whether its loss never waits for the device, and so can be part of a CUDA graph."""
 
     def loss(self, network: nn.Module, batch: Sequence[Tensor]) -> Tensor: ...
 
@@ -73,12 +78,17 @@ def _learning_rate_schedule(adam: torch.optim.Adam, warm_up: int, recipe: Recipe
     return ChainedScheduler([rise, CosineAnnealingLR(adam, recipe.steps)])
 
 
+@lru_cache(1)
+def _shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
 class Trainer:
     """Runs Adam. A step's clips and learning rate depend only on its number and the recipe."""
 
     def __init__(
         self,
-        network: Unfolded | FootageNet,
+        network: Unfolded | MaskedRPCANet,
         objective: Objective,
         training: Dataset,
         validation: Dataset,
@@ -86,8 +96,15 @@ class Trainer:
     ) -> None:
         self.network, self.recipe, self._objective = network, recipe, objective
         self._training, self._validation = training, validation
-        rate = recipe.learning_rate
-        self._optimiser = objective.optimiser(network.parameters(), rate, foreach=True)
+        self._device = device = next(network.parameters()).device
+        replayed = objective.replayable and device.type == "cuda"
+        rate = (
+            torch.tensor(recipe.learning_rate, device=device) if replayed else recipe.learning_rate
+        )
+        self._optimiser = objective.optimiser(
+            network.parameters(), rate, foreach=True, capturable=replayed
+        )
+        self._update: Step = Replayed(self._descend, device) if replayed else self._descend
         self._schedule = _learning_rate_schedule(self._optimiser, objective.warm_up, recipe)
         self.curve: list[dict[str, float]] = []
         """The step, and the training and validation errors, at each validation so far."""
@@ -102,41 +119,45 @@ class Trainer:
         """Take the remaining steps."""
         steps = self.recipe.steps
         while self.done < steps:
-            losses = []
-            for step in range(self.done, min(self.done + math.ceil(steps / VALIDATIONS), steps)):
-                losses.append(self.step(step))
+            numbers, found = range(self.done, steps)[: math.ceil(steps / VALIDATIONS)], []
+            for number in numbers:
+                found.append(self.step(number))
                 if progress:
-                    progress(step + 1)
+                    progress(number + 1)
+            losses = torch.stack(found).cpu().numpy()  # Only here is the device waited for.
+            if diverged := list(compress(numbers, ~np.isfinite(losses))):
+                raise InputError(
+                    f"training diverged at step {diverged[0] + 1}; lower the learning rate"
+                )
             count = self.recipe.validation_clips
             errors = score(self._objective, self.network, self._validation, count)
-            self.curve.append({"step": step + 1, "training": float(np.mean(losses)), **errors})
+            self.curve.append({"step": numbers.stop, "training": float(losses.mean()), **errors})
             if checkpoint:
                 self._save(checkpoint)
 
-    def step(self, number: int) -> float:
-        recipe, device = self.recipe, next(self.network.parameters()).device
+    def step(self, number: int) -> Tensor:
+        """Return the loss, which is not finite if the weights no longer are."""
+        recipe = self.recipe
         epoch, place = divmod(number, max(1, len(self._training) // recipe.batch))
-        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self._training))
+        order = _shuffled(len(self._training), recipe.seed, epoch)
         numbers = order[place * recipe.batch : (place + 1) * recipe.batch]
-        batch = [part.to(device) for part in self._training.batch(numbers)]
-
-        diverged = f"training diverged at step {number + 1}; lower the learning rate"
         try:
-            error = self._objective.loss(self.network.train(), batch)
-            if not error.isfinite():
-                raise InputError(diverged)
-            self._optimiser.zero_grad()
-            torch.autograd.backward(self._objective.scale * error)
-            if recipe.annealed:
-                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
-            self._optimiser.step()
-        except torch.linalg.LinAlgError as cause:  # type: ignore[attr-defined]
-            raise InputError(diverged) from cause
-        # A finite loss can have a gradient that is not, and such weights must never be saved.
-        if not torch.stack([p.isfinite().all() for p in self.network.parameters()]).all():
-            raise InputError(diverged)
+            loss = self._update([part.to(self._device) for part in self._training.batch(numbers)])
+        except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
+            return torch.tensor(torch.nan, device=self._device)
         self._schedule.step()
-        return error.item()
+        return loss
+
+    def _descend(self, batch: Sequence[Tensor]) -> Tensor:
+        self._optimiser.zero_grad()
+        loss = self._objective.loss(self.network.train(), batch)
+        torch.autograd.backward(self._objective.scale * loss)
+        if self.recipe.annealed:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
+        self._optimiser.step()
+        # A finite loss can have a gradient that is not, and such weights must never be saved.
+        weights = torch.cat([each.detach().flatten() for each in self.network.parameters()])
+        return torch.where(weights.isfinite().all(), loss.detach(), torch.nan)
 
     def resume(self, checkpoint: Path) -> None:
         """Continue from a checkpoint. One of another network, recipe or dataset is refused."""

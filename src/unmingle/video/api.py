@@ -20,10 +20,9 @@ from unmingle.video.checks import (
 )
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
-from unmingle.video.masks.thresholding import MaskConfig
-from unmingle.video.methods import METHODS, MethodOptions
+from unmingle.video.masks.segmenter import MaskConfig
+from unmingle.video.methods import DEFAULT_METHOD, MethodOptions, open_method
 from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.methods.network import NETWORKS
 from unmingle.video.pipeline import Separation
 from unmingle.video.shots import find_shots, fit_shot
 
@@ -35,7 +34,7 @@ FINENESS = {"normal": 1, "best": 2}  # Times the sides of a method's working gri
 def separate_video(
     source: Source,
     *,
-    method: str = "lowrank",
+    method: str = DEFAULT_METHOD,
     quality: str = "normal",
     sensitivity: float = 1.0,
     min_area: float = 0,
@@ -60,16 +59,17 @@ def separate_video(
     source : path, or array of shape (T, H, W) or (T, H, W, 3)
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
         A Dask, Zarr or xarray stack is read lazily, and its dimensions' names give their order.
-    method : "lowrank", "pcp", "refrpca", "rae", "corona" or "refrpca-net"
-        The default projects each frame onto a low-rank background that is fitted to sample frames.
-        "corona" and "refrpca-net" add a trained network, which votes on each pixel. "pcp",
-        "refrpca" and "rae" run that solver on the frames themselves.
+    method : "refrpca-net", "lowrank", "corona", "pcp", "refrpca" or "rae"
+        The first three fit a low-rank background to sample frames. The default and "corona" go on
+        from it with a trained, unfolded network. "lowrank" thresholds what it leaves, and is the
+        fastest. "pcp", "refrpca" and "rae" run that solver on the frames themselves.
     quality : "normal" or "best"
-        "best" aligns a mask's edges with the picture's, and works at up to 1920 × 1080.
+        "best" works at up to 1920 × 1080, in place of 960 × 540. Without a network, it also aligns
+        a mask's edges with the picture's.
     sensitivity : float, from 0.25 to 4
-        Divides the thresholds: 2 finds objects of half the contrast, and more false ones.
+        Higher values find fainter objects, and more false ones.
     min_area : float
-        Drop objects of fewer pixels. By default, only those with too little evidence go.
+        Drop objects of fewer pixels.
     ignore : bool array of shape (H, W), or boxes (x, y, width, height)
         The regions in which nothing is reported.
     keep_shadows : bool
@@ -89,7 +89,7 @@ def separate_video(
     weights : path
         A network that ``unmingle train`` wrote, in place of the one that is shipped.
     device : str
-        Where a method that uses PyTorch runs, such as "cuda".
+        Where a network runs, such as "cuda". Any but "cpu" needs PyTorch.
     progress : callable
         Called with the stage, "Planning" or "Separating", the steps done and their total.
 
@@ -104,17 +104,13 @@ def separate_video(
         If the source or a setting cannot be used. A damaged recording yields all its intact
         frames, and then raises `TruncatedInputError`, which lists the lost ones.
     """
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    if weights is not None and method not in NETWORKS:
-        raise InputError(f"weights are for the methods {' and '.join(NETWORKS)}, not {method}")
     if absorb_after is not None and not 0 < absorb_after < math.inf:
         raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
     check_numbers(sensitivity, min_area, threads)
     fineness = _fineness(quality)
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames, given = frames_between(clip, start, end), open_background(background)
-    chosen = METHODS[method](MethodOptions(sensitivity, weights, device))
+    chosen = open_method(method, MethodOptions(sensitivity, weights, device))
     if given and not chosen.fits_background:
         raise InputError(f"the method {method} finds its own background, and cannot be given one")
     if given:

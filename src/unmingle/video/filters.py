@@ -36,6 +36,16 @@ def blur(image: NDArray[Any], size: int) -> NDArray[Any]:
     return cv2.blur(image, (size, size)).reshape(image.shape)
 
 
+def halve(image: NDArray[Any]) -> NDArray[Any]:
+    """The mean of each 2 × 2 square. An odd last row or column is repeated."""
+    height, width = image.shape[:2]
+    even = image
+    if height % 2 or width % 2:
+        even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    small = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return small.reshape(small.shape[:2] + image.shape[2:])
+
+
 def dilate(image: NDArray[Any], size: int) -> NDArray[Any]:
     """The maximum over a square."""
     return _morph(image, cv2.MORPH_DILATE, cv2.MORPH_RECT, size)

@@ -25,6 +25,7 @@ class Layer:
     coefficients: Floats
     transform: Affine | None
     weight: float
+    gains: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,10 @@ class Frame:
         image = self.image
         if not self.layers:
             return image if self.rendered is None else self.rendered
-        layers = [each.background.render(each.coefficients, each.transform) for each in self.layers]
+        layers = [
+            each.background.render(each.coefficients, each.transform, each.gains)
+            for each in self.layers
+        ]
         if self.absorbed is not None:
             where = Grid(*image.shape[:2]).resample_mask(self.absorbed)[..., None]
             layers = [np.where(where, np.atleast_3d(image), x).astype(np.float32) for x in layers]

@@ -1,6 +1,5 @@
-"""`LiveSeparator`: the default method for frames that arrive one at a time."""
+"""`LiveSeparator`: separation of frames that arrive one at a time."""
 
-import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -16,17 +15,15 @@ from unmingle.video.background import Background
 from unmingle.video.camera.signatures import COMPARED, ShotSignature, Signature, signature
 from unmingle.video.checks import Region, check_numbers, ignored_pixels, open_background
 from unmingle.video.findings import flooding, is_flooded
-from unmingle.video.footage import SAMPLES, Samples, showing_scene
+from unmingle.video.footage import SAMPLES
 from unmingle.video.grid import Grid, Mask
-from unmingle.video.masks.thresholding import MaskConfig, Segmenter
-from unmingle.video.methods import MethodOptions
-from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.masks.segmenter import MaskConfig, Segmenter
+from unmingle.video.methods import DEFAULT_METHOD, MethodOptions, open_method
 from unmingle.video.plan import CHUNK
 from unmingle.video.records import Window
-from unmingle.video.shots import Shot, adopt
+from unmingle.video.shots import ENDLESS, Shot, adopt, fit_images
 
 NAME = "the stream"
-ENDLESS = range(sys.maxsize)
 GROWTH = 1.4  # The background is fitted again when this many times the frames have been seen,
 LONGEST_WAIT = 250  # or this many more.
 ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be in doubt.
@@ -35,13 +32,15 @@ ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be
 class LiveSeparator:
     """Gives each frame's mask at once, from that frame and the earlier ones alone.
 
-    This is the default method without look-ahead, for a live camera. It keeps samples of the last
+    This is `separate_video` without look-ahead, for a live camera. It keeps samples of the last
     few thousand frames, and refits its background to them at least every 250 frames. It starts
     afresh after a cut.
 
     Parameters
     ----------
-    sensitivity, min_area, ignore, keep_shadows, threads
+    method : "refrpca-net", "lowrank" or "corona"
+        "lowrank" is several times as fast as the networks, and less accurate.
+    sensitivity, min_area, ignore, keep_shadows, threads, weights, device
         As for `separate_video`.
     background : Background or path
         A saved background to use unchanged. Nothing is then learned from the frames.
@@ -53,6 +52,7 @@ class LiveSeparator:
     def __init__(
         self,
         *,
+        method: str = DEFAULT_METHOD,
         sensitivity: float = 1.0,
         min_area: float = 0,
         ignore: Region | None = None,
@@ -60,10 +60,14 @@ class LiveSeparator:
         background: Background | FilePath | None = None,
         wait: bool = True,
         threads: int | None = None,
+        weights: FilePath | None = None,
+        device: str = "cpu",
     ) -> None:
         check_numbers(sensitivity, min_area, threads)
         self._config, self._ignore = MaskConfig(sensitivity, min_area, None, keep_shadows), ignore
-        self._method = LowRank(MethodOptions(sensitivity))
+        self._method = open_method(method, MethodOptions(sensitivity, weights, device))
+        if not self._method.fits_background:
+            raise InputError(f"the method {method} needs many frames at once, and cannot run live")
         self._given = open_background(background)
         self._wait, self._threads = wait, threads or default_threads()
         self._fitter = ThreadPoolExecutor(1, "unmingle-fit")
@@ -85,11 +89,13 @@ class LiveSeparator:
             self._shot = adopt(NAME, ENDLESS, self._given, self._samples)
             for finding in self._shot.findings:
                 finding.warn()
+        frames = [*self._previous, reduced]
+        self._previous = frames[-1:] if self._method.context else []
         if self._shot is None:
             return np.zeros(np.shape(frame)[:2], bool)
-        window = Window.register([reduced], self._grid, self._shot.stabiliser)
-        mask = self._segmenter(window, self._method(window, self._shot.model), 0)
-        if self._given is None and self._is_cut(window.images[0], mask):
+        window = Window.register(frames, self._grid, self._shot.stabiliser)
+        mask = self._segmenter(window, self._method(window, self._shot.model), -1)
+        if self._given is None and self._is_cut(window.images[-1], mask):
             self._forget()
         self._flooded = self._flooded + 1 if is_flooded(mask) else 0
         # A cut would have been recognised by now.
@@ -123,6 +129,7 @@ class LiveSeparator:
 
     def _forget(self) -> None:
         self._samples: list[NDArray[Any]] = []
+        self._previous: list[NDArray[Any]] = []
         self._unusual: list[Signature] = []
         self._seen, self._spacing, self._due = 0, 1, 2
         self._shot = None
@@ -145,10 +152,8 @@ class LiveSeparator:
             self._shot = fitting.result()
 
     def _fit(self, images: list[NDArray[Any]]) -> Shot:
-        images = [images[i] for i in np.flatnonzero(showing_scene(images, len(images)))]
-        samples = Samples(images, list(range(len(images))), (), images[0].shape, images[0].dtype)
         with ThreadPoolExecutor(self._threads) as pool:
-            return Shot.of(ENDLESS, self._method.fit(samples.aligned(pool), pool))
+            return fit_images(images, self._method, pool)
 
     def _is_cut(self, frame: NDArray[Any], mask: Mask) -> bool:
         """Whether the last few frames are like one another, and unlike the samples before them."""

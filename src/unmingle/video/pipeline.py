@@ -18,7 +18,6 @@ from unmingle.media import Image, Picture
 from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.background.model import THRESHOLD
 from unmingle.video.camera.registration import warp
 from unmingle.video.filters import dilate
 from unmingle.video.findings import Finding, flooding, is_flooded
@@ -26,7 +25,7 @@ from unmingle.video.footage import Footage
 from unmingle.video.frame import Frame, Layer
 from unmingle.video.grid import Grid
 from unmingle.video.masks.absorption import Absorption
-from unmingle.video.masks.thresholding import MaskConfig, Segmenter
+from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import Method
 from unmingle.video.plan import Plan
 from unmingle.video.records import Estimate, Window
@@ -44,6 +43,17 @@ class Split:
     offset: int
     window: Window
     estimate: Estimate
+
+    def layer(self, place: int) -> Layer:
+        """The background of the frame at this place of the whole window."""
+        estimate, t = self.estimate, place - self.offset
+        return Layer(
+            estimate.background,
+            estimate.coefficients[t],
+            self.window.transforms[t],
+            float(self.share.weights[place]),
+            None if estimate.gains is None else estimate.gains[t].copy(),
+        )
 
 
 class Separation:
@@ -197,17 +207,9 @@ class Separation:
         absorbed = shown = None
         if self._absorption:
             absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser)
-            shown = absorbed & dilate(estimate.scores[t] > THRESHOLD, ABSORBED_MARGIN)
+            shown = absorbed & dilate(estimate.sparse.stands_out(t), ABSORBED_MARGIN)
             shown = warp(shown.view(np.uint8), window.transforms[t]).view(bool)
-        layers = tuple(
-            Layer(
-                split.estimate.background,
-                split.estimate.coefficients[place - split.offset],
-                split.window.transforms[place - split.offset],
-                float(split.share.weights[place]),
-            )
-            for split in splits
-        )
+        layers = tuple(split.layer(place) for split in splits)
         return Frame(
             picture.index,
             picture.time,

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.media import Image
 from unmingle.video.background import Background
+from unmingle.video.background.model import THRESHOLD
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.camera.stabilisation import AnyStabiliser
-from unmingle.video.grid import Bytes, Floats, Grid
+from unmingle.video.grid import Bytes, Floats, Grid, Mask
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,47 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Scores:
+    """S as evidence at each pixel, which still has to be smoothed and cleaned."""
+
+    z: Bytes
+    """(T, h, w): z-scores, in units that put the threshold at `model.THRESHOLD`."""
+    contrast: Bytes
+    """(T, h, w): the size of S, in levels."""
+    votes: Floats | None = None
+    """(T, h, w): a `FootageNet`'s log odds of foreground."""
+
+    def stands_out(self, t: int) -> Mask:
+        return np.asarray(self.z[t] > THRESHOLD)
+
+
+@dataclass(frozen=True)
+class Logits:
+    """S as log odds, whose sign is the mask."""
+
+    objects: Floats
+    """(T, h, w)"""
+    shadows: Floats
+    """At half of the size, and with the network's padding."""
+
+    def stands_out(self, t: int) -> Mask:
+        return np.asarray(self.objects[t] > 0)
+
+    def shadow(self, t: int) -> Floats:
+        """The logits of shadow in the shape of `objects[t]`."""
+        _, height, width = self.objects.shape
+        return np.asarray(
+            cv2.resize(self.shadows[t], None, fx=2, fy=2)[:height, :width], np.float32
+        )
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A method's L and S for a window, from which the masks are made."""
 
     background: Background
     coefficients: Floats
     """(T, terms): each frame's L, in the background's model."""
-    scores: Bytes
-    """(T, h, w): S as z-scores, in units that put the threshold at `model.THRESHOLD`."""
-    contrast: Bytes
-    """(T, h, w): the size of S, in levels."""
-    logits: Floats | None = None
-    """(T, h, w): a network's log odds of foreground."""
+    sparse: Scores | Logits
+    gains: Floats | None = None
+    """(T, rows, columns, 3): L's further gain in each block, as `Model.background` takes it."""

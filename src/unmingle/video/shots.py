@@ -3,10 +3,11 @@
 Both depend only on the recording, so they give the same wherever and whenever they are done.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from threading import Lock
 from typing import Any, Protocol, Self
 
@@ -27,10 +28,12 @@ from unmingle.video.camera.stabilisation import (
     stabiliser_on,
 )
 from unmingle.video.findings import Finding
-from unmingle.video.footage import SAMPLES, Footage, Samples
+from unmingle.video.footage import SAMPLES, Footage, Samples, showing_scene
 from unmingle.video.grid import Floats
 from unmingle.video.methods import Method
 from unmingle.video.plan import Plan, fade_weights, overlap
+
+ENDLESS = range(sys.maxsize)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +103,20 @@ def fit_shot(
         findings.append(Finding("camera moves", message))
     stabiliser = stabiliser_on(reference, shaking=aligned.shaking)
     return Shot(frames, model, stabiliser, tuple(findings), samples.indices)
+
+
+def fit_images(
+    images: Sequence[NDArray[Any]],
+    method: Method,
+    pool: Executor,
+    remote: Sequence[NDArray[Any]] = (),
+) -> Shot:
+    """A shot without end, from samples on the working grid that are already in memory."""
+    images = list(compress(images, showing_scene(images, len(images))))
+    samples = Samples(
+        [*images, *remote], list(range(len(images))), (), images[0].shape, images[0].dtype
+    )
+    return Shot.of(ENDLESS, method.fit(samples.aligned(pool), pool))
 
 
 def adopt(name: str, frames: range, background: Background, probes: Sequence[NDArray[Any]]) -> Shot:

@@ -2,14 +2,15 @@
 
 import csv
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 
-from unmingle.cpu import default_threads
+from unmingle.cpu import Inline, usable_cores
 from unmingle.errors import InputError
+from unmingle.jobs.executors.processes import Processes
 from unmingle.jobs.folder import OutputFolder, StagingFolder
 from unmingle.jobs.record import Input, RunLog, RunRecord
 from unmingle.jobs.text import printable
@@ -18,13 +19,17 @@ from unmingle.media import open_clip
 from unmingle.nn import save
 from unmingle.progress import Progress, silent
 from unmingle.training.catalogue import build, build_for_footage
-from unmingle.training.dataset import Recording, prepare
+from unmingle.training.dataset import divide, gather_library, prepare
+from unmingle.training.excerpts import Excerpts
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.moving_mnist import SPLITS, MovingMNIST
 from unmingle.training.objectives import DecompositionObjective, MaskObjective, evaluate
+from unmingle.training.recorded import Recording
+from unmingle.video.methods import Method
 
 WEIGHTS, TABLE, CHART = OUTPUTS = "weights.safetensors", "curve.csv", "curve.png"
 CHECKPOINT = "checkpoint.safetensors"
+SCENES_FOR_PROCESS = 16  # Fewer take less time to generate than a process takes to start.
 
 LINES = {
     "training": "Training",
@@ -63,6 +68,38 @@ class FootageRecord(TrainingRecord):
 
 
 @dataclass(frozen=True)
+class Examples:
+    """What a network for footage learns from. The `labels` are of the first `sources`."""
+
+    sources: Sequence[Path]
+    labels: Sequence[Path] = ()
+    scenes: int = 12
+    cutouts: Path | None = None
+    crop: int = 96
+    channel: int | str | None = None
+    series: int | str | None = None
+
+    def prepare(self, path: Path, teacher: Method, seed: int, progress: Progress) -> Excerpts:
+        clips = [open_clip(x, channel=self.channel, series=self.series) for x in self.sources]
+        recordings = list(map(Recording, clips))
+        for number, truth in enumerate(map(open_truth, self.labels)):
+            recordings[number] = Recording(clips[number], truth.frames, truth.labels)
+        library = gather_library(recordings, self.cutouts)
+        count = min(usable_cores(), self.scenes // SCENES_FOR_PROCESS)
+        workers = Processes(count, "unmingle.training.dataset") if count > 1 else Inline()
+        try:
+            return prepare(path, recordings, library, self.scenes, teacher, seed, workers, progress)
+        finally:
+            workers.shutdown(cancel_futures=True)
+
+    def settings(self) -> dict[str, object]:
+        cutouts = self.cutouts and printable(self.cutouts)
+        choices = {"cutouts": cutouts, "channel": self.channel, "series": self.series}
+        chosen = {name: choice for name, choice in choices.items() if choice is not None}
+        return {"scenes": self.scenes, "crop": self.crop, **chosen}
+
+
+@dataclass(frozen=True)
 class Training:
     """One run of training. It writes the weights and the learning curve."""
 
@@ -92,40 +129,26 @@ class Training:
             )
             return self._publish(record, staging)
 
-    def on_footage(
-        self,
-        sources: list[Path],
-        labels: list[Path],
-        start: Path | None,
-        scenes: int,
-        channel: int | str | None = None,
-        series: int | str | None = None,
-    ) -> RunRecord:
-        """`labels` are of the first sources. With no weights to `start` from, start at random."""
+    def on_footage(self, examples: Examples, start: Path | None) -> RunRecord:
+        """With no weights to `start` from, start at random."""
         log, seed = self.log, self.recipe.seed
-        network = build_for_footage(self.network, start, seed, self.device)
-        inputs = (*sources, *labels, *filter(None, [start]))
-        with OutputFolder(self.out, OUTPUTS, inputs, self.force).stage() as staging:
-            with (
-                log.catching_warnings(),
-                log.timing("preparing"),
-                ThreadPoolExecutor(default_threads()) as pool,
-            ):
-                clips = [open_clip(source, channel=channel, series=series) for source in sources]
-                recordings = list(map(Recording, clips))
-                for number, truth in enumerate(map(open_truth, labels)):
-                    recordings[number] = Recording(clips[number], truth.frames, truth.labels)
-                teacher = network if start else None
-                training, validation = prepare(
-                    recordings, scenes, teacher, seed, pool, self.progress
-                )
+        network, teacher = build_for_footage(self.network, start, seed, self.device)
+        inputs = (*examples.sources, *examples.labels, *filter(None, [start, examples.cutouts]))
+        with (
+            OutputFolder(self.out, OUTPUTS, inputs, self.force).stage() as staging,
+            # Windows cannot delete a file while it is mapped.
+            TemporaryDirectory(prefix="unmingle-", ignore_cleanup_errors=True) as scratch,
+        ):
+            with log.catching_warnings(), log.timing("preparing"):
+                excerpts = examples.prepare(Path(scratch, "excerpts"), teacher, seed, self.progress)
+                training, validation = divide(excerpts, examples.crop, seed, self.device)
             trainer = Trainer(network, MaskObjective(), training, validation, self.recipe)
             resumed_at = self._train(trainer, staging)
-            choices = {"channel": channel, "series": series}
-            chosen = {name: choice for name, choice in choices.items() if choice is not None}
             record = FootageRecord(
-                input=FootageInput(list(map(printable, sources)), list(map(printable, labels))),
-                settings={"start": start and printable(start), "scenes": scenes, **chosen},
+                input=FootageInput(
+                    list(map(printable, examples.sources)), list(map(printable, examples.labels))
+                ),
+                settings={"start": start and printable(start), **examples.settings()},
                 resumed_at=resumed_at,
                 validation=trainer.curve[-1]["validation"],
             )

@@ -17,6 +17,7 @@ from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
 from unmingle.video.background.model import Model
 from unmingle.video.background.regression import Fit, regress
+from unmingle.video.background.variation import sample_residuals
 from unmingle.video.camera.registration import Affine, rescale, warp
 from unmingle.video.footage import Samples
 from unmingle.video.grid import Floats, Grid
@@ -45,7 +46,9 @@ class Background:
         detail: Floats | DetailSource | None,
         *,
         shaking: bool = False,
+        residuals: Floats | None = None,
     ) -> None:
+        self.residuals = residuals
         self.shape, self.dtype, self.model, self.shaking = shape, dtype, model, shaking
         self.grid = Grid(*model.noise.shape)
         self._detail = None if self.grid == Grid(*shape[:2]) else detail
@@ -56,9 +59,11 @@ class Background:
         """The empty scene in its ordinary light, in the shape and dtype of a frame."""
         return to_image([self._enlarge(self.model.plate, 1.0)], [1.0], self.shape, self.dtype)
 
-    def render(self, coefficients: Floats, transform: Affine | None) -> Floats:
+    def render(
+        self, coefficients: Floats, transform: Affine | None, gains: Floats | None = None
+    ) -> Floats:
         """The background of one frame at its full size, moved to where its camera points."""
-        enlarged = self._enlarge(self.model.background(coefficients), float(coefficients[0]))
+        enlarged = self._enlarge(self.model.background(coefficients, gains), float(coefficients[0]))
         return warp(enlarged, rescale(transform, self.grid, Grid(*self.shape[:2])))
 
     def _enlarge(self, image: Floats, gain: float) -> Floats:
@@ -83,7 +88,7 @@ class Background:
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle holds the detail itself, not the open clip behind it.
         arguments = self.shape, self.dtype, self.model, self._gathered()
-        return type(self), arguments, {"shaking": self.shaking}
+        return type(self), arguments, {"shaking": self.shaking, "residuals": self.residuals}
 
     def save(self, path: FilePath) -> None:
         """Write a NumPy ``.npz`` archive to `path`. The file is replaced atomically."""
@@ -92,6 +97,7 @@ class Background:
         facts |= {"black": levels.black, "step": levels.step}
         arrays = {"images": fit.images, "variance": fit.variance}
         arrays |= {} if detail is None else {"detail": detail}
+        arrays |= {} if self.residuals is None else {"residuals": self.residuals}
         write_archive(path, KIND, FORMAT, facts, arrays)
 
     @classmethod
@@ -103,16 +109,19 @@ class Background:
             fit, detail = Fit(arrays["images"], arrays["variance"]), arrays.get("detail")
             levels = Levels(float(facts["black"]), float(facts["step"]))
             _, height, width, channels = fit.images.shape
-            full = (*shape[:2], channels)
+            full, residuals = (*shape[:2], channels), arrays.get("residuals")
+            half = ((height + 1) // 2, (width + 1) // 2, channels)
             if (
                 shape[2:] != {1: (), 3: (3,)}[channels]
                 or fit.variance.shape != (2, height, width)
                 or full != (fit.images.shape[1:] if detail is None else detail.shape)
+                or (residuals is not None and (residuals.shape[1:] != half or len(residuals) < 2))
                 or not (fit.images.size and levels.step > 0 and dtype.kind in "iuf")
                 or not all(x.dtype == np.float32 and np.isfinite(x).all() for x in arrays.values())
             ):
                 raise ValueError("its arrays do not agree")
-            return cls(shape, dtype, Model(fit, levels), detail, shaking=bool(facts["shaking"]))
+            model, shaking = Model(fit, levels), bool(facts["shaking"])
+            return cls(shape, dtype, model, detail, shaking=shaking, residuals=residuals)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is a damaged background: {error}") from error
 
@@ -126,10 +135,13 @@ def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Back
         design = fit_design(images, local, levels, sensitivity, pool)
         release_memory()
         model = Model(regress(images, levels, design, pool), levels)
+        residuals = sample_residuals(model, images[:local])
     release_memory()
     best = design.weights >= design.weights.max(axis=0)
     detail = DetailSource(samples.originals, samples.transforms, design.gains, best)
-    return Background(samples.shape, samples.dtype, model, detail, shaking=samples.shaking)
+    return Background(
+        samples.shape, samples.dtype, model, detail, shaking=samples.shaking, residuals=residuals
+    )
 
 
 def to_image(

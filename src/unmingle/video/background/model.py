@@ -3,13 +3,14 @@
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled, serial_blas
 from unmingle.video.background.plate import common_gain
 from unmingle.video.background.regression import Fit
-from unmingle.video.filters import brightness
+from unmingle.video.filters import box_around, brightness
 from unmingle.video.grid import Bytes, Floats
 from unmingle.video.levels import Levels, boost
 
@@ -21,6 +22,8 @@ NOISE_FLOORS = (5.0, 2.0)
 PROBES = 1024  # Pixels from which a frame's few coefficients are found.
 REWEIGHTINGS = 5
 PRIOR = 30.0  # Pull towards zero, in noise scales squared, on coefficients that probes miss.
+BLOCK = 16  # Side, in pixels, of the squares that have a gain of their own.
+BLACK = 16.0  # Levels added to a brightness that such a gain scales, so that black can change too.
 
 
 class Model:
@@ -48,26 +51,15 @@ class Model:
     def coefficients(self, frames: NDArray[Any]) -> Floats:
         """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
         probes = self._probes
-        count, terms = len(frames), len(probes.basis)
-        values = self.levels.of(frames.reshape(count, -1, frames.shape[-1])[:, probes.pixels])
-        found = np.zeros((count, terms))
-        found[:, 0] = common_gain(brightness(values), probes.plate)
-        targets = (values / probes.noise).reshape(count, -1)
-        basis = probes.basis.reshape(terms, -1)
-        # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
-        prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
-        with serial_blas:
-            for _ in range(REWEIGHTINGS):
-                residuals = targets - found @ basis
-                errors = brightness(np.square(residuals, dtype=np.float32).reshape(values.shape))
-                quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
-                errors /= np.maximum(SIGMAS**2, 4 * quartile)
-                weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure.
-                normal = (weights @ probes.products).reshape(count, terms, terms) + np.diag(prior)
-                residuals *= weights.repeat(values.shape[2], axis=1)
-                slope = residuals @ basis.T - prior * found
-                found += np.linalg.solve(normal, slope[..., None])[..., 0]
-        return found.astype(np.float32)
+        values = self.levels.of(frames.reshape(len(frames), -1, frames.shape[-1])[:, probes.pixels])
+        found, inliers = probes.fit(values, common_gain(brightness(values), probes.plate), 4)
+        # What fills most of a frame takes that fit with it. From the plate's own light, and with
+        # only the noise as the scale, what is left of the background can still be found.
+        if len(doubtful := np.flatnonzero(inliers < 0.5)):
+            other, more = probes.fit(values[doubtful], np.ones(len(doubtful), np.float32), 0)
+            better = more > inliers[doubtful]
+            found[doubtful[better]] = other[better]
+        return found
 
     def score(self, frames: NDArray[Any], coefficients: Floats) -> tuple[Bytes, Bytes]:
         """Each pixel's distance from its background, as (T, H, W) z-scores and in levels."""
@@ -93,11 +85,20 @@ class Model:
         shifted[..., -1] += self.levels.black * (1 / self.levels.step)
         return shifted
 
-    def background(self, coefficients: Floats) -> Floats:
-        """One frame's background on the working grid, in pixel values."""
+    def background(self, coefficients: Floats, gains: Floats | None = None) -> Floats:
+        """One frame's background on the working grid, in pixel values.
+
+        `gains` are (rows, columns, 3): the share by which each `BLOCK` is brighter besides.
+        """
         step = np.float32(self.levels.step)
         background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, self.images)
-        background += coefficients[-1] * step + np.float32(self.levels.black)
+        background += coefficients[-1] * step
+        if gains is not None and (box := box_around(gains.any(axis=2), 1)):
+            part = background[*(slice(BLOCK * side.start, BLOCK * side.stop) for side in box)]
+            gains = gains[box][..., : part.shape[2]].copy()
+            field = cv2.resize(gains, None, fx=BLOCK, fy=BLOCK)[: len(part), : part.shape[1]]
+            part += (np.abs(part) + step * BLACK) * field.reshape(part.shape)
+        background += np.float32(self.levels.black)
         return background
 
 
@@ -113,6 +114,31 @@ class _Probes:
         self.basis = np.concatenate([probed, np.ones_like(probed[:1])]) / self.noise
         products = np.einsum("jpc,kpc->pjk", self.basis, self.basis)
         self.products = products.reshape(len(self.pixels), -1)
+
+    def fit(self, values: Floats, gains: Floats, widening: float) -> tuple[Floats, Floats]:
+        """Each frame's coefficients, from these first gains, and the share of probes that fit.
+
+        The scale of an outlier is the noise's, or `widening` times the lower quartile's if more.
+        """
+        count, terms = len(values), len(self.basis)
+        found = np.zeros((count, terms))
+        found[:, 0] = gains
+        targets, basis = (values / self.noise).reshape(count, -1), self.basis.reshape(terms, -1)
+        # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
+        prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
+        with serial_blas:
+            for _ in range(REWEIGHTINGS):
+                residuals = targets - found @ basis
+                errors = brightness(np.square(residuals, dtype=np.float32).reshape(values.shape))
+                inliers = np.mean(errors < SIGMAS**2, axis=1, dtype=np.float32)
+                quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
+                errors /= np.maximum(SIGMAS**2, widening * quartile)
+                weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure.
+                normal = (weights @ self.products).reshape(count, terms, terms) + np.diag(prior)
+                residuals *= weights.repeat(values.shape[2], axis=1)
+                slope = residuals @ basis.T - prior * found
+                found += np.linalg.solve(normal, slope[..., None])[..., 0]
+        return found.astype(np.float32), inliers
 
 
 def ceiling(frames: NDArray[Any]) -> np.float32:

@@ -20,8 +20,10 @@ class Restored(Background):
     def plate(self) -> Image:
         return to_image([self._defects.restore(self.filled.plate)], [1.0], self.shape, self.dtype)
 
-    def render(self, coefficients: Floats, transform: Affine | None) -> Floats:
-        return self._defects.restore(self.filled.render(coefficients, transform))
+    def render(
+        self, coefficients: Floats, transform: Affine | None, gains: Floats | None = None
+    ) -> Floats:
+        return self._defects.restore(self.filled.render(coefficients, transform, gains))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.filled, self._defects)

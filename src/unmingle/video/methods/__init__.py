@@ -3,19 +3,30 @@
 from collections.abc import Callable
 from functools import partial
 
+from unmingle.errors import InputError
 from unmingle.video.methods.autoencoder import AutoencoderMethod
 from unmingle.video.methods.base import Method, MethodOptions
 from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.methods.network import NetworkMethod
+from unmingle.video.methods.network import NETWORKS, load_method
 from unmingle.video.methods.rpca import PCP, RefRPCA
 
+DEFAULT_METHOD = "refrpca-net"
 METHODS: dict[str, Callable[[MethodOptions], Method]] = {
     "lowrank": LowRank,
     "pcp": PCP,
     "refrpca": RefRPCA,
     "rae": AutoencoderMethod,
-    "corona": partial(NetworkMethod.load, "corona"),
-    "refrpca-net": partial(NetworkMethod.load, "refrpca-net"),
+    "corona": partial(load_method, "corona"),
+    "refrpca-net": partial(load_method, "refrpca-net"),
 }
 
-__all__ = ["METHODS", "Method", "MethodOptions"]
+
+def open_method(name: str, options: MethodOptions) -> Method:
+    if name not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {name!r}")
+    if options.weights is not None and name not in NETWORKS:
+        raise InputError(f"weights are for the methods {' and '.join(NETWORKS)}, not {name}")
+    return METHODS[name](options)
+
+
+__all__ = ["DEFAULT_METHOD", "METHODS", "Method", "MethodOptions", "open_method"]

@@ -1,11 +1,11 @@
-"""The default method: project each frame robustly onto the low-rank background of its shot."""
+"""The fastest method: project each frame robustly onto the low-rank background of its shot."""
 
 from concurrent.futures import Executor
 
 from unmingle.video.background import Background, fit_to_samples
 from unmingle.video.footage import Samples
 from unmingle.video.methods.base import Method
-from unmingle.video.records import Estimate, Window
+from unmingle.video.records import Estimate, Scores, Window
 
 
 class LowRank(Method):
@@ -20,4 +20,6 @@ class LowRank(Method):
 
     def __call__(self, window: Window, model: Background) -> Estimate:
         coefficients = model.model.coefficients(window.images)
-        return Estimate(model, coefficients, *model.model.score(window.images, coefficients))
+        return Estimate(
+            model, coefficients, Scores(*model.model.score(window.images, coefficients))
+        )

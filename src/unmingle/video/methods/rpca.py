@@ -21,7 +21,7 @@ from unmingle.video.footage import showing_scene
 from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 from unmingle.video.methods.base import Method
-from unmingle.video.records import Estimate, Window
+from unmingle.video.records import Estimate, Scores, Window
 
 LONGEST_WINDOW = 128  # Frames. What rests for half of a window becomes background.
 SHORTEST_WINDOW = 16  # Frames, however large they are. The noise is a median over them.
@@ -102,7 +102,7 @@ def _estimate(window: Window, left: Floats, right: Floats, sparse: Floats) -> Es
     detail = DetailSource(window.originals, window.transforms, coefficients[:, 0], clear)
     frame = window.originals[0]
     return Estimate(
-        Background(frame.shape, frame.dtype, model, detail), coefficients, scores, contrast
+        Background(frame.shape, frame.dtype, model, detail), coefficients, Scores(scores, contrast)
     )
 
 

@@ -1,61 +1,36 @@
-"""The methods in which a trained network votes with the default method on each pixel."""
+"""The method for the weights of a `FootageNet`, which votes with `lowrank` on each pixel."""
 
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import release_memory
-from unmingle.errors import InputError
-from unmingle.media.files import FilePath
 from unmingle.video.background import Background
 from unmingle.video.background.model import Model, ceiling
 from unmingle.video.grid import Floats
 from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.records import Estimate, Window
-
-NETWORKS = {"refrpca-net": ("reference", "reweighted"), "corona": ("group",)}
-"""The sparse steps that each method's weights may have. The first is that of the shipped ones."""
+from unmingle.video.records import Estimate, Scores, Window
 
 SIDE_BY_SIDE = 5_000_000  # Pixels in a window. Larger ones take turns, to bound the memory.
 BRIGHTEST = 200  # Levels. A plate whose middle value is higher sits on an offset, which is dropped.
 FARTHEST = 1000  # Levels beyond which a network sees no difference.
 
 
-def shipped_weights(name: str) -> Path:
-    return Path(str(files("unmingle") / "weights" / f"{name}.safetensors"))
-
-
-def load_network(name: str, weights: FilePath | None, device: str) -> Any:
-    """The `FootageNet` of a method."""
-    from unmingle.nn import FootageNet, load
-
-    network = load(weights or shipped_weights(name), device)
-    if not isinstance(network, FootageNet):
-        raise InputError(f"{weights}: was trained on digits; train on footage to separate video")
-    if network.settings["step"] not in NETWORKS[name]:
-        other = next(key for key, steps in NETWORKS.items() if network.settings["step"] in steps)
-        raise InputError(f"{weights}: holds weights for the method {other}, not {name}")
-    return network
-
-
-class NetworkMethod(LowRank):
+class UNetMethod(LowRank):
     fineness = 0.85  # 720 × 480 stays whole, and 1080p fits in memory at a third.
 
-    def __init__(self, network: Any, options: MethodOptions) -> None:
-        super().__init__(options)
-        self._network, self.context = network.eval(), network.context
-        self._turn = Lock()
+    def __init__(self, path: Path, options: MethodOptions) -> None:
+        from unmingle.nn import load
 
-    @classmethod
-    def load(cls, name: str, options: MethodOptions) -> Self:
-        return cls(load_network(name, options.weights, options.device), options)
+        super().__init__(options)
+        self._network: Any = load(path, options.device).eval()
+        self.context, self._turn = self._network.context, Lock()
 
     def window(self, pixels: int, count: int) -> int:
         return min(48, max(4, 3_700_000 // pixels, min(8, 17_000_000 // pixels)))
@@ -69,7 +44,8 @@ class NetworkMethod(LowRank):
             del inputs
             if large:
                 release_memory()
-        return replace(estimate, logits=logits)
+        assert isinstance(estimate.sparse, Scores)
+        return replace(estimate, sparse=replace(estimate.sparse, votes=logits))
 
 
 def network_inputs(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from unmingle.synthetic.textures import log_uniform
+from unmingle.training.scenes.textures import log_uniform
 
 _ANGLES = np.linspace(0, 2 * np.pi, 14, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -18,12 +18,7 @@ class Part:
     outline: NDArray[np.float64]
     """(N, 2) points x, y. The figure stands on (0, 0), and reaches to about y = −1."""
     paint: int
-    """Parts with one number have one colour."""
-
-
-def random_figure(rng: Generator) -> list[Part]:
-    kinds: list[Callable[[Generator], list[Part]]] = [_person, _vehicle, _animal, _blob]
-    return kinds[rng.choice(4, p=[0.4, 0.25, 0.15, 0.2])](rng)
+    """Parts with one number have one colour. Number 3 is mostly dark, as tyres and hair are."""
 
 
 def _oval(rng: Generator, x: float, y: float, across: float, down: float, paint: int) -> Part:
@@ -44,7 +39,7 @@ def _limb(
     return Part(np.concatenate([spine + sides, (spine - sides)[::-1]]), paint)
 
 
-def _person(rng: Generator) -> list[Part]:
+def person(rng: Generator) -> list[Part]:
     girth = rng.uniform(0.08, 0.15)
     legs = [_limb(rng, side * girth / 2, -0.5, 0.52, 0.55 * girth, 0.2, 0) for side in (-1, 1)]
     swing, sleeve = log_uniform(rng, 0.1, 1), int(rng.integers(1, 3))
@@ -57,16 +52,30 @@ def _person(rng: Generator) -> list[Part]:
     return [*legs, trunk, *arms, *head, badge]
 
 
-def _vehicle(rng: Generator) -> list[Part]:
+def vehicle(rng: Generator) -> list[Part]:
     half, roof = log_uniform(rng, 0.45, 1.4), rng.uniform(0.55, 0.9)
     wheels = [_oval(rng, side * 0.7 * half, -0.15, 0.14, 0.16, 3) for side in (-1, 1)]
     body = [_oval(rng, 0, -0.38, half, 0.28, 0), _oval(rng, 0, -0.7, roof * half, 0.3, 0)]
     window = _oval(rng, 0, -0.68, 0.8 * roof * half, rng.uniform(0.08, 0.16), 1)
     lamps = [_oval(rng, side * 0.7 * half, -0.32, 0.1, 0.05, 2) for side in (-1, 1)]
-    return [*wheels, *body, window, *lamps]
+    underside = _oval(rng, 0, -0.16, 0.95 * half, rng.uniform(0.05, 0.16), 3)
+    return [*wheels, *body, underside, window, *lamps]
 
 
-def _animal(rng: Generator) -> list[Part]:
+def boat(rng: Generator) -> list[Part]:
+    """A long hull, a board or a bicycle, with people on it."""
+    half, depth = log_uniform(rng, 0.4, 3), rng.uniform(0.1, 0.4)
+    hull = np.array([(-1, -depth), (1, -depth), (0.85, 0), (-0.85, 0)]) * (half, 1)
+    places = rng.uniform(-0.7, 0.7, rng.integers(4)) * half
+    crew = [
+        Part((part.outline * (1.3, 1) + (x, 0.15)).clip(max=(np.inf, 0)), part.paint)
+        for x in places
+        for part in person(rng)
+    ]
+    return [*crew, Part(hull, 4)]
+
+
+def animal(rng: Generator) -> list[Part]:
     half, thin = rng.uniform(0.3, 0.7), log_uniform(rng, 0.015, 0.07)
     legs = [_limb(rng, x, -0.45, 0.45, thin, 0.3, 0) for x in rng.uniform(-half, half, 3) * 0.7]
     tail = _limb(rng, -half, -0.55, 0.5, thin, 1.5, 0)
@@ -75,10 +84,38 @@ def _animal(rng: Generator) -> list[Part]:
     return [*legs, tail, neck, *body, _oval(rng, 0.9 * half, -0.9, 0.14, 0.1, 0)]
 
 
-def _blob(rng: Generator) -> list[Part]:
-    count, paints = int(log_uniform(rng, 1, 12)), int(rng.integers(1, 5))
+def blob(rng: Generator) -> list[Part]:
+    count, paints = int(log_uniform(rng, 1, 16)), int(rng.integers(1, 5))
     places = rng.normal((0, -0.4), 0.1 * np.sqrt(count), (count, 2))
     return [
         _oval(rng, x, y, rng.uniform(0.12, 0.45), rng.uniform(0.12, 0.4), int(rng.integers(paints)))
         for x, y in places
     ]
+
+
+def box(rng: Generator) -> list[Part]:
+    """A parcel, a bus or a lorry: a rectangle, with rectangles on it at times."""
+    half, corners = log_uniform(rng, 0.2, 1.5), np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    parts = [Part(corners * (half, 0.5) - (0, 0.5), 0)]
+    for paint in rng.integers(1, 4, rng.choice([0, 0, 1, 3, 6])).tolist():
+        sides = rng.uniform(0.08, 0.5, 2)
+        centre = rng.uniform(-1, 1, 2) * (1 - sides)
+        parts.append(Part((corners * sides + centre) * (half, 0.5) - (0, 0.5), paint))
+    return parts
+
+
+def body(rng: Generator) -> list[Part]:
+    """An insect, a fish, a mouse or a cell from above: an oval, with legs or a tail at times."""
+    half, thin = log_uniform(rng, 0.5, 2), rng.uniform(0.03, 0.08)
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    parts = [Part(np.column_stack([half * np.cos(angles), 0.5 * np.sin(angles) - 0.5]), 0)]
+    limbs = [
+        _limb(rng, rng.uniform(-0.8, 0.8) * half, -0.5, rng.uniform(0.8, 1.6), thin, 1.5, 0)
+        for _ in range(rng.choice([0, 0, 0, 1, 6]))
+    ]
+    return limbs + parts
+
+
+FIGURES: dict[str, Callable[[Generator], list[Part]]] = {
+    figure.__name__: figure for figure in (person, vehicle, boat, animal, blob, box, body)
+}

@@ -1,0 +1,1 @@
+"""The networks that separate real footage."""

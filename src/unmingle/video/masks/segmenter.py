@@ -1,0 +1,85 @@
+"""Where a frame's mask is decided, from a method's S. Every method ends here."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.defects import defects_on
+from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.masks.thresholding import Thresholder, drop_regions
+from unmingle.video.records import Estimate, Logits, Window
+
+DOUBLING = 2.0  # The logits that twice the sensitivity is worth to a network.
+UNSURE = 1.0  # Within this logit, a `FootageNet` leaves a pixel to the scores.
+OVERRIDING = 4.0  # It must be this sure to override the shadow test.
+
+
+@dataclass(frozen=True)
+class MaskConfig:
+    """What the user counts as foreground."""
+
+    sensitivity: float = 1.0
+    min_area: float = 0
+    """In pixels of the full frame."""
+    ignore: Mask | None = None
+    keep_shadows: bool = False
+    snap_edges: bool = False
+    """Whether to move the edges of a mask that comes from scores onto the picture's."""
+
+
+class Segmenter:
+    """Turns S on the working `grid` into masks of the `full` size."""
+
+    def __init__(self, full: Grid, grid: Grid, config: MaskConfig) -> None:
+        self._sensor, grid = grid, Grid(grid.height, grid.width)  # Only frames have defects.
+        self._full, self._config = full, config
+        self._even = -DOUBLING * math.log2(config.sensitivity)
+        self._min_area = config.min_area * grid.pixels / full.pixels
+        self._region = None if config.ignore is None else ~config.ignore
+        self._grid_region = None if self._region is None else grid.resample_mask(self._region)
+        self._thresholder = Thresholder(
+            grid, self._grid_region, config.sensitivity, config.keep_shadows, config.snap_edges
+        )
+
+    def __call__(
+        self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
+    ) -> Mask:
+        """The mask of a window's frame `t`, but for what has been `absorbed` by the background."""
+        mask = self._restore(self.aligned_mask(window, estimate, t, absorbed), window.transforms[t])
+        return defects_on(self._sensor).clear(mask, window.originals[t])
+
+    def aligned_mask(
+        self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
+    ) -> Mask:
+        """The same on the working grid, where the frame is aligned with its background."""
+        sparse = estimate.sparse
+        if isinstance(sparse, Logits):
+            mask = sparse.objects[t] > self._even
+            if self._config.keep_shadows:
+                mask |= sparse.shadow(t) > self._even
+            mask = self._allowed(mask, absorbed)
+        else:
+            mask, shadows = self._thresholder(window, estimate, sparse, t, absorbed)
+            if sparse.votes is not None:
+                mask = self._allowed(self._vote(mask, shadows, sparse.votes[t]), absorbed)
+        if self._min_area:
+            drop_regions(mask, mask.view(np.uint8), 0, self._min_area)
+        return mask
+
+    def _vote(self, found: Mask, shadows: Mask, votes: Floats) -> Mask:
+        """Let a `FootageNet` overrule the scores wherever it is sure."""
+        logits = votes - self._even
+        kept = found if self._config.keep_shadows else found & (logits > -UNSURE)
+        return np.asarray(kept | (logits > np.where(shadows, OVERRIDING, UNSURE)))
+
+    def _allowed(self, mask: Mask, absorbed: Mask | None) -> Mask:
+        mask = mask if absorbed is None else mask & ~absorbed
+        return mask if self._grid_region is None else mask & self._grid_region
+
+    def _restore(self, mask: Mask, transform: Affine | None) -> Mask:
+        if transform is not None:
+            mask = warp(mask.view(np.uint8), transform).view(bool)
+        mask = self._full.resample_mask(mask)
+        return mask if self._region is None else mask & self._region

@@ -1,0 +1,215 @@
+"""What the network is shown of a window. Training and separation both come through here.
+
+Everything is at half of the working size, with the four pixels of each 2 × 2 square as planes of
+their own where edges need them. All values are in levels.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.background import Background
+from unmingle.video.background.model import BLACK, BLOCK, ceiling
+from unmingle.video.background.variation import normal_residuals
+from unmingle.video.filters import brightness, halve
+from unmingle.video.grid import Box, Floats
+from unmingle.video.methods.network import kernels
+from unmingle.video.methods.network.kernels import REACH
+
+SMALLEST = 64  # Pixels along a side that the optical flow needs.
+NOISE_FLOOR = 1.0  # Levels. Rounding and compression leave this much where a frame shows none.
+PROBES = 2048  # Pairs of pixels from which a frame's noise is measured,
+PROBE_GAP = 3  # this far apart, since a camera's grain is coarser than a pixel.
+BUSY = 0.85  # The quantile of a pixel's residuals that says how far it often strays.
+
+# From RGB to brightness and two colour differences, whose squares sum to the channels' mean.
+OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype("f")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of `MaskedRPCANet`, but for the neighbours."""
+
+    planes: NDArray[np.int8]
+    cells: Floats
+
+
+def neighbours(count: int) -> NDArray[np.int64]:
+    """Each frame's predecessor and successor. At an end, its one neighbour is both."""
+    places = np.pad(np.arange(count), 1, "reflect")
+    return np.array([places[:-2], places[2:]], np.int64)
+
+
+def padded(length: int) -> int:
+    """The network takes whole blocks."""
+    return max(length + -length % BLOCK, SMALLEST)
+
+
+class Features:
+    """Describes frames against one background."""
+
+    def __init__(self, background: Background) -> None:
+        self._model = model = background.model
+        height, width = model.noise.shape
+        self.whole: Box = np.s_[0 : padded(height), 0 : padded(width)]
+        self._rows = np.pad(np.arange(height), (0, padded(height) - height), "symmetric")
+        self._columns = np.pad(np.arange(width), (0, padded(width) - width), "symmetric")
+        self._basis = np.array([self._squares(image) for image in model.images])
+        self._deviations = np.sqrt(self._squares(np.moveaxis(model.fit.variance, 0, -1)).mean(1))
+
+        residuals = background.residuals
+        residuals = normal_residuals(model) if residuals is None else residuals
+        luma = brightness(residuals)
+        luma.sort(axis=0)
+        self._median = self._extended(luma[len(luma) // 2], 0)
+        np.abs(luma, out=luma).sort(axis=0)
+        self._busy = self._extended(luma[int(BUSY * len(luma))], 0)
+        plate = halve(model.images[0])
+        self._plate = self._extended(_opponent(plate), 0)
+        self._samples = np.array([self._extended(_opponent(plate + x), REACH) for x in residuals])
+        # Each sample is also read at one offset, on a spiral that fills the neighbourhood evenly.
+        order = np.arange(len(residuals))
+        spiral = np.sqrt(1 + (REACH**2 - 1) * order / len(order)) * np.exp(2.4j * order)
+        self._offsets = np.rint([spiral.real, spiral.imag]).astype(np.intp) + REACH
+
+        rng = np.random.default_rng(0)
+        y, x = (rng.integers(max(side - PROBE_GAP, 1), size=PROBES) for side in (height, width))
+        self._probes = (
+            np.r_[y, (y + PROBE_GAP).clip(max=height - 1)],
+            np.r_[x, (x + PROBE_GAP).clip(max=width - 1)],
+        )
+        self._probed = brightness(model.images[:, *self._probes])
+
+    def noise(self, frames: NDArray[Any], coefficients: Floats) -> Floats:
+        """Each frame's own noise, from the differences between nearby residuals."""
+        residuals = brightness(self._model.levels.of(frames[:, *self._probes]))
+        residuals -= np.einsum("tk,kp->tp", coefficients[:, :-1], self._probed)
+        sizes = np.abs(residuals[:, :PROBES] - residuals[:, PROBES:])
+        # The median size of a difference of two normal variables is 0.954 σ.
+        return np.asarray(np.partition(sizes, PROBES // 2)[:, PROBES // 2] / np.float32(0.954))
+
+    def __call__(
+        self, frames: NDArray[Any], coefficients: Floats, noise: Floats, box: Box
+    ) -> Inputs:
+        """Describe a `box` of whole blocks in consecutive (T, H, W, channels) frames."""
+        model, rows, columns = self._model, self._rows[box[0]], self._columns[box[1]]
+        count, shape = len(frames), (len(rows) // 2, len(columns) // 2)
+        top, left = box[0].start // 2, box[1].start // 2
+        half = np.s_[..., top : top + shape[0], left : left + shape[1]]
+
+        squares = np.empty((count, 3, 4, *shape), np.float32)
+        means = np.empty((count, 2, 3, *shape), np.float32)
+        kernels.subtract_background(
+            frames, rows, columns, np.float32(1 / model.levels.step), ceiling(frames),
+            self._basis, model.from_zero(coefficients), top, left, squares, means,
+        )  # fmt: skip
+        black = np.float32(model.levels.black / model.levels.step)
+        planes = np.empty((count, 32, *shape), np.int8)
+        cells = np.empty((count, 8, shape[0] // 2, shape[1] // 2), np.float32)
+        changes = np.einsum("c,tpcyx->ptyx", OPPONENT[0], means[:, :1])[0]
+        floors = np.hypot(noise, np.float32(NOISE_FLOOR))
+        deviations = np.hypot(self._deviations[half], np.float32(NOISE_FLOOR))
+        colour_precision, matches = 1 / deviations[1], np.empty((3, *shape), np.float32)
+        plate, busy, median = self._plate[half], self._busy[half], self._median[half]
+
+        for t, (before, after) in enumerate(neighbours(count).T):
+            luma, colour, expected = squares[t]
+            means[t, 1] -= black
+            change, behind = (OPPONENT @ means[t].reshape(2, 3, -1)).reshape(2, 3, *shape)
+            deviation = np.maximum(deviations[0], floors[t])
+            precision, light = 1 / deviation, np.abs(behind[0]) + np.float32(BLACK)
+            ratio = change[0] / light
+            kernels.match_samples(
+                plate + change, change, floors[t], self._samples, self._offsets, top, left, matches
+            )
+            own_distance, other_distance, density = matches
+            steps = np.abs(changes[t] - changes[before]), np.abs(changes[t] - changes[after])
+            expected -= cv2.blur(behind[0], (3, 3)) + black
+            seen = expected + luma - cv2.blur(change[0], (3, 3))
+            signed = [
+                luma * precision,
+                colour * colour_precision,
+                seen / 2,
+                _compare_texture(seen, expected, ratio, floors[t]),
+                # A shadow scales all channels alike, so this is the colour that it cannot explain.
+                (change[1:] - ratio * behind[1:]) * colour_precision,
+                (change[1:] + behind[1:]) / 2,
+                [16 * ratio],
+                [(change[0] - median) * precision],
+                [(behind[0] - coefficients[t, 0] * plate[0] - coefficients[t, -1]) * precision],
+                [16 * density],
+            ]
+            sizes = [
+                light / 4,
+                deviation,
+                np.full(shape, floors[t]),
+                busy,
+                own_distance,
+                other_distance,
+                np.minimum(*steps),
+                np.maximum(*steps),
+            ]
+            place = 0
+            for group in signed:
+                for plane in group:
+                    kernels.quantise_signed(plane.ravel(), planes[t, place].ravel())
+                    place += 1
+            for plane, out in zip(sizes, planes[t, place:], strict=True):
+                kernels.quantise_size(plane.ravel(), out.ravel())
+            small = [halve(plane) for plane in means[t].reshape(6, *shape)]
+            cells[t, :3] = (small[:3] / (np.abs(small[3:]) + np.float32(BLACK))).clip(-4, 4)
+            cells[t, 3] = halve(light * precision).clip(max=1e4)
+        _optical_flow(cells[:, :3].mean(axis=1) * cells[:, 3], cells[:, 4:])
+        return Inputs(planes, cells)
+
+    def _squares(self, image: Floats) -> Floats:
+        """An (H, W, channels) image as (channels, 4, H / 2, W / 2), padded to whole blocks."""
+        image = image[self._rows][:, self._columns]
+        squares = image.reshape(len(image) // 2, 2, -1, 2, image.shape[2]).transpose(4, 1, 3, 0, 2)
+        return np.ascontiguousarray(squares).reshape(-1, 4, *squares.shape[3:])
+
+    def _extended(self, planes: Floats, margin: int) -> Floats:
+        """Half-size planes, padded to whole blocks and by a margin besides."""
+        sides = zip((self._rows, self._columns), planes.shape[-2:], strict=True)
+        widths = [(margin, margin + len(whole) // 2 - side) for whole, side in sides]
+        return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + widths, "symmetric")
+
+
+def _compare_texture(seen: Floats, expected: Floats, ratio: Floats, noise: float) -> list[Floats]:
+    """From the fine detail of a frame and of its background, whether that shows through.
+
+    Light and shade scale texture as they scale brightness. An object brings edges of its own, and
+    a ghost has them only in the background.
+    """
+    pairs = (seen, seen), (expected, expected), (seen, expected)
+    products = [np.einsum("pyx,pyx->yx", *pair) / np.float32(4) for pair in pairs]
+    own, behind, shared = (cv2.blur(product, (3, 3)) for product in products)
+    own, behind = own + noise * noise, np.abs(behind) + noise * noise
+    return [
+        16 * shared / np.sqrt(np.abs(own) * behind),
+        8 * (shared - (1 + ratio) * (behind - noise * noise)) / behind,
+        np.sqrt(products[0]) - np.sqrt(products[1]),
+        np.sqrt(behind),
+    ]
+
+
+def _opponent(image: Floats) -> Floats:
+    """(H, W, channels) as three planes."""
+    matrix = OPPONENT if image.shape[2] == 3 else np.array([[1], [0], [0]], np.float32)
+    return np.asarray(np.tensordot(matrix, image, (1, 2)), np.float32)
+
+
+def _optical_flow(z_scores: Floats, flow: Floats) -> None:
+    """Write the motion of the residual towards each neighbour, in pixels of the working grid."""
+    pictures = (128.5 + 127 * z_scores / (np.abs(z_scores) + 16)).astype(np.uint8)
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    search.setPatchStride(6)
+    search.setGradientDescentIterations(4)
+    for t, others in enumerate(neighbours(len(pictures)).T):
+        for side, other in enumerate(others):
+            found = search.calc(pictures[t], pictures[other], None)
+            flow[t, 2 * side : 2 * side + 2] = 4 * np.moveaxis(found, 2, 0)

@@ -1,0 +1,56 @@
+"""The default method: a trained `MaskedRPCANet` goes on from the planned background."""
+
+from contextlib import nullcontext
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from unmingle.video.background import Background
+from unmingle.video.background.model import BLOCK
+from unmingle.video.methods.base import MethodOptions
+from unmingle.video.methods.lowrank import LowRank
+from unmingle.video.methods.network.features import Features, neighbours
+from unmingle.video.methods.network.runtime import Runner
+from unmingle.video.methods.network.screening import Screen
+from unmingle.video.records import Estimate, Logits, Window
+
+WINDOW_PIXELS = 2_400_000  # At the frames' full size.
+SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
+SIDE_BY_SIDE = 2_500_000  # Pixels in one call of the network. Larger ones take turns, for memory.
+SCREENED = -20.0  # The logit of what the network is not run on.
+
+
+class UnfoldedMethod(LowRank):
+    context = 1
+
+    def __init__(self, runner: Runner, options: MethodOptions) -> None:
+        super().__init__(options)
+        self._runner, self._turn, self._preparing = runner, Lock(), Lock()
+        self._prepared = WeakKeyDictionary[Background, tuple[Features, Screen]]()
+
+    def window(self, pixels: int, count: int) -> int:
+        return min(LONGEST_WINDOW, max(SHORTEST_WINDOW, WINDOW_PIXELS // pixels))
+
+    def __call__(self, window: Window, model: Background) -> Estimate:
+        with self._preparing:
+            if model not in self._prepared:
+                self._prepared[model] = Features(model), Screen(model.model)
+            features, screen = self._prepared[model]
+        frames, (height, width) = window.images, (side.stop for side in features.whole)
+        coefficients = model.model.coefficients(frames)
+        noise, count = features.noise(frames, coefficients), len(frames)
+
+        objects = np.full((count, height, width), SCREENED, np.float32)
+        shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
+        gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
+        for box in screen(frames, coefficients, noise, self.options.sensitivity):
+            inputs = features(frames, coefficients, noise, box)
+            with self._turn if objects[:, *box].size > SIDE_BY_SIDE else nullcontext():
+                found = self._runner(inputs.planes, inputs.cells, neighbours(count))
+            for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
+                top, left = (side.start * whole.shape[2] // height for side in box)
+                whole[..., top : top + part.shape[2], left : left + part.shape[3]] = part
+        grid = model.grid
+        logits = Logits(objects[:, : grid.height, : grid.width], shadows)
+        return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
