@@ -10,6 +10,7 @@ pytest.importorskip("torch")
 import numpy as np
 import tifffile
 import torch
+from unmingle.training.copy_paste import CopyPaste
 from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
 
 from unmingle import InputError, nn, separate_video
@@ -17,7 +18,6 @@ from unmingle.cli import main
 from unmingle.jobs.truth import write_truth
 from unmingle.metrics import FOREGROUND
 from unmingle.training import dataset
-from unmingle.training.copy_paste import CopyPaste
 from unmingle.training.excerpts import Excerpt
 from unmingle.training.loop import Trainer
 from unmingle.training.optimiser import OrthogonalisedAdam

@@ -35,8 +35,9 @@ def gather_library(recordings: Sequence[Recording], cutouts: Path | None) -> Lib
         images = [grid.resample(each.image) for each in clip.sample(range(len(clip.times)), 3)]
         if len(images) > 1:
             picture = Levels.measure(images).of(images[len(images) // 2])
-            picture = (picture - max(np.median(picture) - 200, 0)).clip(0, 255).astype(np.uint8)
-            photographs.append(np.broadcast_to(picture, (*picture.shape[:2], 3)))
+            offset = np.maximum(np.median(picture) - 200, 0)
+            pixels = (picture - offset).clip(0, 255).astype(np.uint8)
+            photographs.append(np.broadcast_to(pixels, (*picture.shape[:2], 3)))
     paths = sorted(cutouts.glob("*.png")) if cutouts else []
     if cutouts and not paths:
         raise InputError(f"{cutouts}: is not a folder with PNG files")

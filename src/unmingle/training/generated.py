@@ -1,4 +1,4 @@
-"""Excerpts of generated scenes. Their backgrounds are fitted as a recording's are, errors and all."""
+"""Excerpts of generated scenes. Each gets a background as a recording does, errors and all."""
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +9,7 @@ from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 from unmingle.training.excerpts import FRAMES, HEIGHT, WIDTH, Excerpts, put_excerpt
 from unmingle.training.scenes import Library, Scene
 from unmingle.training.scenes.actors import Labels
-from unmingle.training.scenes.textures import log_uniform
+from unmingle.training.scenes.textures import floats, log_uniform
 from unmingle.video.camera.registration import warp
 from unmingle.video.filters import blur, halve, magnitude
 from unmingle.video.footage import REMOTE_SAMPLES
@@ -23,15 +23,7 @@ from unmingle.video.shots import fit_images
 SCENE_EXCERPTS = 8
 # The fewest and the most frames of a recording, and the odds of such a one.
 LENGTHS = {(5, 20): 0.04, (20, 80): 0.36, (80, 400): 0.3, (400, 2500): 0.3}
-SAMPLE_COUNTS = (
-    26,
-    26,
-    26,
-    38,
-    38,
-    50,
-    80,
-)  # Mostly fewer than separation takes, which saves time.
+SAMPLE_COUNTS = 26, 26, 26, 38, 38, 50, 80  # Mostly fewer than separation takes, to save time.
 SMALL = 0.07  # Share of the scenes whose frames are far smaller than an excerpt.
 EVIDENT, EVIDENCE_REACH = 0.15, 17  # Share of the foreground in a square of half-size pixels.
 SETTLING = 0.2  # Share of the long ones in which things rest, often for a whole chunk.
@@ -43,7 +35,9 @@ def generate(rng: Generator, library: Library, out: Excerpts) -> None:
     """Fill `out` with excerpts of one random scene."""
     lengths = list(LENGTHS)[rng.choice(len(LENGTHS), p=list(LENGTHS.values()))]
     length = int(log_uniform(rng, *lengths))
-    grid = Grid(*(side - 2 * int(rng.choice([0, rng.integers(16)])) for side in (HEIGHT, WIDTH)))
+    grid = Grid(
+        *(side - 2 * int(rng.choice([0, int(rng.integers(16))])) for side in (HEIGHT, WIDTH))
+    )
     if rng.random() < SMALL:
         grid = Grid(*(2 * int(side * rng.uniform(0.12, 0.4)) for side in (HEIGHT, WIDTH)))
     seen = max(int(length * rng.uniform(0.05, 0.8)), 2) if rng.random() < LIVE else length
@@ -86,7 +80,7 @@ def _decidable(labels: Labels, residual: Floats) -> Labels:
     would then see objects where there are none.
     """
     size = magnitude(halve(residual))
-    things, clear = (halve(np.float32(labels == kind)) for kind in (FOREGROUND, BACKGROUND))
+    things, clear = (halve(floats(labels == kind)) for kind in (FOREGROUND, BACKGROUND))
     usual = np.quantile(size[clear == 1], 0.75) if (clear == 1).any() else 0
     evident = things * (size > 2 * usual + 1)
     hidden = blur(evident, EVIDENCE_REACH) < EVIDENT * blur(things, EVIDENCE_REACH)

@@ -81,7 +81,7 @@ class MaskObjective:
             *earlier, last = cast(MaskedRPCANet, network).iterates(planes, cells, neighbours)
         kinds = labels == FOREGROUND, labels == SHADOW, labels != UNSCORED
         wanted = torch.stack(kinds, dim=1).float()
-        truth, _, scored = wanted.split(1, dim=1)
+        truth, _, scored = torch.split(wanted, 1, dim=1)
 
         losses = _mask_loss(last.sparse - OFFSET, truth, scored)
 

@@ -1,4 +1,4 @@
-"""Excerpts of real recordings, with generated things pasted over them so that some labels are exact."""
+"""Excerpts of real recordings, with things pasted over them so that some labels are exact."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
@@ -125,7 +125,7 @@ def _pasted(
     cast = Cast(
         rng, TROUPES[rng.integers(len(TROUPES))], colour[0], CROSSING, library, CAST_SHADOWS
     )
-    start = rng.integers(CROSSING)
+    start = int(rng.integers(CROSSING))
     for t, frame in enumerate(colour):
         painted, marks = cast(frame, start + t, None)
         covered = marks == FOREGROUND

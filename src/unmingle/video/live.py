@@ -74,6 +74,7 @@ class LiveSeparator:
         self._flooded = 0
         self._first: Clip | None = None
         self._shot: Shot | None
+        self._previous: list[NDArray[Any]]
         self._forget()
 
     def __call__(self, frame: NDArray[Any]) -> Mask:
@@ -129,7 +130,7 @@ class LiveSeparator:
 
     def _forget(self) -> None:
         self._samples: list[NDArray[Any]] = []
-        self._previous: list[NDArray[Any]] = []
+        self._previous = []
         self._unusual: list[Signature] = []
         self._seen, self._spacing, self._due = 0, 1, 2
         self._shot = None

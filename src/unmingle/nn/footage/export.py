@@ -4,7 +4,7 @@ A graph names its weights but does not hold them, so one serves every file of we
 sparse step, and a file of weights never holds anything that runs.
 """
 
-from typing import get_args
+from typing import Any, get_args
 
 import onnx
 import torch
@@ -30,7 +30,7 @@ def export(step: SparseStep) -> onnx.ModelProto:
         example,
         dynamic_shapes=(*sizes, {1: frames}),
         opset_version=OPSET,
-        optimize=False,  # It would fold the weights into constants. ONNX Runtime does so on loading.
+        optimize=False,  # It would fold the weights into constants. The runtime does so on loading.
         verbose=False,
     )
     assert program
@@ -47,7 +47,9 @@ def export(step: SparseStep) -> onnx.ModelProto:
     remove_unused_nodes(model)
     # These only help in debugging, and hold the paths of the machine that exported them.
     model.graph.ClearField("value_info")
-    for part in model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output:
+    graph = model.graph
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output]
+    for part in parts:
         part.ClearField("metadata_props")
     return model
 

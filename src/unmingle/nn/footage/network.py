@@ -142,7 +142,7 @@ class Layer(nn.Module):
     def forward(
         self, state: State, skip: Tensor, planes: Tensor, cells: Tensor, neighbours: Tensor
     ) -> State:
-        ratios, scale, flow = _reduced(cells, self.stride // CELL).split([3, 1, 4], dim=1)
+        ratios, scale, flow = torch.split(_reduced(cells, self.stride // CELL), [3, 1, 4], dim=1)
         gains = self.low_rank_step(state, ratios, scale) if self.low_rank_step else state.gains
         light = _enlarged(gains, BLOCK // self.stride)
         residual = (ratios - light) * scale

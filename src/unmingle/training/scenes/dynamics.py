@@ -57,7 +57,7 @@ def water(rng: Generator, shape: Shape, length: int) -> Effect:
 
 
 def _breakers(rng: Generator, shape: Shape) -> Effect:
-    """From a pattern of froth, the brightness of waves that roll in: a dark face, and foam behind."""
+    """From a pattern of froth, the brightness of waves that roll in, dark in front of the foam."""
     rows, columns = np.indices(shape, np.float32)
     ahead = rng.choice([1, 1, -1]) * rows + rng.normal(0, 0.25) * columns + rng.uniform(0, 500)
     ahead = floats(ahead + log_uniform(rng, 1, 12) * fractal_noise(rng, shape, 60, 1.5))

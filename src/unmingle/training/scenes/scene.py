@@ -172,7 +172,7 @@ class Scene:
         self._heat = rng.uniform(130, 255) if kind.glow else None
         self._picture = picture * (rng.uniform(0.05, 0.3 if plain else 0.7) if kind.glow else 1)
         self._behind = drawn(kind.behind)
-        troupe = kind.troupes[rng.integers(len(kind.troupes))]
+        troupe = kind.troupes[int(rng.integers(len(kind.troupes)))]
         self._perfect = troupe.drawn and rng.random() < 0.7  # No lens, no shake and no codec.
         empty = _applied(self._behind, self._picture, 0)
         self._cast = Cast(rng, troupe, empty, length, library, kind.shadows, settling)
@@ -240,5 +240,6 @@ def _poles(rng: Generator, shape: Shape) -> tuple[Pixels, Pixels]:
     cover = np.zeros(shape, np.float32)
     for _ in range(rng.integers(1, 5)):
         ends = rng.uniform(0, shape[::-1]) + np.outer([-1, 1], rng.normal(0, (25, 90)))
-        cv2.line(cover, *ends.astype(int).tolist(), (1,), int(log_uniform(rng, 2, 25)))
+        start, end = ends.astype(int).tolist()
+        cv2.line(cover, start, end, (1,), int(log_uniform(rng, 2, 25)))
     return flat(shape, [rng.uniform(20, 200)] * 3), softened(cover, 0.6)

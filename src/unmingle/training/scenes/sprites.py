@@ -1,8 +1,11 @@
 """The look of one moving thing."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from unmingle.synthetic.canvas import Pixels
 from unmingle.training.scenes.figures import FIGURES
@@ -30,10 +33,10 @@ def draw_sprite(
     """Premultiplied RGBA, about `height` high. Some of its paints are near the colour `behind`."""
     lifelike = kind in ("person", "vehicle", "animal") and not plain
     if library.cutouts and lifelike and rng.random() < 0.3:
-        photo = library.cutouts[rng.integers(len(library.cutouts))]
+        photo = library.cutouts[int(rng.integers(len(library.cutouts)))]
         zoom = height / max(len(photo), photo.shape[1] / 2)
         cutout = resized(photo, [max(2, round(zoom * side)) for side in photo.shape[:2]])
-        alpha = cutout[..., 3] / 255
+        alpha = cutout[..., 3] / np.float32(255)
         sprite = np.dstack([recoloured(rng, cutout[..., :3]) * rgb(alpha), alpha])
     else:
         sprite = _painted(rng, kind, height, behind, library, plain)
@@ -66,7 +69,8 @@ def _painted(
         paint = [*paints[part.paint].clip(0, 255).tolist(), 255]
         cv2.fillPoly(large, [outline], paint, cv2.LINE_8, 4)
     sprite = resized(floats(large), shape)
-    alpha, picture = sprite[..., 3] / 255, sprite[..., :3]
+    alpha = sprite[..., 3] / np.float32(255)
+    picture: NDArray[Any] = sprite[..., :3]
     if plain or rng.random() < 0.06:
         return np.dstack([picture, alpha])
     if rng.random() < 0.2 and height > 12:

@@ -30,9 +30,9 @@ class Library:
         """Part of a photograph in other colours, or a made-up picture if there is none."""
         if not self.photographs:
             return dead_leaves(rng, shape)
-        picture = self.photographs[rng.integers(len(self.photographs))]
-        zoom = log_uniform(rng, 0.45, 1.3) * min(1, 600 / picture.shape[1]) ** rng.random()
-        picture = resized(picture, [max(2, round(zoom * side)) for side in picture.shape[:2]])
+        photo = self.photographs[int(rng.integers(len(self.photographs)))]
+        zoom = log_uniform(rng, 0.45, 1.3) * min(1, 600 / photo.shape[1]) ** rng.random()
+        picture = resized(photo, [max(2, round(zoom * side)) for side in photo.shape[:2]])
         top, left = (
             rng.integers(max(side - wanted, 0) + 1)
             for side, wanted in zip(picture.shape, shape, strict=False)
@@ -59,7 +59,7 @@ def softened(picture: Pixels, sigma: float) -> Pixels:
     return floats(cv2.GaussianBlur(picture, side, sigma)) if sigma > 0.25 else picture
 
 
-def rgb(plane: Pixels) -> Pixels:
+def rgb(plane: NDArray[Any]) -> Pixels:
     """A plane in all three channels. NumPy is slow to broadcast over so short an axis."""
     return floats(cv2.cvtColor(floats(plane), cv2.COLOR_GRAY2RGB))
 

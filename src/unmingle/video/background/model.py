@@ -93,7 +93,7 @@ class Model:
         step = np.float32(self.levels.step)
         background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, self.images)
         background += coefficients[-1] * step
-        if gains is not None and (box := box_around(gains.any(axis=2), 1)):
+        if gains is not None and (box := box_around(np.asarray(gains.any(axis=2)), 1)):
             part = background[*(slice(BLOCK * side.start, BLOCK * side.stop) for side in box)]
             gains = gains[box][..., : part.shape[2]].copy()
             field = cv2.resize(gains, None, fx=BLOCK, fy=BLOCK)[: len(part), : part.shape[1]]
@@ -138,7 +138,7 @@ class _Probes:
                 residuals *= weights.repeat(values.shape[2], axis=1)
                 slope = residuals @ basis.T - prior * found
                 found += np.linalg.solve(normal, slope[..., None])[..., 0]
-        return found.astype(np.float32), inliers
+        return found.astype(np.float32), np.asarray(inliers)
 
 
 def ceiling(frames: NDArray[Any]) -> np.float32:

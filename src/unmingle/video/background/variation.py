@@ -1,7 +1,7 @@
 """The other values that each pixel takes, which a variance cannot describe.
 
 A branch covers a pixel or it does not, and a clock shows one of ten digits. So, as in ViBe and
-SuBSENSE, some samples are kept. They are residuals, which hold in any light, and have half the size.
+SuBSENSE, some samples are kept. They are residuals at half of the size, and hold in any light.
 """
 
 from collections.abc import Sequence
@@ -33,4 +33,4 @@ def normal_residuals(model: Model) -> Floats:
     """The same for a background that was saved without samples: quantiles of its noise."""
     quantiles = [NormalDist().inv_cdf((n + 0.5) / KEPT) for n in range(KEPT)]
     deviation = halve(np.sqrt(model.fit.variance[0])[..., None]).repeat(model.images.shape[-1], -1)
-    return np.multiply.outer(np.array(quantiles, np.float32), deviation)
+    return np.asarray(np.multiply.outer(np.array(quantiles, np.float32), deviation))

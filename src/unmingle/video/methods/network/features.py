@@ -211,5 +211,5 @@ def _optical_flow(z_scores: Floats, flow: Floats) -> None:
     search.setGradientDescentIterations(4)
     for t, others in enumerate(neighbours(len(pictures)).T):
         for side, other in enumerate(others):
-            found = search.calc(pictures[t], pictures[other], None)
+            found = search.calc(pictures[t], pictures[other], None)  # type: ignore[call-overload]
             flow[t, 2 * side : 2 * side + 2] = 4 * np.moveaxis(found, 2, 0)

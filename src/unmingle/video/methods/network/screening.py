@@ -31,7 +31,7 @@ class Screen:
     ) -> list[Box]:
         """Boxes of whole blocks, which do not overlap, around all that may be foreground."""
         model, count, (_, height, width) = self._model, len(frames), self._variance.shape
-        variance = np.maximum(self._variance, np.float32([[[noise.min() ** 2]], [[0]]]))
+        variance = np.maximum(self._variance, np.array([[[noise.min() ** 2]], [[0]]], np.float32))
         limits = np.maximum(NOISE_SHARE**2 * variance, FAINTEST**2) / max(sensitivity, 1) ** 2
         scores, contrast = np.empty((2, count, height, width), np.uint8)
         weights = model.from_zero(coefficients)

@@ -29,8 +29,8 @@ class UNetMethod(LowRank):
         from unmingle.nn import load
 
         super().__init__(options)
-        self._network: Any = load(path, options.device).eval()
-        self.context, self._turn = self._network.context, Lock()
+        network: Any = load(path, options.device).eval()
+        self._network, self.context, self._turn = network, network.context, Lock()
 
     def window(self, pixels: int, count: int) -> int:
         return min(48, max(4, 3_700_000 // pixels, min(8, 17_000_000 // pixels)))
