@@ -129,9 +129,33 @@ def test_a_file_and_a_saved_background_do_the_same(tmp_path):
     clip[:, -20:] = LOWEST
     tifffile.imwrite(tmp_path / "stack.tif", clip)
     background = pickle.loads(pickle.dumps(fit_background(tmp_path / "stack.tif")))
-    assert (background.plate[THIRD] == LOWEST).all()
+    assert background.plate.min() > 0  # It serves other recordings, each with its own defects.
     background.save(tmp_path / "empty.npz")
     saved = Background.load(tmp_path / "empty.npz")
     frames, found = separated(tmp_path / "stack.tif", background=saved, absorb_after=1)
     assert f_measure(found, TRUTH) > 0.97
     assert (frames[30].background[THIRD] == LOWEST).all()
+    assert (pickle.loads(pickle.dumps(frames[31])).background[THIRD] == LOWEST).all()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "lowrank",
+        "refrpca-net",
+        "pcp",
+        "refrpca",
+        pytest.param("rae", marks=pytest.mark.needs("torch")),
+    ],
+)
+@pytest.mark.parametrize(("dtype", "value"), [(np.uint16, 65535), (np.float32, LOWEST)])
+def test_every_method_keeps_a_defect_and_the_scene_beside_it(method, dtype, value, monkeypatch):
+    monkeypatch.setattr(grid, "WORKING_PIXELS", HEIGHT * WIDTH // 4)
+    clip, sound = dim(dtype), np.ones((HEIGHT, WIDTH), bool)
+    sound[CORNER] = False
+    empty, level = clip[20, :10].astype(float), 1 / 255 if clip.dtype.kind == "f" else 1
+    clip[:, ~sound] = value
+    separation = separate_video(clip, method=method)
+    for background in separation.plate, list(separation)[20].background:
+        assert (background[CORNER] == value).all()
+        assert np.abs(background[:10] - empty)[sound[:10]].max() < 10 * level

@@ -1,13 +1,14 @@
 """Pixels that say nothing of the scene: stuck and hot pixels, dead columns, and no-data regions.
 
 Their values may be a million times the scene's, and would rule every mean, gain and scale. So they
-are filled in as a frame is brought onto the working grid, and no later stage sees them.
+are filled in before a frame reaches the working grid, and no model or method sees them. At the end
+they are cleared from the mask, and restored to the background.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Self
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import filterfalse
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from unmingle.media import Image
 from unmingle.video.filters import dilate, erode
-from unmingle.video.grid import Grid, Mask
+from unmingle.video.grid import Mask
 
 # How far outside the scene's range a pixel must lie in every frame, in widths of that range:
 STUCK_MARGIN = 0.25  # if it never changes. Clipped highlights do not either, but adjoin the range.
@@ -25,41 +26,28 @@ FILL_VALUE = 1e30  # No measurement is this large, wherever and however briefly 
 WIDE = 3  # Pixels. A narrower defect is interpolated; nothing is known of what a wider one hides.
 
 
+@dataclass(frozen=True, eq=False)
 class Defects:
-    """The defects of one recording. `Defects()` has none."""
+    """The defects of one recording. Each array has a row for each of them."""
 
-    def __init__(self, low: Image | None = None, high: Image | None = None, mask: Any = False):
-        """`low` and `high` are each pixel's least and greatest values, as (H, W, channels)."""
-        self._pixels = np.flatnonzero(mask)
-        if low is None or high is None or not self:
-            return
-        low, high = _rows(low)[self._pixels], _rows(high)[self._pixels]
-        self._values, self._has_noise = low / 2 + high / 2, (low != high).any(axis=1)
-        self._shape, self._stuck, self._sources = mask.shape, low, _mirrored(mask, self._pixels)
-        self._wide = _wide(mask).ravel()[self._pixels]
+    pixels: NDArray[np.intp]
+    """Their places in a flattened frame."""
+    sources: NDArray[np.intp]
+    """The places of the sound pixels that fill them."""
+    values: NDArray[Any]
+    """What they show in each channel, in the frames' dtype."""
+    noisy: Mask
+    wide: Mask
 
-    def __bool__(self) -> bool:
-        return bool(self._pixels.size)
-
-    @classmethod
-    def find(cls, frames: Iterable[Image]) -> Self:
-        """The pixels that are far outside the range of the scene in all of these frames."""
-        low = high = None
-        for frame in map(np.atleast_3d, frames):
-            if frame.min() < frame.max():  # A blank leader covers the defects too.
-                low = frame if low is None else np.minimum(low, frame)
-                high = frame if high is None else np.maximum(high, frame)
-        if low is None or high is None:
-            return cls()
-        mask = _outlying(low, high)
-        return cls() if mask.all() else cls(low, high, mask)
+    def __len__(self) -> int:
+        return len(self.pixels)
 
     def fill(self, frame: Image) -> Image:
         """The frame with the scene mirrored into its defects, to share its light and noise."""
-        if self and frame.shape[:2] == self._shape:  # Otherwise it is filled and reduced already.
+        if self:
             present, frame = self._present(frame), frame.copy()
             rows = _rows(frame)
-            rows[self._pixels[present]] = rows[self._sources[present]]
+            rows[self.pixels[present]] = rows[self.sources[present]]
         if _has_fill_value(frame):
             lost = _is_fill_value(np.atleast_3d(frame))
             pixels, frame = np.flatnonzero(lost), frame.copy()
@@ -69,41 +57,35 @@ class Defects:
     def clear(self, mask: Mask, frame: Image) -> Mask:
         """A frame's mask without the mirror images of objects that `fill` puts in wide defects."""
         if self:
-            np.put(mask, self._pixels[self._wide & self._present(frame)], False)
+            np.put(mask, self.pixels[self.wide & self._present(frame)], False)
         if _has_fill_value(frame):
             mask &= ~_wide(_is_fill_value(np.atleast_3d(frame)))
         return mask
 
-    def restore(self, background: NDArray[Any]) -> NDArray[Any]:
-        """A background with the defects' own values, in float64, which blends keep exact."""
+    def restore(self, background: Image) -> Image:
+        """A background with the defects' own values, so that their residual is nothing."""
         if self:
-            background = background.astype(np.float64, order="C")
-            _rows(background)[self._pixels] = self._values
+            background = background.copy()
+            _rows(background)[self.pixels] = self.values
         return background
 
     def _present(self, frame: Image) -> Mask:
         """Something may pass in front of a blinding window in the frames that were not sampled."""
-        present: Mask = (_rows(frame)[self._pixels] == self._stuck).all(axis=1) | self._has_noise
+        present: Mask = (_rows(frame)[self.pixels] == self.values).all(axis=1) | self.noisy
         return present
 
 
-@dataclass(frozen=True)
-class SensorGrid(Grid):
-    """The working grid of one recording, which fills the defects of each frame that it takes."""
-
-    defects: Callable[[], Defects] = field(default=Defects, compare=False, repr=False)
-
-    @classmethod
-    def of(cls, grid: Grid, find: Callable[[], Defects]) -> Self:
-        """`find` reads frames, and so is not called before the first is wanted."""
-        return cls(grid.height, grid.width, cache(find))
-
-    def resample(self, image: Image) -> NDArray[Any]:
-        return super().resample(self.defects().fill(image))
+NO_DEFECTS = Defects(
+    np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0, bool), np.empty(0, bool)
+)
 
 
-def defects_on(grid: Grid) -> Defects:
-    return grid.defects() if isinstance(grid, SensorGrid) else Defects()
+def find_defects(frames: Iterable[Image]) -> Defects:
+    """The pixels that are far outside the range of the scene in all of these frames."""
+    extremes: list[Image] = []
+    for frame in filterfalse(_is_blank, frames):
+        extremes = _widened(extremes, frame)
+    return _from_extremes(*extremes) if extremes else NO_DEFECTS
 
 
 def may_have_defects(frame: Image) -> bool:
@@ -114,6 +96,28 @@ def may_have_defects(frame: Image) -> bool:
     values = np.flatnonzero(counts)
     first, third = np.quantile(values, [0.25, 0.75])
     return bool(np.diff(values).max(initial=0) >= STUCK_MARGIN * (third - first))
+
+
+def _is_blank(frame: Image) -> bool:
+    """A blank leader covers the defects too."""
+    return bool(frame.min() == frame.max())
+
+
+def _widened(extremes: list[Image], frame: Image) -> list[Image]:
+    """Each pixel's least and greatest values, as (H, W, channels), with one more frame."""
+    frame = np.atleast_3d(frame)
+    low, high = extremes or (frame, frame)
+    return [np.minimum(low, frame), np.maximum(high, frame)]
+
+
+def _from_extremes(low: Image, high: Image) -> Defects:
+    mask = _outlying(low, high)
+    if mask.all() or not mask.any():
+        return NO_DEFECTS
+    pixels, values, highest = np.flatnonzero(mask), low[mask], high[mask]
+    noisy = (values != highest).any(axis=1)
+    values[noisy] = values[noisy] / 2 + highest[noisy] / 2
+    return Defects(pixels, _mirrored(mask, pixels), values, noisy, _wide(mask)[mask])
 
 
 def _outlying(low: Image, high: Image) -> Mask:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, pairwise
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from unmingle.media.clip import Compressed, spread
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import Stabiliser
-from unmingle.video.defects import Defects, SensorGrid, defects_on, may_have_defects
+from unmingle.video.defects import NO_DEFECTS, Defects, find_defects, may_have_defects
 from unmingle.video.filters import brightness
 from unmingle.video.grid import Grid
 
@@ -88,15 +88,14 @@ class Footage:
     clip: Clip
     frames: range
     grid: Grid
-    """It fills the recording's defects in the frames that it resamples."""
 
-    def __post_init__(self) -> None:
-        find = partial(_find_defects, self.clip, self.frames)
-        object.__setattr__(self, "grid", SensorGrid.of(self.grid, find))
-
-    @property
+    @cached_property
     def defects(self) -> Defects:
-        return defects_on(self.grid)
+        """They are filled in every picture that is read here."""
+        # Ordinary video is known by its first frame, which is the cheapest to decode.
+        if not all(may_have_defects(first.image) for first in self.clip.sample(range(1), 1)):
+            return NO_DEFECTS
+        return find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
 
     def read(self, frames: range) -> Iterator[Picture]:
         return map(self._reduced, self._intact(frames))
@@ -142,7 +141,7 @@ class Footage:
         if len(pictures) < 2:
             raise InputError(f"{self.clip.name}: too few readable frames to find a background")
         local, images = len(pictures), [picture.image for picture in pictures]
-        images += [self.grid.resample(picture.image) for picture in _fetch(self.clip, remote)]
+        images += [self._reduced(picture).image for picture in _fetch(self.clip, remote)]
 
         kept = showing_scene(images, local)
         if remote:
@@ -178,7 +177,7 @@ class Footage:
             yield from self.clip.read(frames) if frames else ()
 
     def _reduced(self, picture: Picture) -> Picture:
-        return replace(picture, image=self.grid.resample(picture.image))
+        return replace(picture, image=self.grid.resample(self.defects.fill(picture.image)))
 
 
 def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:
@@ -194,13 +193,6 @@ def _flatness(image: NDArray[Any]) -> float:
     stride = max(1, min(image.shape[:2]) // 32)
     values = brightness(image[::stride, ::stride])
     return float(np.mean(values == np.median(values)))
-
-
-def _find_defects(clip: Clip, frames: range) -> Defects:
-    # Ordinary video is known by its first frame, which is the cheapest to decode.
-    if not all(may_have_defects(first.image) for first in clip.sample(range(1), 1)):
-        return Defects()
-    return Defects.find(picture.image for picture in clip.sample(frames, DEFECT_SAMPLES))
 
 
 def _fetch(clip: Clip, requests: Sequence[Request]) -> Iterator[Picture]:

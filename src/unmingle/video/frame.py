@@ -11,6 +11,7 @@ from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.background import to_image
 from unmingle.video.camera.registration import Affine
+from unmingle.video.defects import NO_DEFECTS, Defects
 from unmingle.video.findings import Finding
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.masks.matting import coverage, cut_out
@@ -45,6 +46,7 @@ class Frame:
     findings: tuple[Finding, ...] = field(default=(), repr=False)
     layers: tuple[Layer, ...] = field(default=(), repr=False)
     absorbed: Mask | None = field(default=None, repr=False)
+    defects: Defects = field(default=NO_DEFECTS, repr=False)
     rendered: Image | None = field(default=None, repr=False)
 
     @cached_property
@@ -59,8 +61,10 @@ class Frame:
         ]
         if self.absorbed is not None:
             where = Grid(*image.shape[:2]).resample_mask(self.absorbed)[..., None]
-            layers = [np.where(where, np.atleast_3d(image), x).astype(np.float32) for x in layers]
-        return to_image(layers, [each.weight for each in self.layers], image.shape, image.dtype)
+            filled = np.atleast_3d(self.defects.fill(image))
+            layers = [np.where(where, filled, x).astype(np.float32) for x in layers]
+        weights = [each.weight for each in self.layers]
+        return self.defects.restore(to_image(layers, weights, image.shape, image.dtype))
 
     @property
     def foreground(self) -> Image:
@@ -94,4 +98,4 @@ class Frame:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the background itself, not the model and the open clip behind it.
-        return vars(self) | {"rendered": self.background, "layers": ()}
+        return vars(self) | {"rendered": self.background, "layers": (), "defects": NO_DEFECTS}

@@ -7,7 +7,7 @@ Plan    Shot     Window      Estimate  mask
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,7 +86,7 @@ class Separation:
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
         self._shots = Shots(footage, self.plan, method, background, progress)
         self._absorption = Absorption(footage, absorb_after) if absorb_after else None
-        self._grid, self._method, self._threads = footage.grid, method, threads
+        self._footage, self._method, self._threads = footage, method, threads
         self._progress, self._warned = progress, set[Finding]()
         self._latest: tuple[object, Split] | None = None
 
@@ -105,9 +105,9 @@ class Separation:
     @cached_property
     def plate(self) -> Image:
         """The empty scene at the start of the recording, in the shape and dtype of a frame."""
-        background, findings = self.opening()
+        plate, findings = self.opening()
         self._warn(findings)
-        return background.plate
+        return plate
 
     def part(self, frames: range) -> Generator[Frame]:
         """Yield a range of `frames`, by their numbers, exactly as a full iteration gives them."""
@@ -116,14 +116,16 @@ class Separation:
                 self._warn(frame.findings)
                 yield frame
 
-    def opening(self, store: Store | None = None) -> tuple[Background, Sequence[Finding]]:
-        """The background of the first frame, and what was found in fitting it."""
+    def opening(self, store: Store | None = None) -> tuple[Image, Sequence[Finding]]:
+        """The plate of the first frame's background, and what was found in fitting it."""
         with ThreadPoolExecutor(self._threads) as pool:
             shot = self._shots.first(pool, store)
         if self._method.fits_background:
-            return shot.model, shot.findings
-        with closing(self._frames(range(shot.sampled[0], self.frames.stop), store, 0)) as frames:
-            return next(frames).layers[0].background, shot.findings
+            background = shot.model
+        else:
+            with closing(self._frames(range(shot.sampled[0], self.frames.stop), store, 0)) as rest:
+                background = next(rest).layers[0].background
+        return self._footage.defects.restore(background.plate), shot.findings
 
     def fit_chunk(self, chunk: range) -> Iterator[Shot]:
         """Fit the shots of one of the plan's chunks, for a store that others will read."""
@@ -149,12 +151,13 @@ class Separation:
         return self._shots.shares([picture.index for picture in pictures], pool, store)
 
     def split(self, pictures: Sequence[Picture], share: Share) -> Split:
-        """Register the frames that a shot has, and apply the method to them."""
+        """Of some frames with no defects left, register those of a shot and apply the method."""
         places, shot = np.flatnonzero(share.weights).tolist(), share.shot
         key = shot, places[0], [picture.index for picture in pictures]
         if (latest := self._latest) and latest[0] == key:
             return latest[1]
-        window = Window.register([pictures[t].image for t in places], self._grid, shot.stabiliser)
+        images = [pictures[t].image for t in places]
+        window = Window.register(images, self._footage.grid, shot.stabiliser)
         split = Split(share, places[0], window, self._method(window, shot.model))
         if not self._method.fits_background:  # A solver's window may serve the next segment too.
             self._latest = key, split
@@ -196,7 +199,8 @@ class Separation:
     def _separate(
         self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
     ) -> list[Frame]:
-        splits = [self.split(pictures, share) for share in shares if share.weights[wanted].any()]
+        filled = [replace(one, image=self._footage.defects.fill(one.image)) for one in pictures]
+        splits = [self.split(filled, share) for share in shares if share.weights[wanted].any()]
         return [self._frame(pictures[t], t, splits) for t in wanted]
 
     def _frame(self, picture: Picture, place: int, splits: Sequence[Split]) -> Frame:
@@ -209,16 +213,17 @@ class Separation:
             absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser)
             shown = absorbed & dilate(estimate.sparse.stands_out(t), ABSORBED_MARGIN)
             shown = warp(shown.view(np.uint8), window.transforms[t]).view(bool)
-        layers = tuple(split.layer(place) for split in splits)
+        mask, defects = self.segmenter(window, estimate, t, absorbed), self._footage.defects
         return Frame(
             picture.index,
             picture.time,
             picture.image,
-            self.segmenter(window, estimate, t, absorbed),
+            defects.clear(mask, picture.image),
             cut=main.share.after_cut and picture.index == shot.frames.start,
             findings=tuple(finding for split in splits for finding in split.share.shot.findings),
-            layers=layers,
+            layers=tuple(split.layer(place) for split in splits),
             absorbed=shown,
+            defects=defects,
         )
 
     def _warn(self, findings: Sequence[Finding]) -> None:

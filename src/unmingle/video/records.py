@@ -22,6 +22,7 @@ class Window:
     """Registered frames, which a method takes."""
 
     originals: Sequence[Image]
+    """At their full size, with their defects filled."""
     images: NDArray[Any]
     """(T, h, w, channels): on the working grid, and aligned with the shot's reference picture."""
     transforms: Sequence[Affine | None]

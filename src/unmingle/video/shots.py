@@ -6,7 +6,7 @@ Both depend only on the recording, so they give the same wherever and whenever t
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress, pairwise
 from threading import Lock
 from typing import Any, Protocol, Self
@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from unmingle.cpu import release_memory
 from unmingle.progress import Progress
 from unmingle.video.background import Background
-from unmingle.video.background.restored import with_defects
 from unmingle.video.camera.cuts import camera_moves, find_cuts
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import (
@@ -72,11 +71,6 @@ class Share:
     after_cut: bool
 
 
-def _rounded(weights: NDArray[np.float64]) -> Floats:
-    """Two such weights sum to exactly 1, so that blending float32's minimum does not overflow."""
-    return (np.rint(weights * 2**16) / 2**16).astype(np.float32)
-
-
 def find_shots(footage: Footage, chunk: range, samples: Samples) -> list[range]:
     others = footage.between(chunk, samples.indices)
     cuts = find_cuts(chunk, samples.indices, samples.own, others, footage.read)
@@ -88,7 +82,7 @@ def fit_shot(
     footage: Footage, frames: range, samples: Samples, method: Method, pool: Executor
 ) -> Shot:
     aligned = samples.aligned(pool)
-    model = with_defects(method.fit(aligned, pool), footage.defects)
+    model = method.fit(aligned, pool)
     if method.fits_background:
         reference = model.model.plate
     else:
@@ -175,7 +169,7 @@ class Shots:
                         found.append((fitted, weights, shot.start != chunk.start))
             self._begun = True
         total = sum(weights for _, weights, _ in found)
-        return [Share(shot, _rounded(weights / total), cut) for shot, weights, cut in found]
+        return [Share(shot, (each / total).astype(np.float32), cut) for shot, each, cut in found]
 
     def fit_chunk(self, chunk: range, pool: Executor) -> Iterator[Shot]:
         """All the shots of a chunk, one at a time and without keeping them."""
@@ -199,8 +193,8 @@ class Shots:
         elif store and store.shots(chunk):
             shot = store.load(chunk, frames)
         else:
-            return self._keep(self._fit(frames, pool))
-        return self._keep(replace(shot, model=with_defects(shot.model, self._footage.defects)))
+            shot = self._fit(frames, pool)
+        return self._keep(shot)
 
     def _fit(self, frames: range, pool: Executor, samples: Samples | None = None) -> Shot:
         return fit_shot(self._footage, frames, samples or self._sample(frames), self._method, pool)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmingle.video.camera.registration import Affine, warp
-from unmingle.video.defects import defects_on
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
 from unmingle.video.records import Estimate, Logits, Window
@@ -33,7 +32,6 @@ class Segmenter:
     """Turns S on the working `grid` into masks of the `full` size."""
 
     def __init__(self, full: Grid, grid: Grid, config: MaskConfig) -> None:
-        self._sensor, grid = grid, Grid(grid.height, grid.width)  # Only frames have defects.
         self._full, self._config = full, config
         self._even = -DOUBLING * math.log2(config.sensitivity)
         self._min_area = config.min_area * grid.pixels / full.pixels
@@ -47,8 +45,7 @@ class Segmenter:
         self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
     ) -> Mask:
         """The mask of a window's frame `t`, but for what has been `absorbed` by the background."""
-        mask = self._restore(self.aligned_mask(window, estimate, t, absorbed), window.transforms[t])
-        return defects_on(self._sensor).clear(mask, window.originals[t])
+        return self._restore(self.aligned_mask(window, estimate, t, absorbed), window.transforms[t])
 
     def aligned_mask(
         self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None

@@ -146,9 +146,7 @@ def _faintest_share(
             points, original.shape[1::-1], model.noise.shape[::-1], strict=True
         )
     )
-    # Only the smallest difference matters, so that of a no-data value may overflow.
-    with np.errstate(over="ignore"):
-        fine = magnitude(model.levels.of(original[y[:, None], x]) - behind)
+    fine = magnitude(model.levels.of(original[y[:, None], x]) - behind)
     return np.asarray(fine.min(axis=(0, 1)) / np.maximum(reduced, 1), np.float32)
 
 
