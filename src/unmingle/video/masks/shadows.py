@@ -24,6 +24,7 @@ VIVID = 3.0  # Times that change: colour that is too strong to have been kept by
 SOFT = 0.03  # The steepest penumbra, in shares of the light for each pixel.
 SHOWING = 0.5  # Texture shows if dividing by the background leaves this share of its energy.
 BLACK = 4.0  # Levels added to both sides of a ratio, so that black says that nothing has changed.
+CASTER = 0.15  # Share of a frame's foreground that must be left over to have cast the penumbras.
 
 OTHER, DIM, FADING, SHADE = range(4)
 
@@ -63,7 +64,10 @@ class Shadows:
         compare_texture(ratios, self._texture, self._steepest, top, left, inside, kinds)
         # A sharp shadow's own edge spoils the windows that reach it.
         shade: Mask = dilate(kinds == SHADE, WINDOW + 2) & dim
-        shade |= _penumbra(kinds)
+        fading = shade | _penumbra(kinds)
+        # With nothing to cast it, a soft dark patch is an object that is out of focus.
+        if np.count_nonzero(fading) < (1 - CASTER) * np.count_nonzero(inside):
+            shade = fading
         if not shade.any():
             return np.zeros_like(found)
         shade = close(shade, 3)  # Noise fails the odd pixel.
