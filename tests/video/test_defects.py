@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from video.scenes import HEIGHT, WIDTH, boxes, crossing, f_measure, ground, landscape, seen_from
 
-from unmingle import Background, fit_background, separate_video
+from unmingle import Background, LiveSeparator, fit_background, separate_video
 from unmingle.video import grid, plan
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -159,3 +159,52 @@ def test_every_method_keeps_a_defect_and_the_scene_beside_it(method, dtype, valu
     for background in separation.plate, list(separation)[20].background:
         assert (background[CORNER] == value).all()
         assert np.abs(background[:10] - empty)[sound[:10]].max() < 10 * level
+
+
+def live(clip, method="lowrank", **options):
+    return np.array(list(map(LiveSeparator(method=method, **options), clip)))
+
+
+ENTERING = boxes([None] * 12 + list(range(2, 66, 2)))
+
+
+@pytest.mark.parametrize("method", ["lowrank", "refrpca-net"])
+@pytest.mark.parametrize(
+    ("dtype", "value", "where"),
+    [
+        (np.uint8, 255, PIXEL),
+        (np.uint16, 65535, PIXEL),
+        (np.int16, -9999, COLUMN),
+        (np.float32, -9999, CORNER),
+        (np.float32, LOWEST, THIRD),
+    ],
+)
+def test_live_masks_are_as_without_a_defect(method, dtype, value, where):
+    clip = dim(dtype, ENTERING)
+    expected = live(clip, method)
+    clip[:, *where] = value
+    assert f_measure(expected, ENTERING) > 0.9
+    assert f_measure(live(clip, method), expected) > 0.98
+
+
+def test_live_hot_pixels_are_found_after_a_blank_leader():
+    clip, rng = dim(np.uint16, ENTERING), np.random.default_rng(1)
+    hot = rng.random((HEIGHT, WIDTH)) < 0.004
+    clip[:, hot] = rng.poisson(rng.uniform(2000, 60_000, hot.sum()), (len(clip), hot.sum()))
+    found = live(np.concatenate([np.zeros_like(clip[:20]), clip]))[20:]
+    assert f_measure(found, ENTERING) > 0.97
+
+
+def test_live_defects_are_filled_for_a_saved_background_from_the_first_frame():
+    clip = dim(np.float32)
+    clip[:, :, 50:] = -9999
+    found = live(clip, background=fit_background(clip))
+    assert not found[..., 50:].any()
+    assert f_measure(found[..., :50], TRUTH[..., :50]) > 0.97
+
+
+def test_live_a_blinding_object_that_rested_at_first_is_seen_when_it_returns():
+    truth = boxes([30] * 6 + [None] * 20 + [30] * 4)
+    clip = dim(np.uint16, truth)
+    clip[truth] = 65535
+    assert f_measure(live(clip)[26:], truth[26:]) > 0.97

@@ -23,6 +23,7 @@ STUCK_MARGIN = 0.25  # if it never changes. Clipped highlights do not either, bu
 HOT_MARGIN = 3.0  # if it has noise. The peak of a sharply focused spot stays below this.
 NOISY = 0.1  # Share of the pixels that must change, for it to mean anything that others do not.
 FILL_VALUE = 1e30  # No measurement is this large, wherever and however briefly it appears.
+LONGEST_WATCH = 250  # Frames of a stream between two looks at its defects.
 WIDE = 3  # Pixels. A narrower defect is interpolated; nothing is known of what a wider one hides.
 
 
@@ -86,6 +87,33 @@ def find_defects(frames: Iterable[Image]) -> Defects:
     for frame in filterfalse(_is_blank, frames):
         extremes = _widened(extremes, frame)
     return _from_extremes(*extremes) if extremes else NO_DEFECTS
+
+
+class DefectWatch:
+    """Finds the defects of a stream from its frames so far, which it looks at ever more seldom.
+
+    At first, a blinding object that rests is taken for one. It is released when it has moved.
+    """
+
+    def __init__(self) -> None:
+        self.defects = NO_DEFECTS
+        self._extremes: list[Image] = []
+        self._seen, self._due, self._sound = 0, 1, False
+
+    def see(self, frame: Image) -> bool:
+        """Take in the next frame, and tell whether there are more defects than before."""
+        if self._sound or _is_blank(frame):
+            return False
+        self._seen += 1
+        if self._seen == 1 and not may_have_defects(frame):
+            self._sound = True
+        if self._sound or self._seen < self._due:
+            return False
+        self._due = min(2 * self._seen, self._seen + LONGEST_WATCH)
+        known, self._extremes = len(self.defects), _widened(self._extremes, frame)
+        self.defects = _from_extremes(*self._extremes)
+        self._sound = self._seen > 1 and not self.defects  # One frame cannot show hot pixels.
+        return len(self.defects) > known
 
 
 def may_have_defects(frame: Image) -> bool:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import default_threads
 from unmingle.errors import InputError
-from unmingle.media import Clip, open_clip
+from unmingle.media import Clip, Image, open_clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
 from unmingle.video.camera.signatures import COMPARED, ShotSignature, Signature, signature
 from unmingle.video.checks import Region, check_numbers, ignored_pixels, open_background
+from unmingle.video.defects import DefectWatch
 from unmingle.video.findings import flooding, is_flooded
 from unmingle.video.footage import SAMPLES
 from unmingle.video.grid import Grid, Mask
@@ -71,7 +72,7 @@ class LiveSeparator:
         self._given = open_background(background)
         self._wait, self._threads = wait, threads or default_threads()
         self._fitter = ThreadPoolExecutor(1, "unmingle-fit")
-        self._flooded = 0
+        self._flooded, self._watch = 0, DefectWatch()
         self._first: Clip | None = None
         self._shot: Shot | None
         self._previous: list[NDArray[Any]]
@@ -82,7 +83,11 @@ class LiveSeparator:
 
         Every frame must have the shape and dtype of the first. The caller may reuse its buffer.
         """
-        reduced = self._reduce(np.asarray(frame))
+        image = self._checked(np.asarray(frame))
+        if self._watch.see(image):  # The samples so far have the new defects in them.
+            self._forget()
+        defects = self._watch.defects
+        reduced = np.array(self._grid.resample(defects.fill(image)))
         if self._given is None:
             self._learn(reduced)
         elif len(self._samples) < 2:
@@ -96,6 +101,7 @@ class LiveSeparator:
             return np.zeros(np.shape(frame)[:2], bool)
         window = Window.register(frames, self._grid, self._shot.stabiliser)
         mask = self._segmenter(window, self._method(window, self._shot.model), -1)
+        mask = defects.clear(mask, image)
         if self._given is None and self._is_cut(window.images[-1], mask):
             self._forget()
         self._flooded = self._flooded + 1 if is_flooded(mask) else 0
@@ -106,8 +112,8 @@ class LiveSeparator:
             flood.warn()
         return mask
 
-    def _reduce(self, frame: NDArray[Any]) -> NDArray[Any]:
-        """Check a frame as any clip is checked, and copy it onto the working grid."""
+    def _checked(self, frame: NDArray[Any]) -> Image:
+        """A frame as any clip would give it."""
         if frame.ndim not in (2, 3):
             raise InputError(f"a frame must be (H, W) or (H, W, 3), not {frame.shape}")
         clip = open_clip(np.broadcast_to(frame, (2, *frame.shape)))
@@ -118,7 +124,7 @@ class LiveSeparator:
                 f"this frame is {clip.dtype} {clip.shape},"
                 f" but the first was {self._first.dtype} {self._first.shape}"
             )
-        return np.array(self._grid.resample(next(clip.read(range(1))).image))
+        return next(clip.read(range(1))).image
 
     def _begin(self, clip: Clip) -> None:
         self._grid = self._given.grid if self._given else Grid.working(clip.shape)
