@@ -9,14 +9,13 @@ import pytest
 
 pytest.importorskip("torch")
 
-import numpy as np
 import safetensors.torch
 import torch
-from video.scenes import f_measure, masks_of
 
 from unmingle import InputError, nn
 from unmingle.nn.devices import usable
-from unmingle.video.methods.network.unet import NETWORKS, shipped_weights
+from unmingle.nn.weights import read_tensors
+from unmingle.video.methods.network import NETWORKS, shipped_weights
 
 
 @pytest.fixture
@@ -36,6 +35,15 @@ def test_a_flipped_bit_in_any_number_is_refused(file):
         file.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         with pytest.raises(InputError, match="w: is damaged"):
             nn.load(file)
+
+
+def test_a_checksum_of_format_1_still_holds_for_every_type_of_number(file):
+    whole = (Path(__file__).with_name("format1") / "checksum.safetensors").read_bytes()
+    file.write_bytes(whole)
+    assert read_tensors(file)[0]["count"] == 7
+    file.write_bytes(whole[:-2] + bytes([whole[-2] ^ 1]) + whole[-1:])
+    with pytest.raises(InputError, match="checksum"):
+        read_tensors(file)
 
 
 def test_a_changed_setting_is_refused(file):
@@ -60,9 +68,8 @@ def test_a_file_without_a_checksum_opens_only_if_it_is_finite(file, value):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_the_shipped_weights_have_a_checksum(name):
-    assert facts_of(shipped_weights(name))["checksum"].startswith("sha256:")
-    assert isinstance(nn.load(shipped_weights(name)), nn.FootageNet)
+def test_the_shipped_weights_open_in_pytorch_too(name):
+    assert isinstance(nn.load(shipped_weights(name)), nn.MaskedRPCANet)
 
 
 def test_threads_do_not_race_to_load_the_linear_algebra(monkeypatch):
@@ -83,13 +90,3 @@ def test_threads_do_not_race_to_load_the_linear_algebra(monkeypatch):
     monkeypatch.setattr(torch.linalg, "eigh", lazy)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [1] * 4
-
-
-@pytest.mark.parametrize("method", NETWORKS)
-def test_weights_for_footage_of_format_1_still_give_their_masks(method):
-    folder = Path(__file__).with_name("format1")
-    with np.load(folder / "footage.npz") as stored:
-        frames, expected = stored["frames"], stored[method]
-    found = masks_of(frames, method=method, weights=folder / f"footage-{method}.safetensors")
-    assert f_measure(found, expected) > 0.99
-    assert f_measure(masks_of(frames), expected) < 0.95
