@@ -1,4 +1,4 @@
-"""The networks as methods for video, and their training on footage."""
+"""Training on footage."""
 
 import json
 from pathlib import Path
@@ -10,108 +10,39 @@ pytest.importorskip("torch")
 import numpy as np
 import tifffile
 import torch
-from unmingle.training.copy_paste import CopyPaste
-from video.scenes import boxes, crossing, f_measure, film, ground, masks_of
+from PIL import Image
+from video.scenes import boxes, crossing, f_measure, film, masks_of
 
-from unmingle import InputError, nn, separate_video
+from unmingle import nn, separate_video
 from unmingle.cli import main
 from unmingle.jobs.truth import write_truth
-from unmingle.metrics import FOREGROUND
 from unmingle.training import dataset
-from unmingle.training.excerpts import Excerpt
 from unmingle.training.loop import Trainer
-from unmingle.training.optimiser import OrthogonalisedAdam
-from unmingle.video.methods.network.unet import NETWORKS, NetworkMethod, shipped_weights
+from unmingle.training.objectives import MaskObjective
+from unmingle.training.optimiser import STEP_SIZE, OrthogonalisedAdam
+from unmingle.training.scenes import actors
+from unmingle.video.methods.network import NETWORKS, shipped_weights
+from unmingle.video.methods.network.unet import UNetMethod
 
 TRUTH = crossing(24)
+FORMAT_1 = Path(__file__).with_name("format1")
 
 
-@pytest.mark.parametrize("method", NETWORKS)
-@pytest.mark.parametrize("kind", ["colour", "grey", "faint"])
-def test_the_shipped_weights_find_an_object_at_any_size_and_depth(method, kind):
-    truth = crossing(24, shape=(61, 83))
-    faint = np.random.default_rng(0).normal(30_000 + 40 * truth, 5).astype(np.uint16)
-    frames = {"colour": film(truth), "grey": film(truth)[..., 0], "faint": faint}[kind]
-    assert f_measure(masks_of(frames, method=method), truth) > 0.9
-    assert shipped_weights(method).stat().st_size < 1_000_000
-
-
-@pytest.mark.parametrize("method", NETWORKS)
-def test_nothing_is_found_where_nothing_moves(method):
-    assert not masks_of(film(TRUTH & False), method=method).any()
-    assert not masks_of(np.zeros((2, 3, 5), np.uint8), method=method).any()
-
-
-def test_the_network_drops_a_sharp_shadow_and_heeds_the_settings():
-    truth, shadow = crossing(24, top=10, side=16), crossing(24, top=26, side=16)
-    frames = film(truth, ground() * np.where(shadow, 0.6, 1)[..., None])
-    assert masks_of(frames, method="refrpca-net")[shadow].mean() < 0.1
-    assert masks_of(frames, method="refrpca-net", keep_shadows=True)[shadow].mean() > 0.9
-    assert not masks_of(frames, method="refrpca-net", min_area=600).any()
-    assert not masks_of(frames, method="refrpca-net", ignore=[(0, 0, 40, 60)])[..., :40].any()
-
-
-@pytest.mark.parametrize("method", NETWORKS)
-def test_there_is_no_seam_between_windows(method, monkeypatch):
-    frames = film(TRUTH, colour=(150, 140, 90), noise=6)
-    whole = masks_of(frames, method=method)
-    monkeypatch.setattr(NetworkMethod, "window", lambda *_: 5)
-    assert whole.any()
-    np.testing.assert_array_equal(masks_of(frames, method=method), whole)
-
-
-@pytest.mark.parametrize("step", ["reference", "reweighted", "group"])
-def test_a_frame_sees_its_neighbours_and_no_further_than_the_context(step):
-    torch.manual_seed(0)
-    residual = 30 * torch.randn(1, 15, 32, 32, 3)
-    network = nn.FootageNet(step).eval()
-    before = network(residual, torch.full_like(residual, 100), torch.ones(1, 32, 32, 2))[-1][0, 7]
-    for frame, matters in (
-        (6, True),
-        (8, True),
-        (6 - network.context, False),
-        (8 + network.context, False),
-    ):
-        other = residual.clone()
-        other[0, frame] = 0
-        after = network(other, torch.full_like(other, 100), torch.ones(1, 32, 32, 2))[-1][0, 7]
-        assert torch.equal(before, after) != matters
-
-
-def test_the_wrong_weights_are_named(tmp_path):
-    frames = film(TRUTH)
-    nn.save(nn.RefRPCANet(1), tmp_path / "digits")
-    for options, cause in [
-        ({"method": "refrpca-net", "weights": tmp_path / "digits"}, "trained on digits"),
-        ({"method": "refrpca-net", "weights": shipped_weights("corona")}, "method corona"),
-        ({"weights": shipped_weights("corona")}, "not lowrank"),
-        ({"method": "corona", "device": "abacus"}, "device 'abacus'"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            separate_video(frames, **options)
-
-
-def test_pasted_things_are_where_their_labels_say():
-    background = np.full((2, 48, 48, 3), 120, np.float32)
-    labels = np.zeros((2, 48, 48), np.uint8)
-    bare = Excerpt(0 * background, background, np.ones((48, 48, 2), np.float32), labels, False)
-    paste = CopyPaste(48)
-    pasted = [paste(bare, np.random.default_rng(seed)) for seed in range(60)]
-    changes = np.abs([one.residual for one in pasted]).mean(axis=-1)
-    things = np.array([one.labels for one in pasted]) == FOREGROUND
-    assert np.median(changes[things]) > 4 * np.median(changes[~things])
-    assert not labels.any()
-    assert (background == 120).all()
-
-
-def test_an_orthogonalised_step_has_equal_singular_values_and_goes_downhill():
+def test_an_orthogonalised_step_has_similar_singular_values_and_goes_downhill():
     torch.manual_seed(0)
     kernel = torch.nn.Parameter(torch.zeros(8, 4, 3, 3))
     kernel.grad = torch.randn(8, 1, 1, 1) + torch.randn(8, 4, 3, 3)
     OrthogonalisedAdam([kernel], lr=0.1).step()
-    values = torch.linalg.svdvals(kernel.detach().flatten(1))
-    torch.testing.assert_close(values, values.mean().expand(8), rtol=1e-3, atol=0)
+    # Adam's first step is the gradient's sign. Newton–Schulz gives values from 0.68 to 1.21.
+    assert torch.linalg.cond(kernel.grad.sign().flatten(1)) > 2.5
+    values = torch.linalg.svdvals(kernel.detach().flatten(1)) / (0.1 * STEP_SIZE * 36**0.5)
+    assert 0.68 < values.min() < values.max() < 1.21
     assert (kernel * kernel.grad).sum() < 0
+
+
+def cut_out(path, shape):
+    Path(path).parent.mkdir()
+    Image.fromarray(np.full(shape, 200, np.uint8)).save(path)
 
 
 @pytest.fixture
@@ -138,16 +69,17 @@ def test_training_on_unlabelled_footage_resumes_and_gives_usable_weights(train, 
     assert train("-o", "broken", *options) == 0
     assert json.loads(Path("broken/run.json").read_bytes())["resumed_at"] == 2
     whole, broken, shipped = (
-        nn.load(path).first.weight
+        nn.load(path).state_dict()
         for path in (
             "whole/weights.safetensors",
             "broken/weights.safetensors",
             shipped_weights("refrpca-net"),
         )
     )
-    assert torch.equal(whole, broken)
-    assert not torch.equal(whole, shipped)
-    found = masks_of(film(TRUTH), method="refrpca-net", weights="whole/weights.safetensors")
+    assert all(torch.equal(whole[name], broken[name]) for name in shipped)
+    assert [name for name in shipped if torch.equal(whole[name], shipped[name])] == []
+    monkeypatch.setattr(nn.MaskedRPCANet, "forward", None)  # So only the graph can run them.
+    found = masks_of(film(TRUTH), weights="whole/weights.safetensors")
     assert f_measure(found, TRUTH) > 0.9
 
 
@@ -155,13 +87,63 @@ def test_labels_teach_what_is_not_to_be_reported(train, monkeypatch):
     monkeypatch.setattr("unmingle.training.loop.VALIDATIONS", 1)
     write_truth("none.npz", np.zeros(TRUTH.shape, np.uint8))
     assert train("-o", "run", "--labels=none.npz", "--steps=70", "--learning-rate=0.02") == 0
-    found = masks_of(film(TRUTH), method="refrpca-net", weights="run/weights.safetensors")
+    found = masks_of(film(TRUTH), weights="run/weights.safetensors")
     assert found[TRUTH].mean() < 0.5
+
+
+@pytest.mark.parametrize("method", NETWORKS)
+def test_weights_of_format_1_teach_the_new_network(train, method, monkeypatch):
+    old, calls, run = FORMAT_1 / f"footage-{method}.safetensors", [], UNetMethod.__call__
+    monkeypatch.setattr(UNetMethod, "__call__", lambda *given: calls.append(1) or run(*given))
+    assert train("-o", "run", "--steps=1", f"--network={method}", f"--weights={old}") == 0
+    assert calls
+    assert isinstance(nn.load("run/weights.safetensors"), nn.MaskedRPCANet)
+    found = masks_of(film(TRUTH), method=method, weights="run/weights.safetensors")
+    assert f_measure(found, TRUTH) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("network", "method", "settings"),
+    [
+        ("corona", "corona", {"step": "group", "refit": True}),
+        ("refrpca-net-unreferenced", "refrpca-net", {"step": "reweighted", "refit": True}),
+        ("refrpca-net-unrefitted", "refrpca-net", {"step": "reference", "refit": False}),
+    ],
+)
+def test_each_variant_trains_from_scratch_and_runs(train, network, method, settings):
+    assert train("-o", "run", "--steps=1", f"--network={network}", "--from-scratch") == 0
+    assert nn.load("run/weights.safetensors").settings == settings
+    frames = separate_video(film(TRUTH), method=method, weights="run/weights.safetensors")
+    assert next(frames.part(range(1))).mask.shape == TRUTH.shape[1:]
+
+
+def test_cut_outs_are_pasted_and_crops_have_the_height_that_is_asked_for(train, monkeypatch):
+    tifffile.imwrite("clip.tif", film(crossing(12, shape=(128, 160))))
+    cut_out("things/a.png", (40, 20, 4))
+    heights, cutouts, loss, draw = set(), [], MaskObjective.loss, actors.draw_sprite
+
+    def watched_loss(self, network, batch):
+        heights.add(batch[-1].shape[1])
+        return loss(self, network, batch)
+
+    monkeypatch.setattr(MaskObjective, "loss", watched_loss)
+    monkeypatch.setattr(actors, "draw_sprite", lambda *x: cutouts.extend(x[4].cutouts) or draw(*x))
+    assert train("-o", "run", "--steps=1", "--cutouts=things", "--crop=80") == 0
+    assert heights == {80}
+    assert {each.shape for each in cutouts} == {(40, 20, 4)}
+    settings = json.loads(Path("run/run.json").read_bytes())["settings"]
+    assert (settings["cutouts"], settings["crop"]) == ("things", 80)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        (["--cutouts=missing"], "missing: is not a folder with PNG files"),
+        (["--cutouts=opaque"], "a.png: a cut-out must be 8-bit colour with transparency"),
+        (["--cutouts=broken"], "a.png: "),
+        (["--crop=63"], "--crop"),
+        (["--crop=193"], "--crop"),
+        ([f"--weights={shipped_weights('corona')}"], "method corona"),
         (["--labels=small.npz"], "but labels of (5, 5)"),
         (["--labels=long.npz"], "has no frame 24"),
         (["--network=corona-paper"], "for footage, the network must be"),
@@ -170,6 +152,9 @@ def test_labels_teach_what_is_not_to_be_reported(train, monkeypatch):
     ],
 )
 def test_a_bad_setting_gets_one_line(train, capsys, options, cause):
+    cut_out("opaque/a.png", (9, 9, 3))
+    cut_out("broken/a.png", (9, 9, 4))
+    Path("broken/a.png").write_bytes(b"\x89PNG")
     write_truth("small.npz", np.zeros((24, 5, 5), np.uint8))
     write_truth("long.npz", boxes([None] * 30).view(np.uint8))
     assert train("-o", "run", *options) != 0
@@ -180,4 +165,4 @@ def test_a_bad_setting_gets_one_line(train, capsys, options, cause):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_trains_and_separates(train):
     assert train("-o", "run", "--steps=2", "--device=cuda") == 0
-    assert f_measure(masks_of(film(TRUTH), method="refrpca-net", device="cuda"), TRUTH) > 0.9
+    assert f_measure(masks_of(film(TRUTH), device="cuda"), TRUTH) > 0.9
