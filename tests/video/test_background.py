@@ -39,11 +39,35 @@ def test_a_saved_background_finds_what_never_moves_in_another_recording(
     assert not masks_of(other).any()
 
 
-def test_a_background_of_format_1_still_opens():
+def test_a_background_of_format_1_still_opens(method):
     background = Background.load(Path(__file__).with_name("format1") / "background.npz")
     assert np.abs(background.plate - ground(24, 32)).max() < 4
+    assert background.residuals is None
     truth = boxes([8] * 4, top=6, shape=(24, 32))
-    assert f_measure(masks_of(film(truth), background=background), truth) > 0.95
+    assert f_measure(masks_of(film(truth), background=background, method=method), truth) > 0.95
+
+
+def test_a_saved_background_keeps_the_other_values_that_its_pixels_take(tmp_path):
+    flicker = boxes([30 if t % 3 == 0 else None for t in range(24)], side=4)
+    fitted = fit_background(film(flicker, ground()[..., :1], colour=220, noise=0)[..., 0])
+    fitted.save(tmp_path / "arena")
+    for copy in Background.load(tmp_path / "arena"), pickle.loads(pickle.dumps(fitted)):
+        values = (
+            copy.plate[20:22, 30:32].mean() + copy.model.levels.step * copy.residuals[:, 10, 15, 0]
+        )
+        np.testing.assert_allclose(
+            values, np.where(flicker[:, 20, 30], 220, ground()[20:22, 30:32, 0].mean()), atol=3
+        )
+        np.testing.assert_array_equal(copy.residuals, fitted.residuals)
+
+
+@pytest.mark.parametrize("part", [np.s_[:, 1:], np.s_[:1], np.s_[..., :1]])
+def test_samples_that_do_not_suit_their_background_are_damage(part, tmp_path):
+    fitted = fit_background(film(PARKED))
+    fitted.residuals = fitted.residuals[part]
+    fitted.save(tmp_path / "bad")
+    with pytest.raises(InputError, match="bad: is a damaged background"):
+        Background.load(tmp_path / "bad")
 
 
 def test_only_the_time_range_is_fitted():
@@ -51,11 +75,11 @@ def test_only_the_time_range_is_fitted():
     assert np.abs(fit_background(frames[::-1], start=16).plate - ground()).max() < 4
 
 
-def test_a_camera_that_was_nudged_between_recordings_is_followed():
+def test_a_camera_that_was_nudged_between_recordings_is_followed(method):
     truth = boxes([60] * 12, top=50, side=18, shape=(120, 160))
     fitted = fit_background(film(truth & False, seen_from(landscape(), [(20, 20)] * 12)))
     later = film(truth, seen_from(landscape(), [(23, 18)] * 12))
-    assert f_measure(masks_of(later, background=fitted), truth) > 0.9
+    assert f_measure(masks_of(later, background=fitted, method=method), truth) > 0.9
 
 
 def test_another_view_is_named_when_it_is_fitted_or_applied():

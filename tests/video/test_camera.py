@@ -15,7 +15,13 @@ SHAKING = STILL + np.random.default_rng(0).uniform(-2, 2, (60, 2))
 
 @pytest.mark.parametrize(
     ("method", "working_pixels"),
-    [("lowrank", grid.WORKING_PIXELS), ("lowrank", 60 * 80), ("pcp", grid.WORKING_PIXELS)],
+    [
+        ("refrpca-net", grid.WORKING_PIXELS),
+        ("refrpca-net", 60 * 80),
+        ("lowrank", grid.WORKING_PIXELS),
+        ("lowrank", 60 * 80),
+        ("pcp", grid.WORKING_PIXELS),
+    ],
 )
 def test_shaking_edges_are_background_and_the_object_is_found(method, working_pixels, monkeypatch):
     monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels)

@@ -50,9 +50,9 @@ def cuts_in(source):
     return [shot.start for shot in shots[1:]]
 
 
-def test_each_side_of_a_switch_to_infrared_has_its_own_background():
+def test_each_side_of_a_switch_to_infrared_has_its_own_background(method):
     frames = edited(tiles(0), [47, 101], 150, infrared=True)
-    separated = list(separate_video(frames, method="lowrank"))
+    separated = list(separate_video(frames, method=method))
     assert [frame.index for frame in separated if frame.cut] == [47, 101]
     assert f_measure(np.array([frame.mask for frame in separated]), walking(150)) > 0.95
 
@@ -130,17 +130,17 @@ def test_a_brief_view_is_found_between_the_keyframes_of_a_file(keys, long_views,
     assert cuts_in(path) == [1026, 1053]
 
 
-def test_a_brief_view_has_a_background_of_its_own(long_views):
-    separation = separate_video(interrupted(long_views, [1036, 1066]), method="lowrank")
+def test_a_brief_view_has_a_background_of_its_own(long_views, method):
+    separation = separate_video(interrupted(long_views, [1036, 1066]), method=method)
     found = np.array([frame.mask for frame in separation.part(range(1030, 1072))])
     assert f_measure(found, walking(2400)[1030:1072]) > 0.95
 
 
 @pytest.mark.parametrize("saturation", [1, 0.1])
-def test_a_live_camera_starts_afresh_in_infrared(saturation):
+def test_a_live_camera_starts_afresh_in_infrared(saturation, method):
     truth = boxes([None] * 70 + list(range(0, 80, 4)), top=30, shape=SHAPE)
     views = np.repeat(tiles(0, saturation), [50, 40], axis=0)
     frames = film(truth, views, colour=(240, 240, 240))
     frames[50:] = frames[50:, ..., :1]
-    found = np.array(list(map(LiveSeparator(), frames)))
+    found = np.array(list(map(LiveSeparator(method=method), frames)))
     assert f_measure(found[56:], truth[56:]) > 0.95

@@ -18,10 +18,10 @@ COLOUR = np.array([230, 210, 40])
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (float, 1 / 255)])
-def test_alpha_is_the_share_that_the_object_covers(dtype, scale):
+def test_alpha_is_the_share_that_the_object_covers(dtype, scale, method):
     cover = gaussian_filter(crossing(side=14) * 1.0, (0, 0.6, 0.6))
     frames = film(cover > 2, cover[..., None] * COLOUR + (1 - cover[..., None]) * ground())
-    frame = list(separate_video(frames.astype(dtype) * scale))[20]
+    frame = list(separate_video(frames.astype(dtype) * scale, method=method))[20]
     edge = (cover[20] > 0.1) & (cover[20] < 0.9)
     assert (
         np.abs(frame.alpha - cover[20])[edge].mean()
@@ -33,20 +33,23 @@ def test_alpha_is_the_share_that_the_object_covers(dtype, scale):
     assert np.abs(frame.cutout[frame.alpha > 0.5][:, :3] / scale - COLOUR).mean() < 10
 
 
-def test_objects_are_measured_in_the_frames_own_pixels():
+def test_objects_are_measured_in_the_frames_own_pixels(method):
     truth = crossing(top=4, side=8) | boxes(np.arange(48), top=35, side=14)
-    frame = next(iter(separate_video(film(truth))))
+    frame = next(iter(separate_video(film(truth), method=method)))
     assert list(map(astuple, frame.objects))[1:] == [(2, 4, 8, 8, 5.5, 7.5, 64)]
     assert astuple(frame.objects[0]) == (0, 35, 14, 14, 6.5, 41.5, 196)
 
 
-def test_the_best_quality_draws_edges_more_closely_in_noise():
+def test_the_best_quality_draws_the_edges_of_lowrank_more_closely_in_noise():
     truth = crossing(side=14)
     frames = film(truth, np.full((60, 80, 3), 100), colour=(135, 100, 100), noise=7)
-    assert f_measure(masks_of(frames, quality="best"), truth) > f_measure(masks_of(frames), truth)
+    best, usual = (masks_of(frames, method="lowrank", **x) for x in ({"quality": "best"}, {}))
+    assert f_measure(best, truth) > f_measure(usual, truth)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "pcp"}, {"absorb_after": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "lowrank"}, {"method": "pcp"}, {"absorb_after": 0.5}]
+)
 def test_a_part_is_the_same_as_in_the_whole(options, monkeypatch):
     monkeypatch.setattr(plan, "CHUNK", 50)
     monkeypatch.setattr(plan, "FADE", 6)

@@ -31,9 +31,9 @@ FRAMES.flags.writeable = False
         lambda x: np.asfortranarray(x),
     ],
 )
-def test_any_depth_gives_the_same_parts_in_its_own_dtype(convert):
+def test_any_depth_gives_the_same_parts_in_its_own_dtype(convert, method):
     frames = convert(FRAMES)
-    parts = list(separate_video(frames))
+    parts = list(separate_video(frames, method=method))
     assert f_measure(np.array([part.mask for part in parts]), TRUTH) > 0.98
 
     part = parts[20]
@@ -48,7 +48,7 @@ def test_any_depth_gives_the_same_parts_in_its_own_dtype(convert):
 
 
 @pytest.mark.parametrize("shape", [(2, 9, 9), (3, 1, 1), (6, 1, 40, 3), (6, 40, 1), (4, 2, 3, 3)])
-@pytest.mark.parametrize("method", ["lowrank", "pcp", "refrpca"])
+@pytest.mark.parametrize("method", ["refrpca-net", "lowrank", "pcp", "refrpca"])
 def test_tiny_clips_work(shape, method):
     frames = np.random.default_rng(0).integers(100, 104, shape, np.uint8)
     for part in separate_video(frames, method=method):
@@ -57,8 +57,10 @@ def test_tiny_clips_work(shape, method):
         assert method == "refrpca" or np.abs(part.residual).max() <= 4  # It shrinks L.
 
 
-def test_the_result_does_not_depend_on_the_threads():
-    for one, many in zip(*(separate_video(FRAMES, threads=n) for n in (1, 3)), strict=True):
+def test_the_result_does_not_depend_on_the_threads(method):
+    for one, many in zip(
+        *(separate_video(FRAMES, threads=n, method=method) for n in (1, 3)), strict=True
+    ):
         np.testing.assert_array_equal(one.mask, many.mask)
         np.testing.assert_array_equal(one.background, many.background)
 
@@ -69,18 +71,18 @@ def test_a_time_range_keeps_the_numbers_and_times_of_the_source():
     np.testing.assert_allclose([part.time for part in parts], np.arange(3, 40) / 10)
 
 
-def test_sensitivity_finds_what_the_default_passes_over():
+def test_sensitivity_finds_what_is_under_the_noise_floor_of_lowrank():
     faint = crossing(top=40)
     frames = film(TRUTH, np.full((HEIGHT, WIDTH, 3), 100)) + np.uint8(11) * faint[..., None]
-    assert masks_of(frames)[faint].mean() < 0.1
-    assert masks_of(frames, sensitivity=2)[faint].mean() > 0.8
+    assert masks_of(frames, method="lowrank")[faint].mean() < 0.1
+    assert masks_of(frames, sensitivity=2, method="lowrank")[faint].mean() > 0.8
 
 
-def test_min_area_drops_only_smaller_objects():
+def test_min_area_drops_only_smaller_objects(method):
     small = crossing(top=45, side=5)
     frames = film(TRUTH | small)
-    assert masks_of(frames)[small].mean() > 0.9
-    found = masks_of(frames, min_area=40)
+    assert masks_of(frames, method=method)[small].mean() > 0.9
+    found = masks_of(frames, min_area=40, method=method)
     assert not found[small].any()
     assert f_measure(found, TRUTH) > 0.98
 
@@ -88,8 +90,8 @@ def test_min_area_drops_only_smaller_objects():
 @pytest.mark.parametrize(
     "region", [[(0, 0, 30, HEIGHT)], np.tile(np.arange(WIDTH) < 30, (HEIGHT, 1))]
 )
-def test_nothing_is_reported_in_an_ignored_region(region):
-    found = masks_of(FRAMES, ignore=region)
+def test_nothing_is_reported_in_an_ignored_region(region, method):
+    found = masks_of(FRAMES, ignore=region, method=method)
     assert not found[..., :30].any()
     assert f_measure(found[..., 30:], TRUTH[..., 30:]) > 0.97
 

@@ -12,28 +12,29 @@ def masks_of(frames, **options):
     return np.array(list(map(LiveSeparator(**options), frames)))
 
 
-def test_an_object_is_found_from_its_first_frame_and_stays_found_while_it_rests():
+@pytest.mark.parametrize("method", ["refrpca-net", "corona", "lowrank"])
+def test_an_object_is_found_from_its_first_frame_and_stays_found_while_it_rests(method):
     truth = boxes([None] * 12 + list(range(0, 40, 2)) + [40] * 100)
-    assert f_measure(masks_of(film(truth)), truth) > 0.98
+    assert f_measure(masks_of(film(truth), method=method), truth) > 0.98
 
 
-def test_the_ghost_of_what_was_there_at_first_goes():
+def test_the_ghost_of_what_was_there_at_first_goes(method):
     truth = boxes([10] * 20 + list(range(10, 66, 4)) + [None] * 40)
-    assert not masks_of(film(truth))[50:].any()
+    assert not masks_of(film(truth), method=method)[50:].any()
 
 
-def test_the_caller_may_reuse_its_array():
-    frames, separator = film(crossing()), LiveSeparator()
+def test_the_caller_may_reuse_its_array(method):
+    frames, separator = film(crossing()), LiveSeparator(method=method)
     buffer = np.empty_like(frames[0])
-    for frame, expected in zip(frames, masks_of(frames), strict=True):
+    for frame, expected in zip(frames, masks_of(frames, method=method), strict=True):
         buffer[...] = frame
         np.testing.assert_array_equal(separator(buffer), expected)
 
 
-def test_it_starts_afresh_after_a_cut():
+def test_it_starts_afresh_after_a_cut(method):
     truth = boxes([None] * 55 + list(range(10, 130, 8)), top=50, side=18, shape=(120, 160))
     views = [seen_from(landscape(seed), [(20, 20)] * count) for seed, count in ((0, 44), (1, 26))]
-    found = masks_of(film(truth, np.concatenate(views)))
+    found = masks_of(film(truth, np.concatenate(views)), method=method)
     assert f_measure(found[50:], truth[50:]) > 0.97
 
 
@@ -46,9 +47,9 @@ def test_old_samples_are_forgotten(monkeypatch):
     assert not found[-1].any()
 
 
-def test_a_saved_background_serves_from_the_first_frame():
+def test_a_saved_background_serves_from_the_first_frame(method):
     truth = boxes([30] * 5)
-    found = masks_of(film(truth), background=fit_background(film(crossing())))
+    found = masks_of(film(truth), background=fit_background(film(crossing())), method=method)
     assert f_measure(found, truth) > 0.98
 
 
@@ -65,6 +66,12 @@ def test_without_waiting_the_fit_catches_up():
     assert not mask[:, :36].any()
 
 
+@pytest.mark.parametrize("method", ["pcp", "refrpca"])
+def test_a_solver_cannot_run_live(method):
+    with pytest.raises(InputError, match=f"{method} needs many frames at once"):
+        LiveSeparator(method=method)
+
+
 def test_a_frame_of_another_kind_is_refused():
     separator, frames = LiveSeparator(), film(crossing())
     separator(frames[0])
@@ -74,7 +81,7 @@ def test_a_frame_of_another_kind_is_refused():
         separator(frames)
 
 
-def test_a_pan_is_named():
+def test_a_pan_that_floods_the_mask_is_named():
     views = seen_from(landscape(), [(20 + 1.5 * t, 20) for t in range(56)])
     with pytest.warns(UnmingleWarning, match="camera may be moving"):
-        masks_of(film(np.zeros((56, 120, 160), bool), views))
+        masks_of(film(np.zeros((56, 120, 160), bool), views), method="lowrank")

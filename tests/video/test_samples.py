@@ -27,7 +27,9 @@ def test_a_drawn_scene_may_be_blank_when_empty():
     assert f_measure(masks_of(frames), truth) > 0.98
 
 
-@pytest.mark.parametrize(("method", "least"), [("lowrank", 0.97), ("pcp", 0.5)])
+@pytest.mark.parametrize(
+    ("method", "least"), [("refrpca-net", 0.97), ("lowrank", 0.97), ("pcp", 0.5)]
+)
 @pytest.mark.parametrize(
     "lost", [range(2), range(44, 45), range(30, 60), range(46, len(TRUTH)), range(3, 47)]
 )
