@@ -48,7 +48,7 @@ TRAIN = $(BIN)/unmingle train $(FOOTAGE) --cutouts $(DATA)/training/cutouts --fr
 
 weights: .venv/.developing
 	for name in refrpca-net corona; do \
-		$(TRAIN) -o out/$$name --network $$name --scenes 3800 --steps 19000 --batch 24 && \
+		$(TRAIN) -o out/$$name --network $$name --scenes 3340 --steps 19000 --batch 24 && \
 		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
 	done
 
