@@ -51,7 +51,9 @@ class Model:
     def coefficients(self, frames: NDArray[Any]) -> Floats:
         """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
         probes = self._probes
-        values = self.levels.of(frames.reshape(len(frames), -1, frames.shape[-1])[:, probes.pixels])
+        values = self.levels.of(
+            frames.reshape(len(frames), -1, frames.shape[-1]).take(probes.pixels, 1)
+        )
         found, inliers = probes.fit(values, common_gain(brightness(values), probes.plate), 4)
         # What fills most of a frame takes that fit with it. From the plate's own light, and with
         # only the noise as the scale, what is left of the background can still be found.
@@ -108,37 +110,44 @@ class _Probes:
     def __init__(self, images: Floats, noise: Floats) -> None:
         generator = np.random.default_rng(0)
         self.pixels = np.sort(generator.choice(noise.size, min(PROBES, noise.size), False))
-        self.noise = noise.ravel()[self.pixels, None]
+        self.noise = noise.ravel()[self.pixels]
         probed = images.reshape(len(images), noise.size, -1)[:, self.pixels].astype(np.float64)
         self.plate = brightness(probed[0])
-        self.basis = np.concatenate([probed, np.ones_like(probed[:1])]) / self.noise
-        products = np.einsum("jpc,kpc->pjk", self.basis, self.basis)
-        self.products = products.reshape(len(self.pixels), -1)
+        # (terms, channels, pixels), so that every loop runs along the pixels.
+        self.basis = np.concatenate([probed, np.ones_like(probed[:1])]).swapaxes(1, 2).copy()
+        self.basis /= self.noise
+        # The normal matrix is symmetric, so each pair of terms is kept once.
+        j, k = np.triu_indices(len(self.basis))
+        self.products = np.einsum("ncp,ncp->pn", self.basis[j], self.basis[k])
+        self.pairs = np.empty((len(self.basis),) * 2, np.intp)
+        self.pairs[j, k] = self.pairs[k, j] = np.arange(len(j))
 
     def fit(self, values: Floats, gains: Floats, widening: float) -> tuple[Floats, Floats]:
         """Each frame's coefficients, from these first gains, and the share of probes that fit.
 
         The scale of an outlier is the noise's, or `widening` times the lower quartile's if more.
         """
-        count, terms = len(values), len(self.basis)
+        (count, pixels, channels), terms = values.shape, len(self.basis)
         found = np.zeros((count, terms))
         found[:, 0] = gains
-        targets, basis = (values / self.noise).reshape(count, -1), self.basis.reshape(terms, -1)
+        targets = (values.swapaxes(1, 2).copy() / self.noise).astype(np.float64)
+        basis = self.basis.reshape(terms, -1)
         # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
         prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
         with serial_blas:
             for _ in range(REWEIGHTINGS):
-                residuals = targets - found @ basis
-                errors = brightness(np.square(residuals, dtype=np.float32).reshape(values.shape))
-                inliers = np.mean(errors < SIGMAS**2, axis=1, dtype=np.float32)
-                quartile = np.partition(errors, errors.shape[1] // 4)[:, errors.shape[1] // 4, None]
-                errors /= np.maximum(SIGMAS**2, widening * quartile)
-                weights = ((errors < 6) / (1 + errors) ** 2).astype(np.float64)  # Geman–McClure.
-                normal = (weights @ self.products).reshape(count, terms, terms) + np.diag(prior)
-                residuals *= weights.repeat(values.shape[2], axis=1)
-                slope = residuals @ basis.T - prior * found
+                residuals = (found @ basis).reshape(targets.shape)
+                np.subtract(targets, residuals, out=residuals)
+                errors = np.einsum("tcp,tcp->tp", residuals, residuals).astype(np.float32)
+                errors /= channels
+                quartile = np.partition(errors, pixels // 4)[:, pixels // 4, None]
+                scaled = errors / np.maximum(SIGMAS**2, widening * quartile)
+                weights = ((scaled < 6) / (1 + scaled) ** 2).astype(np.float64)  # Geman–McClure.
+                normal = (weights @ self.products)[:, self.pairs] + np.diag(prior)
+                residuals *= weights[:, None]
+                slope = residuals.reshape(count, -1) @ basis.T - prior * found
                 found += np.linalg.solve(normal, slope[..., None])[..., 0]
-        return found.astype(np.float32), np.asarray(inliers)
+        return found.astype(np.float32), np.mean(errors < SIGMAS**2, axis=1, dtype=np.float32)
 
 
 def ceiling(frames: NDArray[Any]) -> np.float32:
