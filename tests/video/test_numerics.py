@@ -97,7 +97,8 @@ def test_the_test_of_hue_for_shadows_is_the_plain_one():
     expected = np.select([dim & vivid, dim], [shadows.SHADE, shadows.DIM])[box] * near
 
     ratios, kinds = np.ones(near.shape, np.float32), np.zeros(near.shape, np.uint8)
-    shadows.compare_hue(frame, 0.5, 2, 3, 2, images, weights, noise, near, ratios, kinds)
+    by_rows = images.transpose(0, 2, 3, 1).copy()
+    shadows.compare_hue(frame, 0.5, 2, 3, 2, by_rows, weights, noise, near, ratios, kinds)
     np.testing.assert_allclose(ratios, np.where(near, ratio[box], 1), rtol=1e-5)
     np.testing.assert_array_equal(kinds, expected)
     assert set(kinds.flat) == {shadows.OTHER, shadows.DIM, shadows.SHADE}

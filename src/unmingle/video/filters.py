@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import compiled
 from unmingle.video.grid import Box, Floats, Mask
 
 
@@ -23,6 +24,12 @@ def brightness(images: NDArray[Any]) -> Floats:
 def magnitude(differences: Floats) -> Floats:
     """The root mean square over the last axis, the channels."""
     return np.sqrt(brightness(differences * differences))
+
+
+def median(images: Floats) -> Floats:
+    """Over the first axis. Sorting is vector code, and several times as fast as `np.median`."""
+    ordered = np.sort(images, axis=0)
+    return np.asarray((ordered[(len(images) - 1) // 2] + ordered[len(images) // 2]) / 2)
 
 
 def edges(image: Floats) -> Floats:
@@ -87,6 +94,15 @@ def regions(mask: Mask, connectivity: int = 8) -> tuple[int, NDArray[Any]]:
     most = (mask.shape[0] + 1) // 2 * ((mask.shape[1] + 1) // 2) * (1 if connectivity == 8 else 2)
     kind = cv2.CV_16U if most < 2**16 - 1 else cv2.CV_32S
     return cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity, ltype=kind)
+
+
+@compiled
+def look_up(table: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """``table[labels]``, without NumPy's copy of the labels in 64 bits."""
+    flat, values = labels.ravel(), np.empty(labels.size, table.dtype)
+    for i in range(len(flat)):
+        values[i] = table[flat[i]]
+    return values.reshape(labels.shape)
 
 
 @cache

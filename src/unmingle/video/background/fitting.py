@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -59,7 +60,8 @@ def fit_design(
         occluded = np.array(
             list(pool.map(find_occlusion, noises, thumbnails, backgrounds, shows, plain))
         )
-        np.copyto(backgrounds, thumbnails, where=~occluded[..., None])
+        for thumbnail, shown, background in zip(thumbnails, ~occluded, backgrounds, strict=True):
+            cv2.copyTo(thumbnail, shown.view(np.uint8), background)
         weights = np.where(occluded, np.float32(OCCLUDED_WEIGHT), trust[:, None, None])
         design = Design(gains, _temporal_basis(backgrounds, gains, scale, local, rank), weights)
         if rank != RANKS[-1]:
@@ -93,7 +95,7 @@ def _temporal_basis(filled: Floats, gains: Floats, scale: Floats, local: int, ra
     rows /= gains[:local, None, None, None]
     rows -= rows.mean(axis=0)
     rows *= gains[:local, None, None, None]  # A dark sample's noise must not be amplified.
-    rows /= scale[..., None]
+    rows /= scale[..., None].repeat(rows.shape[-1], axis=-1)  # Broadcasting is slow over so few.
     rows = rows.reshape(local, -1)
     _, vectors = np.linalg.eigh((rows @ rows.T).astype(np.float64))
     basis = np.zeros((len(filled), 1 + rank), np.float32)

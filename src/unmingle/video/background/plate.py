@@ -10,7 +10,17 @@ from functools import partial
 
 import numpy as np
 
-from unmingle.video.filters import blur, brightness, close, dilate, edges, erode, magnitude, regions
+from unmingle.video.filters import (
+    blur,
+    brightness,
+    close,
+    dilate,
+    edges,
+    erode,
+    magnitude,
+    median,
+    regions,
+)
 from unmingle.video.grid import Floats, Mask
 
 BLOCK = 8  # Side, in thumbnail pixels, of the blocks that choose their samples together.
@@ -31,7 +41,7 @@ def estimate_plate(thumbnails: Floats, local: int, pool: Executor) -> Floats:
     only show what lies behind things that stay throughout it.
     """
     own = thumbnails[:local]
-    rough = np.median(own[:: max(1, local // 16)], axis=0)
+    rough = median(own[:: max(1, local // 16)])
     plate = _most_repeated(own, common_gains(own, rough)[:, None, None, None])
     gains = common_gains(thumbnails, plate)
     for _ in range(3):  # Removing one ghost can cut another free from its neighbour.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.filters import blur, brightness, dilate, edges
+from unmingle.video.filters import blur, brightness, dilate, edges, median
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.levels import Levels
 
@@ -39,5 +39,5 @@ def find_small_objects(
 
     found = np.array(list(pool.map(peaks, samples, gains)))
     shaking = SHAKE * coarse.pick(dilate(edges(plate[..., None]), cell))
-    limit = np.maximum(UNUSUAL * np.median(found, axis=0), np.maximum(shaking, FAINTEST))
+    limit = np.maximum(UNUSUAL * median(found), np.maximum(shaking, FAINTEST))
     return np.asarray(found > limit)

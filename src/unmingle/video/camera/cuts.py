@@ -19,11 +19,12 @@ from unmingle.video.camera.signatures import (
     ShotSignature,
     Signature,
     differ,
+    median_of_pairs,
     signature,
     stack_patterns,
 )
 from unmingle.video.camera.stabilisation import PROBES, Stabiliser
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Grid
 
 DRIFT = 2.0  # Pixels of a 320 × 240 frame by which the view must move between two probes.
 LAG = 8  # The fewest frames between them: over fewer, ripples drift as one, like a panned view.
@@ -86,14 +87,11 @@ def _lasting_changes(
     """The frames among which a shot ends for good, be it by a knock or a fade; and that shot."""
     similarity = np.array([size @ size.T for size in stack_patterns(signatures)])
 
-    def within(part: slice) -> Floats:
-        block = similarity[:, part, part]
-        return np.asarray(np.median(block[:, *np.triu_indices(block.shape[1], 1)], axis=1))
-
     def is_cut(before: slice, start: int) -> bool:
         after = slice(start, start + COMPARED)
         across = similarity[:, before, before.stop : after.stop].max(axis=(1, 2))
-        return differ(np.minimum(within(before), within(after)), across)
+        one, other = (median_of_pairs(similarity[:, part, part]) for part in (before, after))
+        return differ(np.minimum(one, other), across)
 
     first = 0
     for split in range(2, len(indices) - 1):

@@ -6,8 +6,10 @@ which has a test of its own.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -52,8 +54,7 @@ class ShotSignature:
     def __init__(self, signatures: Sequence[Signature]) -> None:
         self._patterns = stack_patterns(signatures)
         self._surfaces = [one.surfaces for one in signatures]
-        pairs = np.triu_indices(len(signatures), min(1, len(signatures) - 1))
-        self.similarity = np.array([np.median((s @ s.T)[pairs]) for s in self._patterns])
+        self.similarity = median_of_pairs([size @ size.T for size in self._patterns])
 
     def similarity_to(self, other: Signature) -> Floats:
         """At each size, to the closest of the shot's pictures."""
@@ -87,6 +88,14 @@ def _steadiness(signatures: Sequence[Signature]) -> float:
 def stack_patterns(signatures: Sequence[Signature]) -> list[Floats]:
     """For each size, a matrix with a row for each picture."""
     return [np.array(size) for size in zip(*(one.patterns for one in signatures), strict=True)]
+
+
+def median_of_pairs(similarities: Iterable[Floats]) -> Floats:
+    """For each size's square matrix, the median off its diagonal; or its only entry."""
+    # For so few numbers, lists are several times as fast as arrays.
+    matrices = [matrix.tolist() for matrix in similarities]
+    pairs = list(combinations(range(len(matrices[0])), 2)) or [(0, 0)]
+    return np.array([median(rows[i][j] for i, j in pairs) for rows in matrices], np.float32)
 
 
 def differ(within: Floats, across: Floats, knocks: bool = True) -> bool:

@@ -68,7 +68,9 @@ class SelectiveStabiliser:
         x, y = (keypoints.corners * (width / keypoints.contrast.shape[1])).astype(int).T
         around = np.arange(-2, 3)
         rows = (y[:, None, None] + around[:, None]).clip(0, height - 1)
-        self._patches = rows * width + (x[:, None, None] + around).clip(0, width - 1)
+        pixels = rows * width + (x[:, None, None] + around).clip(0, width - 1)
+        channels = plate.shape[2]
+        self._patches = pixels.reshape(-1, around.size**2) * channels + channels // 2
         self._expected = self._pattern(plate)
 
     def register(self, frame: NDArray[Any]) -> Affine | None:
@@ -80,13 +82,14 @@ class SelectiveStabiliser:
         return transform if self._match(warp(frame, transform, back=True)) > IN_PLACE else None
 
     def _match(self, frame: NDArray[Any]) -> float:
-        return float(np.sum(self._pattern(frame) * self._expected))
+        return float(np.einsum("pi,pi", self._pattern(frame), self._expected))
 
     def _pattern(self, image: NDArray[Any]) -> Floats:
         """The patches around the corners, without their means and of length 1 together."""
-        pixels = image.reshape(-1, image.shape[2])[self._patches, image.shape[2] // 2]
-        pattern = pixels - pixels.mean(axis=(1, 2), keepdims=True)
-        return np.asarray(pattern / (np.sqrt(np.square(pattern).sum()) or 1), np.float32)
+        pattern: Floats = image.take(self._patches).astype(np.float32)
+        pattern -= np.einsum("pi->p", pattern)[:, None] / pattern.shape[1]
+        pattern /= np.sqrt(np.einsum("pi,pi", pattern, pattern)) or 1
+        return pattern
 
 
 AnyStabiliser = Stabiliser | SelectiveStabiliser

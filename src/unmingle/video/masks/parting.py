@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.video.background.model import THRESHOLD
-from unmingle.video.filters import dilate, erode, regions
+from unmingle.video.filters import dilate, erode, look_up, regions
 from unmingle.video.grid import Bytes, Floats, Mask
 
 # Lengths are in pixels of the working grid, since they allow for the blur of an edge.
@@ -47,7 +47,7 @@ def part(mask: Mask, scores: Bytes, contrast: Bytes, reach: int, finer: Finer | 
     if np.count_nonzero(whole) < 2:
         return mask
     # A pixel is between two pieces if the numbers near it differ. They start again after 254.
-    numbers = (whole * (np.cumsum(whole) % 254 + 1)).astype(np.uint8).take(labels)
+    numbers = look_up((whole * (np.cumsum(whole) % 254 + 1)).astype(np.uint8), labels)
     lowest = erode(numbers - np.uint8(1), reach)
     between = cv2.subtract(dilate(numbers, reach), lowest) > 1
     return np.asarray(mask & ~(between & (numbers == 0)))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.video.background.model import Model
-from unmingle.video.filters import blur, brightness, close, dilate, edges, regions
+from unmingle.video.filters import blur, brightness, close, dilate, edges, look_up, regions
 from unmingle.video.grid import Box, Floats, Grid, Mask
 
 # Sizes are in pixels of a 320 × 240 frame. Of a larger one, only so many pixels are looked at.
@@ -35,8 +35,9 @@ class Shadows:
     def __init__(self, model: Model) -> None:
         fit, self._scale = model.fit, 1 / model.levels.step
         self._stride = stride = max(1, round(Grid(*fit.variance.shape[1:]).size))
-        self._images = np.ascontiguousarray(np.moveaxis(fit.images[:, ::stride, ::stride], 0, -1))
-        plate = np.abs(brightness(self._images[..., 0])) + np.float32(BLACK)
+        images = fit.images[:, ::stride, ::stride]
+        self._images = images.transpose(1, 3, 0, 2).copy()
+        plate = np.abs(brightness(images[0])) + np.float32(BLACK)
         luma, colour = fit.variance[:, ::stride, ::stride]
         self._texture = blur(edges(np.log(plate)[..., None]) ** 2, WINDOW)
         self._steepest = (SOFT + 0.3 * np.sqrt(luma) / plate) ** 2
@@ -88,7 +89,7 @@ def _penumbra(kinds: NDArray[np.uint8]) -> Mask:
     count, labels = regions(seeds | (kinds == DIM), connectivity=4)
     reached = np.zeros(count, bool)
     reached[labels[seeds]] = True
-    return np.asarray(reached.take(labels))
+    return look_up(reached, labels)
 
 
 @compiled
@@ -105,29 +106,44 @@ def compare_hue(
     ratios: Floats,
     kinds: NDArray[np.uint8],
 ) -> None:
-    """Write each near pixel's share of the light; and DIM, or SHADE if vivid, where hue is kept."""
-    channels, terms = images.shape[2:]
-    seen, expected = np.empty(channels), np.empty(channels)
+    """Write each near pixel's share of the light; and DIM, or SHADE if vivid, where hue is kept.
+
+    `images` are the model's, as (rows, channels, terms, columns).
+    """
+    channels, terms, width = *images.shape[1:3], near.shape[1]
+    seen, expected = np.empty((2, channels, width), np.float32)
+    middle, last = channels // 2, channels - 1  # Grey is taken as three equal channels.
+    per_step, third, black = np.float32(scale), np.float32(1 / 3), np.float32(BLACK)
     for y in range(near.shape[0]):
-        for x in range(near.shape[1]):
-            if not near[y, x]:
-                continue
-            row, column, light, full = top + y, left + x, 0.0, 0.0
-            for c in range(channels):
-                value = weights[terms]
-                for k in range(terms):
-                    value += weights[k] * images[row, column, c, k]
-                seen[c], expected[c] = frame[row * stride, column * stride, c] * scale, value
-                light, full = light + seen[c] / channels, full + value / channels
-            ratios[y, x] = ratio = (abs(light) + BLACK) / (abs(full) + BLACK)
-            if DARKEST < ratio < FAINTEST:
-                colour = change = 0.0
-                for c in range(channels):
-                    kept = ratio * (expected[c] - full)
-                    colour, change = colour + kept**2, change + (seen[c] - light - kept) ** 2
-                allowed = channels * (colour_noise[row, column] + (TINT * (full - light)) ** 2)
-                if change < allowed:
-                    kinds[y, x] = SHADE if colour > VIVID**2 * allowed else DIM
+        row, start, stop = top + y, 0, width
+        while start < stop and not near[y, start]:
+            start += 1
+        while start < stop and not near[y, stop - 1]:
+            stop -= 1
+        # Each loop runs along the row, from 0 and without branches, which makes vector code.
+        count, first = stop - start, left + start
+        values = frame[row * stride, first * stride :: stride]
+        for c in range(channels):
+            for x in range(count):
+                seen[c, x], expected[c, x] = np.float32(values[x, c]) * per_step, weights[terms]
+            for k in range(terms):
+                weight, image = weights[k], images[row, c, k, first:]
+                for x in range(count):
+                    expected[c, x] += weight * image[x]
+        wanted, noise = near[y, start:], colour_noise[row, first:]
+        row_ratios, row_kinds = ratios[y, start:], kinds[y, start:]
+        for x in range(count):
+            r, g, b = seen[0, x], seen[middle, x], seen[last, x]
+            r0, g0, b0 = expected[0, x], expected[middle, x], expected[last, x]
+            light, full = (r + g + b) * third, (r0 + g0 + b0) * third
+            ratio = (abs(light) + black) / (abs(full) + black)
+            r0, g0, b0 = ratio * (r0 - full), ratio * (g0 - full), ratio * (b0 - full)
+            r, g, b, tint = r - light - r0, g - light - g0, b - light - b0, TINT * (full - light)
+            allowed = 3 * (noise[x] + tint * tint)
+            dim = (ratio > DARKEST) & (ratio < FAINTEST) & (r * r + g * g + b * b < allowed)
+            vivid = r0 * r0 + g0 * g0 + b0 * b0 > VIVID**2 * allowed
+            row_ratios[x] = ratio if wanted[x] else np.float32(1)
+            row_kinds[x] = (SHADE if vivid else DIM) * (dim & wanted[x])
 
 
 @compiled
