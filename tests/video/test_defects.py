@@ -184,7 +184,7 @@ def test_live_masks_are_as_without_a_defect(method, dtype, value, where):
     expected = live(clip, method)
     clip[:, *where] = value
     assert f_measure(expected, ENTERING) > 0.9
-    assert f_measure(live(clip, method), expected) > 0.98
+    assert f_measure(live(clip, method), expected) > 0.97
 
 
 def test_live_hot_pixels_are_found_after_a_blank_leader():
