@@ -52,6 +52,7 @@ def build_for_footage(
         network = load(starting_weights(name))
     if network.settings != settings:
         raise InputError(f"{start}: does not hold weights for {name}")
+    network.trained = start is not None
     return network.to(usable(device), memory_format=torch.channels_last), teacher
 
 

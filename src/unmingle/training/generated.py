@@ -25,7 +25,8 @@ SCENE_EXCERPTS = 8
 LENGTHS = {(5, 20): 0.04, (20, 80): 0.36, (80, 400): 0.3, (400, 2500): 0.3}
 SAMPLE_COUNTS = 26, 26, 26, 38, 38, 50, 80  # Mostly fewer than separation takes, to save time.
 SMALL = 0.07  # Share of the scenes whose frames are far smaller than an excerpt.
-EVIDENT, EVIDENCE_REACH = 0.15, 17  # Share of the foreground in a square of half-size pixels.
+# The side of a square in half-size pixels, and the share of the foreground in it that must show.
+NEARBY, AROUND = (13, 0.2), (33, 0.12)
 SETTLING = 0.2  # Share of the long ones in which things rest, often for a whole chunk.
 LIVE = 0.1  # Share of the scenes that are fitted to their first frames only, as a live one is.
 UNSAMPLED = 0.04  # Share whose background has no samples, as one that was saved by 0.1 has not.
@@ -74,7 +75,7 @@ def generate(rng: Generator, library: Library, out: Excerpts) -> None:
 
 
 def _decidable(labels: Labels, residual: Floats) -> Labels:
-    """Leave out the foreground that is far from any trace of itself in the residual.
+    """Leave out the foreground that shows no trace of itself nearby, and drop that with none around.
 
     It is lost in the noise or stays in the plate, so a network could only learn it by heart, and
     would then see objects where there are none.
@@ -83,6 +84,9 @@ def _decidable(labels: Labels, residual: Floats) -> Labels:
     things, clear = (halve(floats(labels == kind)) for kind in (FOREGROUND, BACKGROUND))
     usual = np.quantile(size[clear == 1], 0.75) if (clear == 1).any() else 0
     evident = things * (size > 2 * usual + 1)
-    hidden = blur(evident, EVIDENCE_REACH) < EVIDENT * blur(things, EVIDENCE_REACH)
-    unscored = Grid(*labels.shape).pick(hidden) & (labels == FOREGROUND)
-    return np.where(unscored, np.uint8(UNSCORED), labels)
+    near, far = (
+        Grid(*labels.shape).pick(blur(evident, reach) < share * blur(things, reach))
+        for reach, share in (NEARBY, AROUND)
+    )
+    hidden = near & (labels == FOREGROUND)
+    return np.where(hidden, np.where(far, BACKGROUND, UNSCORED), labels).astype(np.uint8)

@@ -18,7 +18,7 @@ from unmingle.training.scenes.actors import SHADOW
 DICE_WEIGHT = 0.4  # Without the Dice loss, a small object would count for next to nothing.
 DICE_SMOOTHING = 30  # Pixels added to both sides of the ratio, so that an empty mask can score 1.
 GAP, GAP_WEIGHT = 5, 3.0  # Background in a gap narrower than this many pixels counts so much more.
-INSIDE_WEIGHT = 1.5  # The same for the inside of an object, where a hole is worse than at its rim.
+INSIDE_WEIGHT = 0.7  # The same for the inside of an object, where a hole is worse than at its rim.
 SQUARE, SQUARE_WEIGHT = 16, 0.5  # Pixels. Whether each such square holds anything has its own loss.
 ORDINARY_LOSS = 0.3  # An excerpt with far more is ambiguous, and counts only by its logarithm.
 SHADOW_WEIGHT, LOW_RANK_WEIGHT = 0.3, 0.5
@@ -103,9 +103,8 @@ class MaskObjective:
 
 
 def _mask_loss(logits: Tensor, truth: Tensor, scored: Tensor) -> Tensor:
-    near = functional.max_pool2d(truth, GAP, 1, GAP // 2)
-    gaps = -functional.max_pool2d(-near, GAP, 1, GAP // 2) - truth
-    inside = -functional.max_pool2d(-truth, GAP, 1, GAP // 2)
+    near, inside = _dilated(truth), -_dilated(-truth)
+    gaps = -_dilated(-near) - truth
     pixels = _cross_entropy(
         logits, truth, scored * (1 + GAP_WEIGHT * gaps + INSIDE_WEIGHT * inside)
     )
@@ -119,6 +118,12 @@ def _mask_loss(logits: Tensor, truth: Tensor, scored: Tensor) -> Tensor:
     )
     squares = _cross_entropy(peaks, present, -whole * (1 - close + present))
     return pixels + DICE_WEIGHT * (1 - dice) + SQUARE_WEIGHT * squares
+
+
+def _dilated(masks: Tensor) -> Tensor:
+    # With the frames as the last axis in memory, a processor takes a tenth of the time.
+    planes = masks.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    return functional.max_pool2d(planes, GAP, 1, GAP // 2).contiguous().transpose(0, 1)
 
 
 def _cross_entropy(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:

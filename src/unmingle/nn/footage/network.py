@@ -14,7 +14,7 @@ multigrid methods: S starts at a sixteenth of the frames' size and ends at the w
 This is the only definition. `export.py` turns it into the graph that runs without PyTorch.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -63,6 +63,8 @@ class MaskedRPCANet(nn.Module):
         check_choice("step", step, SparseStep)
         super().__init__()
         self.settings: dict[str, Any] = {"step": step, "refit": refit}
+        self.trained = False
+        """Whether it is being adapted, in batches too small and too alike to be normalised by."""
         half, quarter, eighth, sixteenth, last = WIDTHS
         self.encoder = nn.ModuleList(
             [
@@ -85,6 +87,14 @@ class MaskedRPCANet(nn.Module):
                 Layer(4, quarter, FINEST_WIDTH, 4, step, refit),
             ]
         )
+
+    def train(self, mode: bool = True) -> Self:
+        """Set the mode as usual, but leave the statistics of a `trained` network as they are."""
+        super().train(mode)
+        for module in self.modules():
+            if self.trained and isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
 
     def forward(self, planes: Tensor, cells: Tensor, neighbours: Tensor) -> tuple[Tensor, ...]:
         """Return the masks' logits, the shadows' at half of the size, and L's gains less 1.
@@ -159,14 +169,14 @@ class Layer(nn.Module):
         known = self.carry(state.features) + self.inject(self.observe(torch.cat(seen, dim=1)))
         features = self.refine((skip + _enlarged(known, 2, "nearest")).relu())
         update, shadow, weight, *gates = (
-            self.heads(features).float().split([self.subpixels, 1, 1, 1, 1], dim=1)
+            self.heads(features).float().contiguous().split([self.subpixels, 1, 1, 1, 1], dim=1)
         )
         x = _enlarged(state.sparse, 2) + 2 * update
         if self.subpixels > 1:  # Each pixel's own residual, in brightness and colour, places edges.
             x = (
                 x
-                + gates[0] / PLANE_UNIT * planes[:, :4].abs()
-                + gates[1] / PLANE_UNIT * planes[:, 4:8]
+                + gates[0] / PLANE_UNIT * planes[:, :4].contiguous().abs()
+                + gates[1] / PLANE_UNIT * planes[:, 4:8].contiguous()
             )
         sparse = self._sparse_step(x, 2 * weight.sigmoid(), reference, neighbours)
         if self.subpixels > 1:

@@ -29,7 +29,11 @@ def street(rng: Generator, shape: Shape, library: Library) -> Pixels:
     for _ in range(rng.integers(3)):
         other = library.patch(rng, shape) if rng.random() < 0.3 else ground(rng, shape)
         picture = mix(picture, other, region(rng, shape))
-    if rng.random() < 0.4:  # Road markings, tiles and railings.
+    for _ in range(rng.choice([0, 0, 1, 2, 4])):  # Doors, cupboards and windows with no detail.
+        corners = np.sort(rng.uniform(-30, np.add(shape[::-1], 30), (2, 2)), axis=0).astype(int)
+        paint = colour(rng) * rng.choice([0.03, 0.15, 1, 3])
+        cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), paint.tolist(), -1)
+    if rng.random() < 0.5:  # Road markings, tiles and railings.
         paint, width = colour(rng).tolist(), int(rng.integers(1, 4))
         start, along, step = rng.uniform(0, 200, 2), rng.normal(0, 90, 2), rng.normal(0, 12, 2)
         for n in range(rng.integers(1, 14)):

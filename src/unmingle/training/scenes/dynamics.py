@@ -35,7 +35,7 @@ def water(rng: Generator, shape: Shape, length: int) -> Effect:
     skew, heave = rng.uniform(-0.25, 0.35), log_uniform(rng, 0.5, 12)
     surf, rollers = (
         rng.random() < 0.35,
-        [_breakers(rng, shape) for _ in range(rng.choice([0, 0, 1, 1, 2]))],
+        [_breakers(rng, shape) for _ in range(rng.choice([0, 1, 1, 2, 3]))],
     )
     froth = waves(rng, shape, log_uniform(rng, 1.5, 6), rng.uniform(1, 3), log_uniform(rng, 8, 60))
     breaking, white, ragged = rng.uniform(0.6, 2.2), rng.uniform(20, 130), rng.uniform(0.1, 0.5)
@@ -63,7 +63,7 @@ def _breakers(rng: Generator, shape: Shape) -> Effect:
     ahead = floats(ahead + log_uniform(rng, 1, 12) * fractal_noise(rng, shape, 60, 1.5))
     spacing, speed = log_uniform(rng, 90, 400), log_uniform(rng, 0.15, 2)
     strength = waves(rng, shape, log_uniform(rng, 30, 100), 2, log_uniform(rng, 80, 400))
-    trail, face, ragged = log_uniform(rng, 4, 50), log_uniform(rng, 2, 20), log_uniform(rng, 0.3, 4)
+    trail, face, ragged = log_uniform(rng, 6, 70), log_uniform(rng, 2, 20), log_uniform(rng, 0.3, 4)
     white, dark, mottled = (
         log_uniform(rng, 10, 130),
         log_uniform(rng, 4, 60),
@@ -108,7 +108,7 @@ def tree(rng: Generator, shape: Shape, length: int) -> Effect:
     cover = floats((3 * density).clip(0, 1))
     for _ in range(rng.choice([0, 4, 12])):
         branch = np.cumsum([rng.uniform(0, shape[::-1]), *rng.normal((0, -14), 12, (4, 2))], axis=0)
-        cv2.polylines(cover, [branch.astype(np.int32)], False, (1,), int(log_uniform(rng, 1, 8)))
+        cv2.polylines(cover, [branch.astype(np.int32)], False, (1,), int(log_uniform(rng, 1, 14)))
     moved = sway(rng, shape, 24)
     if rng.random() < 0.25:
         shade = softened(cover, log_uniform(rng, 0.7, 4)) * rng.uniform(0.2, 0.7)

@@ -92,7 +92,7 @@ GENRES = {
     "lens": Genre(4, [AT_LENS], shadows={"none": 0.7, "wall": 0.3}),
     "trees": Genre(14, [PASSERS, PASSERS, TRAFFIC, CLOSE], {dynamics.trees: 1, **OUTDOORS}),
     "water": Genre(
-        16,
+        21,
         [AFLOAT, AFLOAT, AFLOAT, PASSERS, CROWD],
         {dynamics.water: 1, dynamics.tree: 0.1, dynamics.clouds: 0.2},
         shadows={"none": 0.5, "mirror": 0.2, "wake": 0.3},
@@ -139,7 +139,7 @@ GENRES = {
         noise=9,
     ),
 }
-CLOCK, SHAKE, POLES, INTERLACED, TIME_LAPSE = 0.15, 0.14, 0.15, 0.04, 0.04  # The chance of each.
+CLOCK, SHAKE, POLES, INTERLACED, TIME_LAPSE = 0.15, 0.2, 0.15, 0.04, 0.04  # The chance of each.
 
 
 class Scene:
@@ -223,7 +223,7 @@ class Scene:
     def _shaken(self, picture: Pixels, labels: Labels) -> tuple[Pixels, Labels]:
         rng, size = self._rng, labels.shape[::-1]
         move = self._shake * rng.normal(0, (0.0015, 0.0015, 1), (2, 3)) + np.eye(2, 3)
-        smear = (1 + rng.exponential(0.3 + self._shake / 3, 2)).astype(int) | 1
+        smear = (1 + rng.exponential(0.5 + self._shake / 2, 2)).astype(int) | 1
         moved = cv2.warpAffine(picture, move, size, None, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
         marks = cv2.warpAffine(labels, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
         return floats(cv2.blur(moved, tuple(smear.tolist()))), np.asarray(marks, np.uint8)
