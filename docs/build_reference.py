@@ -42,8 +42,8 @@ SECTIONS = {
     "Networks": (
         "These need the `nn` extra. [Networks](networks.md) and"
         " [Robust autoencoders](autoencoders.md) explain them.",
-        "nn.RefRPCANet nn.Corona nn.Unfolded nn.FootageNet nn.RobustAutoencoder"
-        " nn.singular_value_threshold nn.save nn.load",
+        "nn.RefRPCANet nn.Corona nn.Unfolded nn.MaskedRPCANet nn.FootageNet"
+        " nn.RobustAutoencoder nn.singular_value_threshold nn.save nn.load",
     ),
     "Proximal maps": (
         "These are the shrinkage steps of the [solvers](matrices.md#proximal-maps) and networks.",
@@ -66,6 +66,7 @@ NAMES = [name for _, names in SECTIONS.values() for name in names.split()]
 MEMBERS = {
     "video.Separation": ("plate", "part"),
     "Background": ("plate", "save", "load"),
+    "nn.MaskedRPCANet": ("forward",),
     "nn.FootageNet": ("context", "forward"),
 }
 

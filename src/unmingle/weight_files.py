@@ -18,8 +18,8 @@ from unmingle.storage import replacing
 
 FORMAT = 1
 KEY = "unmingle"
-# The checksums of files from version 0.1 were made with PyTorch's names for the types.
-TORCH_TYPES = {
+# The checksum is defined with PyTorch's names for these types.
+TYPES = {
     "F16": "torch.float16",
     "BF16": "torch.bfloat16",
     "F32": "torch.float32",
@@ -41,7 +41,7 @@ def write_weights(
 ) -> None:
     """Replace `path` whole or not at all. `save` is that of safetensors for these tensors."""
     header = {"format": FORMAT, **header}
-    header["checksum"] = _checksum(save(tensors), header, {})
+    header["checksum"] = _checksum(save(tensors), header)
     with replacing(path) as file:
         file.write(save(tensors, {KEY: json.dumps(header)}))
 
@@ -74,16 +74,15 @@ def read_weights(
     for name, tensor in tensors.items():
         if not is_finite(tensor):
             raise InputError(f"{path}: is damaged: {name} holds numbers that are not finite")
-    valid = (_checksum(content, header, types) for types in ({}, TORCH_TYPES))
-    if "checksum" in header and header.pop("checksum") not in valid:
+    if "checksum" in header and header.pop("checksum") != _checksum(content, header):
         raise InputError(f"{path}: is damaged: its content does not match its checksum")
     return tensors, header
 
 
-def _checksum(content: bytes, header: Header, types: dict[str, str]) -> str:
+def _checksum(content: bytes, header: Header) -> str:
     """A hash of the tensors and the header, which does not depend on how a file is laid out."""
     tensors = sorted(deserialize(content))
-    forms = [(name, types.get(x["dtype"], x["dtype"]), x["shape"]) for name, x in tensors]
+    forms = [(name, TYPES.get(x["dtype"], x["dtype"]), x["shape"]) for name, x in tensors]
     digest = hashlib.sha256(json.dumps([header, forms], sort_keys=True).encode())
     for _, tensor in tensors:
         digest.update(tensor["data"])

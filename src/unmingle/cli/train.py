@@ -72,7 +72,7 @@ def train(
     \b
     Examples:
       unmingle train pond.mp4 -o pond
-      unmingle video pond.mp4 -o out --method refrpca-net --weights pond/weights.safetensors
+      unmingle video pond.mp4 -o out --weights pond/weights.safetensors
       unmingle train pond.mp4 -o pond --labels truth.npz --device cuda
       unmingle train mnist/ -o run --architecture mnist --network corona --depth 8
     """

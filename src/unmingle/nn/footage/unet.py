@@ -1,4 +1,4 @@
-"""The segmentation network for real footage: a small U-Net with the paper's two operators inside.
+"""The U-Net that version 0.1 trained on footage. It is here so that its weights still run.
 
 An object occludes the background, so the model is ``M = (1 − m) L + m F`` with a sparse mask m. It
 is kept as ``S = logit(m) + 4``, so that S is zero on plain background. L starts from a given
