@@ -92,3 +92,5 @@ def test_things_pasted_on_a_recording_are_where_their_labels_say():
     changes = np.abs(excerpts["cells"][:, :, :3]).mean(axis=2)
     labels = excerpts["labels"][..., 2::4, 2::4]
     assert np.median(changes[labels == FOREGROUND]) > 10 * np.median(changes[labels == BACKGROUND])
+    assert np.mean(labels[changes > 0.2] == BACKGROUND) < 0.05
+    assert np.mean(changes[labels == FOREGROUND] < 0.02) < 0.05

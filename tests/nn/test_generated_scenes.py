@@ -35,7 +35,7 @@ def test_a_scene_depends_on_its_seed_alone(genre):
 
 @pytest.mark.parametrize("genre", GENRES)
 def test_labels_are_where_a_scene_differs_from_itself_without_its_things(genre, monkeypatch):
-    things, rest, cast = [], [], Cast.__call__
+    things, rest, changed, cast = [], [], [], Cast.__call__
 
     def absent(self, picture, t, heat):  # It draws the same random numbers.
         return picture.copy(), cast(self, picture, t, heat)[1]
@@ -49,7 +49,9 @@ def test_labels_are_where_a_scene_differs_from_itself_without_its_things(genre, 
         change /= change.max() or 1
         things += change[labels == FOREGROUND].tolist()
         rest += change[labels == BACKGROUND].tolist()
+        changed += labels[change > 0.5].tolist()  # A blurred thing ends at half height.
     assert np.mean(things) > 4 * np.mean(rest)
+    assert changed.count(BACKGROUND) < 0.15 * len(changed)
 
 
 def test_a_photograph_and_a_cut_out_are_used():
