@@ -28,16 +28,15 @@ MOUSE = "unscored/tracktor_mouse/input.mp4"
 
 
 def ours(
-    path: Path, method: str = "lowrank", weights: Path | None = None, frames: range | None = None
+    path: Path, method: str, weights: Path | None = None, frames: range | None = None
 ) -> Iterator[np.ndarray | None]:
-    """A method; or "best", the default at its best quality; or "live", its live form.
+    """A method; or "live", the default's live form.
 
     Outside `frames` there may be None for a mask. Those within are the same as in a whole run.
     """
     if method == "live":
         return map(unmingle.LiveSeparator(), (picture.image for picture in decoded(path)))
-    options = {"quality": method} if method == "best" else {"method": method}
-    separation = unmingle.separate_video(path, weights=weights, **options)
+    separation = unmingle.separate_video(path, method=method, weights=weights)
     frames = frames or separation.frames
     return chain([None] * frames.start, (frame.mask for frame in separation.part(frames)))
 
@@ -151,7 +150,7 @@ def command(options: Namespace) -> list[Row]:
         "tracktor_mouse, 1,000 frames": [data / MOUSE, "--end", thousand],
         "tracktor_mouse, 10,000 frames": [data / MOUSE],
         "tracktor_spider_1080p": [data / SPIDER],
-        "Its first 4 s, by refrpca-net": [data / SPIDER, "--end", 4, "--method", "refrpca-net"],
+        "The same, masks only": [data / SPIDER, "--outputs", "mask"],
     }
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -173,7 +172,7 @@ if __name__ == "__main__":
     )
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/labelled and video/unscored")
-    option("--methods", nargs="*", default=[*METHODS, "best", "live"])
+    option("--methods", nargs="*", default=[*METHODS, "live"])
     option("--set", default="labelled", help="the folder of sequences under DATA/video")
     option("--sequences", nargs="*", help="to score; by default all")
     option("--weights", type=Path, help="for the one network in --methods")
