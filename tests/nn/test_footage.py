@@ -77,7 +77,9 @@ def test_training_on_unlabelled_footage_resumes_and_gives_usable_weights(train, 
         )
     )
     assert all(torch.equal(whole[name], broken[name]) for name in shipped)
-    assert [name for name in shipped if torch.equal(whole[name], shipped[name])] == []
+    for name in shipped:  # Every weight learns, and the statistics of normalisation are kept.
+        is_statistic = name.endswith(("running_mean", "running_var", "num_batches_tracked"))
+        assert torch.equal(whole[name], shipped[name]) == is_statistic, name
     monkeypatch.setattr(nn.MaskedRPCANet, "forward", None)  # So only the graph can run them.
     found = masks_of(film(TRUTH), weights="whole/weights.safetensors")
     assert f_measure(found, TRUTH) > 0.9

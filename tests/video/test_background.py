@@ -47,6 +47,14 @@ def test_a_background_of_format_1_still_opens(method):
     assert f_measure(masks_of(film(truth), background=background, method=method), truth) > 0.95
 
 
+def test_a_background_that_was_saved_without_samples_serves_the_network(tmp_path):
+    fitted = fit_background(film(crossing()))
+    fitted.residuals = None
+    fitted.save(tmp_path / "arena")
+    assert Background.load(tmp_path / "arena").residuals is None
+    assert f_measure(masks_of(film(PARKED), background=tmp_path / "arena"), PARKED) > 0.95
+
+
 def test_a_saved_background_keeps_the_other_values_that_its_pixels_take(tmp_path):
     flicker = boxes([30 if t % 3 == 0 else None for t in range(24)], side=4)
     fitted = fit_background(film(flicker, ground()[..., :1], colour=220, noise=0)[..., 0])
