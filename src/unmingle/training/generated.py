@@ -75,7 +75,7 @@ def generate(rng: Generator, library: Library, out: Excerpts) -> None:
 
 
 def _decidable(labels: Labels, residual: Floats) -> Labels:
-    """Leave out the foreground that shows no trace of itself nearby, and drop that with none around.
+    """Leave out foreground that shows no trace of itself nearby, and drop that with none around.
 
     It is lost in the noise or stays in the plate, so a network could only learn it by heart, and
     would then see objects where there are none.
