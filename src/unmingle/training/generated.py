@@ -13,7 +13,7 @@ from unmingle.training.scenes.textures import floats, log_uniform
 from unmingle.video.camera.registration import warp
 from unmingle.video.filters import blur, halve, magnitude
 from unmingle.video.footage import REMOTE_SAMPLES
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.methods import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.methods.network.features import Features
@@ -27,6 +27,7 @@ SAMPLE_COUNTS = 26, 26, 26, 38, 38, 50, 80  # Mostly fewer than separation takes
 SMALL = 0.07  # Share of the scenes whose frames are far smaller than an excerpt.
 # The side of a square in half-size pixels, and the share of the foreground in it that must show.
 NEARBY, AROUND = (13, 0.2), (33, 0.12)
+PLAIN = 7.0  # Levels of residual that are a trace of something, however restless the scene.
 SETTLING = 0.2  # Share of the long ones in which things rest, often for a whole chunk.
 LIVE = 0.1  # Share of the scenes that are fitted to their first frames only, as a live one is.
 UNSAMPLED = 0.04  # Share whose background has no samples, as one that was saved by 0.1 has not.
@@ -83,10 +84,12 @@ def _decidable(labels: Labels, residual: Floats) -> Labels:
     size = magnitude(halve(residual))
     things, clear = (halve(floats(labels == kind)) for kind in (FOREGROUND, BACKGROUND))
     usual = np.quantile(size[clear == 1], 0.75) if (clear == 1).any() else 0
-    evident = things * (size > 2 * usual + 1)
-    near, far = (
-        Grid(*labels.shape).pick(blur(evident, reach) < share * blur(things, reach))
-        for reach, share in (NEARBY, AROUND)
-    )
+
+    def lacking(threshold: float, side: int, share: float) -> Mask:
+        shown = blur(things * (size > threshold), side)
+        return Grid(*labels.shape).pick(shown < share * blur(things, side))
+
+    near = lacking(min(2 * usual + 1, 3 * PLAIN), *NEARBY)
+    far = lacking(min(2 * usual + 1, PLAIN), *AROUND)
     hidden = near & (labels == FOREGROUND)
     return np.where(hidden, np.where(far, BACKGROUND, UNSCORED), labels).astype(np.uint8)

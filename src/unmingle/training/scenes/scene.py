@@ -47,7 +47,7 @@ AFLOAT = Troupe(
     (1, 4),
     lingering=0.35,
 )
-AT_LENS = Troupe({"blob": 0.9, "animal": 0.1}, (90, 260), (1, 6), lingering=0.9, defocus=0.03)
+AT_LENS = Troupe({"blob": 0.9, "animal": 0.1}, (70, 240), (2, 10), lingering=0.9, defocus=0.05)
 ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True, lingering=0.6)
 SPOTS = Troupe(
     {"body": 1.0}, (2.5, 10), (1, 12), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
@@ -89,8 +89,8 @@ GENRES = {
     "room": Genre(
         13, [CLOSE], shadows={"none": 0.1, "wall": 0.5, "ground": 0.2, "ambient": 0.2}, plain=0.2
     ),
-    "lens": Genre(4, [AT_LENS], shadows={"none": 0.7, "wall": 0.3}),
-    "trees": Genre(14, [PASSERS, PASSERS, TRAFFIC, CLOSE], {dynamics.trees: 1, **OUTDOORS}),
+    "lens": Genre(8, [AT_LENS], shadows={"none": 0.85, "wall": 0.15}, grey=0.1),
+    "trees": Genre(17, [PASSERS, PASSERS, TRAFFIC, CLOSE], {dynamics.trees: 1, **OUTDOORS}),
     "water": Genre(
         21,
         [AFLOAT, AFLOAT, AFLOAT, PASSERS, CROWD],
