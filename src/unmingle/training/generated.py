@@ -24,7 +24,7 @@ SCENE_EXCERPTS = 8
 # The fewest and the most frames of a recording, and the odds of such a one.
 LENGTHS = {(5, 20): 0.04, (20, 80): 0.36, (80, 400): 0.3, (400, 2500): 0.3}
 SAMPLE_COUNTS = 26, 26, 26, 38, 38, 50, 80  # Mostly fewer than separation takes, to save time.
-SMALL = 0.07  # Share of the scenes whose frames are far smaller than an excerpt.
+SMALL = 0.1  # Share of the scenes whose frames are far smaller than an excerpt.
 # The side of a square in half-size pixels, and the share of the foreground in it that must show.
 NEARBY, AROUND = (13, 0.2), (33, 0.12)
 PLAIN = 7.0  # Levels of residual that are a trace of something, however restless the scene.
@@ -41,7 +41,7 @@ def generate(rng: Generator, library: Library, out: Excerpts) -> None:
         *(side - 2 * int(rng.choice([0, int(rng.integers(16))])) for side in (HEIGHT, WIDTH))
     )
     if rng.random() < SMALL:
-        grid = Grid(*(2 * int(side * rng.uniform(0.12, 0.4)) for side in (HEIGHT, WIDTH)))
+        grid = Grid(*(2 * int(side * rng.uniform(0.06, 0.35)) for side in (HEIGHT, WIDTH)))
     seen = max(int(length * rng.uniform(0.05, 0.8)), 2) if rng.random() < LIVE else length
     settling = length >= 80 and seen == length and rng.random() < SETTLING
     chunk = range(length // 2 if settling and rng.random() < 0.6 else 0, length)

@@ -19,8 +19,9 @@ DICE_WEIGHT = 0.4  # Without the Dice loss, a small object would count for next 
 DICE_SMOOTHING = 30  # Pixels added to both sides of the ratio, so that an empty mask can score 1.
 GAP, GAP_WEIGHT = 5, 3.0  # Background in a gap narrower than this many pixels counts so much more.
 INSIDE_WEIGHT = 0.7  # The same for the inside of an object, where a hole is worse than at its rim.
+RIM_WEIGHT = 1.0  # And for both sides of its outline.
 SQUARE, SQUARE_WEIGHT = 16, 0.5  # Pixels. Whether each such square holds anything has its own loss.
-ORDINARY_LOSS = 0.3  # An excerpt with far more is ambiguous, and counts only by its logarithm.
+ORDINARY_LOSS = 0.2  # An excerpt with far more is ambiguous, and counts only by its logarithm.
 SHADOW_WEIGHT, LOW_RANK_WEIGHT = 0.3, 0.5
 WORST_MISFIT = (
     0.3  # Of L, as a share of its brightness. What differs more is not a change of light.
@@ -106,7 +107,9 @@ def _mask_loss(logits: Tensor, truth: Tensor, scored: Tensor) -> Tensor:
     near, inside = _dilated(truth), -_dilated(-truth)
     gaps = -_dilated(-near) - truth
     pixels = _cross_entropy(
-        logits, truth, scored * (1 + GAP_WEIGHT * gaps + INSIDE_WEIGHT * inside)
+        logits,
+        truth,
+        scored * (1 + GAP_WEIGHT * gaps + INSIDE_WEIGHT * inside + RIM_WEIGHT * (near - inside)),
     )
 
     found, smoothing = logits.sigmoid() * scored, DICE_SMOOTHING / (FRAMES * truth[0].numel())

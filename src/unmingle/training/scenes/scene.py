@@ -52,9 +52,10 @@ ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True
 SPOTS = Troupe(
     {"body": 1.0}, (2.5, 10), (1, 12), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
 )
-SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (2, 70), (1, 5), drawn=True)
+SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (4, 50), (1, 5), drawn=True)
+DOTS = Troupe({"box": 1.0}, (0.8, 3), (1, 6), drawn=True)
 SCREENS = Troupe({"box": 0.8, "body": 0.2}, (60, 300), (1, 2), drawn=True)
-BODIES = replace(ANIMALS, drawn=True, lingering=0.3)
+BODIES = replace(ANIMALS, heights=(5, 25), drawn=True, lingering=0.3)
 
 CAST_SHADOWS = {"none": 0.1, "ground": 0.36, "under": 0.24, "wall": 0.18, "mirror": 0.12}
 OUTDOORS: dict[Maker, float] = {
@@ -130,11 +131,11 @@ GENRES = {
         glow=True,
     ),
     "drawn": Genre(
-        11,
-        [SHAPES, SHAPES, SHAPES, SHAPES, BODIES, BODIES, SCREENS],
+        30,
+        [SHAPES, SHAPES, SHAPES, SHAPES, SHAPES, BODIES, BODIES, BODIES, DOTS, SCREENS],
         {dynamics.lamp: 0.15, dynamics.clouds: 0.1},
         {weather.rain: 0.06, weather.fog: 0.12},
-        shadows={"none": 0.65, "wall": 0.1, "drop": 0.25},
+        shadows={"none": 0.6, "wall": 0.05, "drop": 0.35},
         plain=0.6,
         noise=9,
     ),

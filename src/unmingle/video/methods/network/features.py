@@ -19,7 +19,7 @@ from unmingle.video.grid import Box, Floats
 from unmingle.video.methods.network import kernels
 from unmingle.video.methods.network.kernels import REACH
 
-SMALLEST = 64  # Pixels along a side that the optical flow needs.
+SMALLEST = 16  # Cells along a side that the optical flow needs.
 NOISE_FLOOR = 1.0  # Levels. Rounding and compression leave this much where a frame shows none.
 PROBES = 2048  # Pairs of pixels from which a frame's noise is measured,
 PROBE_GAP = 3  # this far apart, since a camera's grain is coarser than a pixel.
@@ -45,7 +45,7 @@ def neighbours(count: int) -> NDArray[np.int64]:
 
 def padded(length: int) -> int:
     """The network takes whole blocks."""
-    return max(length + -length % BLOCK, SMALLEST)
+    return length + -length % BLOCK
 
 
 class Features:
@@ -205,6 +205,9 @@ def _opponent(image: Floats) -> Floats:
 def _optical_flow(z_scores: Floats, flow: Floats) -> None:
     """Write the motion of the residual towards each neighbour, in pixels of the working grid."""
     pictures = (128.5 + 127 * z_scores / (np.abs(z_scores) + 16)).astype(np.uint8)
+    _, height, width = pictures.shape
+    margins = [(0, max(SMALLEST - side, 0)) for side in (height, width)]
+    pictures = np.pad(pictures, [(0, 0), *margins], constant_values=128)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
     search.setPatchStride(6)
@@ -212,4 +215,4 @@ def _optical_flow(z_scores: Floats, flow: Floats) -> None:
     for t, others in enumerate(neighbours(len(pictures)).T):
         for side, other in enumerate(others):
             found = search.calc(pictures[t], pictures[other], None)  # type: ignore[call-overload]
-            flow[t, 2 * side : 2 * side + 2] = 4 * np.moveaxis(found, 2, 0)
+            flow[t, 2 * side : 2 * side + 2] = 4 * np.moveaxis(found[:height, :width], 2, 0)

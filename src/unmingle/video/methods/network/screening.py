@@ -15,6 +15,7 @@ from unmingle.video.methods.network.features import padded
 FAINTEST = 5.0
 # and over this share of one pixel's noise, which for white noise is 4.4 of its own deviations.
 NOISE_SHARE = 1.1
+SMALLEST_BOX = 4  # Blocks along a side, so that the network sees what surrounds a small object.
 BOX_COST = 16  # Blocks that take as long as a further call of the network.
 UNIT = 16  # The score, in a byte, of a residual that is just worth a look.
 
@@ -77,6 +78,6 @@ def _boxes_around(active: Mask) -> list[Box]:
 
 
 def _grown(start: int, length: int, limit: int) -> slice:
-    length = padded(BLOCK * length) // BLOCK
+    length = min(max(length, SMALLEST_BOX), limit)
     start = min(start, limit - length)
     return slice(start, start + length)

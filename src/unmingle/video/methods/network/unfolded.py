@@ -2,9 +2,11 @@
 
 from contextlib import nullcontext
 from threading import Lock
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.video.background import Background
 from unmingle.video.background.model import BLOCK
@@ -18,6 +20,7 @@ from unmingle.video.records import Estimate, Logits, Window
 WINDOW_PIXELS = 2_400_000  # At the frames' full size.
 SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
 SIDE_BY_SIDE = 2_500_000  # Pixels in one call of the network. Larger ones take turns, for memory.
+SMALLEST = 64  # Pixels along a side. A smaller frame is padded with zeros, as it is in training.
 SCREENED = -20.0  # The logit of what the network is not run on.
 
 
@@ -47,10 +50,20 @@ class UnfoldedMethod(LowRank):
         for box in screen(frames, coefficients, noise, self.options.sensitivity):
             inputs = features(frames, coefficients, noise, box)
             with self._turn if objects[:, *box].size > SIDE_BY_SIDE else nullcontext():
-                found = self._runner(inputs.planes, inputs.cells, neighbours(count))
+                planes, cells = (
+                    _at_least(inputs.planes, SMALLEST // 2),
+                    _at_least(inputs.cells, SMALLEST // 4),
+                )
+                found = self._runner(planes, cells, neighbours(count))
             for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
-                top, left = (side.start * whole.shape[2] // height for side in box)
-                whole[..., top : top + part.shape[2], left : left + part.shape[3]] = part
+                stride = height // whole.shape[2]
+                place = whole[..., *(slice(x.start // stride, x.stop // stride) for x in box)]
+                place[:] = part[..., : place.shape[2], : place.shape[3]]
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
         return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
+
+
+def _at_least(planes: NDArray[Any], side: int) -> NDArray[Any]:
+    margins = [(0, max(side - length, 0)) for length in planes.shape[2:]]
+    return np.pad(planes, [(0, 0), (0, 0), *margins]) if np.any(margins) else planes
