@@ -43,12 +43,16 @@ DEVICE ?= cuda
 FOOTAGE = $(sort $(wildcard $(DATA)/training/clips/*.mp4)) \
 	$(foreach clip,intel_cars intel_people tracktor_mouse tracktor_spider_1080p,\
 	$(DATA)/video/unscored/$(clip)/input.mp4)
-TRAIN = $(BIN)/unmingle train $(FOOTAGE) --cutouts $(DATA)/training/cutouts --from-scratch \
-	--crop 160 --learning-rate 0.005 --device $(DEVICE) --force
+TRAIN = $(BIN)/unmingle train $(FOOTAGE) --cutouts $(DATA)/training/cutouts --device $(DEVICE) --force
+AFRESH = --from-scratch --crop 160 --learning-rate 0.005
 
+# The second run, on new scenes, undoes what the first has learned by heart.
 weights: .venv/.developing
 	for name in refrpca-net corona; do \
-		$(TRAIN) -o out/$$name --network $$name --scenes 3340 --steps 19000 --batch 24 && \
+		$(TRAIN) -o out/$$name-first --network $$name $(AFRESH) \
+			--scenes 3340 --steps 19000 --batch 24 && \
+		$(TRAIN) -o out/$$name --network $$name --weights out/$$name-first/weights.safetensors \
+			--scenes 1000 --steps 3000 --batch 4 --crop 192 --learning-rate 0.0007 --seed 1 && \
 		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
 	done
 
@@ -56,7 +60,7 @@ weights: .venv/.developing
 ablations: .venv/.developing
 	for name in refrpca-net refrpca-net-unreferenced refrpca-net-unrefitted; do \
 		for seed in 0 1 2; do \
-			$(TRAIN) -o out/ablations/$$name-$$seed --network $$name --seed $$seed \
+			$(TRAIN) -o out/ablations/$$name-$$seed --network $$name --seed $$seed $(AFRESH) \
 				--scenes 800 --steps 2600 --batch 16 || exit 1; \
 		done; \
 	done
