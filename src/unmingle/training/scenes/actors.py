@@ -99,7 +99,8 @@ class Lane:
         if troupe.drawn:
             self._growth = self._suppleness = 0
         # A companion keeps a gap of a pixel or a few.
-        self._gap = rng.uniform(1.5, 6) if rng.random() < 0.12 + 0.3 * troupe.from_above else None
+        self._gap = rng.uniform(1.5, 6) if rng.random() < 0.1 + 0.45 * troupe.from_above else None
+        self._lead = rng.normal(0, 0.3) * height * troupe.from_above
 
     def placed(self, t: float) -> list[tuple[Pixels, Point, Point]]:
         """For each thing in the frame: its sprite, its affine map, and the place of its foot."""
@@ -119,6 +120,7 @@ class Lane:
         places = [place]
         if self._gap:
             axis = int(self._troupe.from_above)
+            place = place + turn[:, 0] * self._lead
             places.append(
                 place + turn[:, axis] * (zoom * (sides[axis] - 2 * MARGIN - 2) + self._gap)
             )
@@ -191,6 +193,8 @@ class Cast:
         kinds = [str(rng.choice(list(shadows), p=list(shadows.values())))]
         if kinds != ["none"] and not troupe.drawn and rng.random() < 0.5:
             kinds.append(str(rng.choice(["ambient", "ambient", "under", "mirror"])))
+        if troupe.from_above:  # An arena's light is diffuse, so a dark shape is another animal.
+            kinds = ["ambient" for kind in kinds if kind != "none"][:1]
         self._projections = [
             Projection(rng, kind, shape, usual) for kind in kinds if kind != "none"
         ]

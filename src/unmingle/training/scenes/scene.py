@@ -52,10 +52,10 @@ ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True
 SPOTS = Troupe(
     {"body": 1.0}, (2.5, 10), (1, 12), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
 )
-SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (4, 50), (1, 5), drawn=True)
+SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (6, 40), (1, 10), drawn=True)
 DOTS = Troupe({"box": 1.0}, (0.8, 3), (1, 6), drawn=True)
 SCREENS = Troupe({"box": 0.8, "body": 0.2}, (60, 300), (1, 2), drawn=True)
-BODIES = replace(ANIMALS, heights=(5, 25), drawn=True, lingering=0.3)
+BODIES = replace(ANIMALS, heights=(5, 25), lanes=(1, 10), drawn=True, lingering=0.3)
 
 CAST_SHADOWS = {"none": 0.1, "ground": 0.36, "under": 0.24, "wall": 0.18, "mirror": 0.12}
 OUTDOORS: dict[Maker, float] = {
@@ -102,10 +102,10 @@ GENRES = {
     "fog": Genre(
         6, [TRAFFIC, TRAFFIC, CROWD, PASSERS], before={weather.fog: 1}, grey=0.6, noise=2.5
     ),
-    "rain": Genre(7, [PASSERS, TRAFFIC], before={weather.rain: 1, weather.fog: 0.1}, grey=0.5),
+    "rain": Genre(11, [PASSERS, TRAFFIC], before={weather.rain: 1, weather.fog: 0.1}, grey=0.5),
     "snow": Genre(3, [PASSERS, TRAFFIC], before={weather.snow: 1, weather.fog: 0.3}),
     "arena": Genre(
-        8,
+        14,
         [ANIMALS, ANIMALS, ANIMALS, SPOTS],
         {dynamics.clouds: 0.15},
         shadows={"none": 0.7, "wall": 0.3},
@@ -121,7 +121,7 @@ GENRES = {
         glow=True,
     ),
     "fluorescence": Genre(
-        6,
+        12,
         [SPOTS, SPOTS, SPOTS, ANIMALS],
         {dynamics.bleaching: 0.85},
         shadows={"none": 1},
@@ -131,11 +131,11 @@ GENRES = {
         glow=True,
     ),
     "drawn": Genre(
-        30,
+        48,
         [SHAPES, SHAPES, SHAPES, SHAPES, SHAPES, BODIES, BODIES, BODIES, DOTS, SCREENS],
         {dynamics.lamp: 0.15, dynamics.clouds: 0.1},
         {weather.rain: 0.06, weather.fog: 0.12},
-        shadows={"none": 0.6, "wall": 0.05, "drop": 0.35},
+        shadows={"none": 0.45, "wall": 0.1, "drop": 0.45},
         plain=0.6,
         noise=9,
     ),
@@ -174,7 +174,7 @@ class Scene:
         self._picture = picture * (rng.uniform(0.05, 0.3 if plain else 0.7) if kind.glow else 1)
         self._behind = drawn(kind.behind)
         troupe = kind.troupes[int(rng.integers(len(kind.troupes)))]
-        self._perfect = troupe.drawn and rng.random() < 0.7  # No lens, no shake and no codec.
+        self._perfect = troupe.drawn and rng.random() < 0.6  # No lens, no shake and no codec.
         empty = _applied(self._behind, self._picture, 0)
         self._cast = Cast(rng, troupe, empty, length, library, kind.shadows, settling)
         self._poles = _poles(rng, shape) if rng.random() < POLES and not plain else None

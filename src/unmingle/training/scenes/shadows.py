@@ -49,6 +49,8 @@ class Projection:
         elif kind == "drop":  # As an animation has it: sharp, and well to one side.
             self._softness, self._offset = 0, rng.uniform(-1.2, 1.2, 2)
             depth = rng.uniform(0.2, 0.55)
+            if rng.random() < 0.5:  # It continues the thing's outline.
+                self._offset = rng.permutation([0, rng.choice([-1, 1, 1]) * rng.uniform(0.6, 1.05)])
         elif kind == "mirror":
             self._linear, self._offset = np.diag([1, -rng.uniform(0.4, 1)]), np.zeros(2)
         elif kind == "ambient":  # A thing takes light from all around it, or gives some.

@@ -55,9 +55,11 @@ def _painted(
         for _ in range(PAINTS)
     ]
     paints[3] = paints[3] * (rng.uniform(0.05, 0.3) if rng.random() < 0.6 else 1)
-    if plain and rng.random() < 0.5:
+    if plain and rng.random() < (0.25 if kind == "body" else 0.6):
         paints = [rng.uniform(0, 255, 3)] * PAINTS
-    elif rng.random() < 0.2:  # All of one dark or bright tone, as from afar.
+    elif rng.random() < (
+        0.6 if kind == "body" else 0.2
+    ):  # All of one dark or bright tone, as from afar.
         tone = colour(rng) * 0.4 + rng.choice([0, 0, 150])
         paints = [tone + rng.normal(0, 8) for _ in paints]
     points = height * np.concatenate([part.outline for part in parts])
