@@ -214,6 +214,7 @@ class Cast:
         alpha, paint = things[..., 3].copy(), floats(cv2.cvtColor(things, cv2.COLOR_RGBA2RGB))
         if self._drawn:  # Every pixel is wholly one thing or the other.
             paint, alpha = paint * rgb((alpha > 0.5) / np.maximum(alpha, 0.5)), floats(alpha > 0.5)
+            images = [floats(image > 0.5) for image in images]
         lit = picture[..., 1]
         for projection, image in zip(self._projections, images, strict=True):
             picture = projection(picture, image)

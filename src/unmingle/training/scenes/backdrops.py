@@ -68,8 +68,8 @@ def ground(rng: Generator, shape: Shape) -> Pixels:
 
 def cells(rng: Generator, shape: Shape) -> Pixels:
     """One plane of fluorescent cells, which reach about 1."""
-    plane, radius = np.zeros(shape, np.float32), log_uniform(rng, 4, 22)
-    for _ in range(rng.integers(2, 18)):
+    plane, radius = np.zeros(shape, np.float32), log_uniform(rng, 6, 20)
+    for _ in range(rng.integers(4, 18)):
         sides = tuple(2 * radius * rng.uniform(0.4, 1, 2))
         oval = tuple(rng.uniform(0, shape[::-1])), sides, rng.uniform(0, 180)
         cv2.ellipse(plane, oval, (rng.uniform(0.3, 1),), -1)

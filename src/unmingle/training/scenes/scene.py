@@ -50,7 +50,7 @@ AFLOAT = Troupe(
 AT_LENS = Troupe({"blob": 0.9, "animal": 0.1}, (70, 240), (2, 10), lingering=0.9, defocus=0.05)
 ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True, lingering=0.6)
 SPOTS = Troupe(
-    {"body": 1.0}, (2.5, 10), (1, 12), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
+    {"body": 1.0}, (2.5, 10), (1, 8), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
 )
 SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (6, 40), (1, 10), drawn=True)
 DOTS = Troupe({"box": 1.0}, (0.8, 3), (1, 6), drawn=True)
@@ -136,7 +136,7 @@ GENRES = {
         {dynamics.lamp: 0.15, dynamics.clouds: 0.1},
         {weather.rain: 0.06, weather.fog: 0.12},
         shadows={"none": 0.45, "wall": 0.1, "drop": 0.45},
-        plain=0.6,
+        plain=0.75,
         noise=9,
     ),
 }
@@ -174,6 +174,8 @@ class Scene:
         self._picture = picture * (rng.uniform(0.05, 0.3 if plain else 0.7) if kind.glow else 1)
         self._behind = drawn(kind.behind)
         troupe = kind.troupes[int(rng.integers(len(kind.troupes)))]
+        if troupe.from_above and plain and not kind.glow and rng.random() < 0.7:  # A pale floor.
+            self._picture += rng.uniform(160, 225) - self._picture.mean(axis=(0, 1))
         self._perfect = troupe.drawn and rng.random() < 0.6  # No lens, no shake and no codec.
         empty = _applied(self._behind, self._picture, 0)
         self._cast = Cast(rng, troupe, empty, length, library, kind.shadows, settling)
