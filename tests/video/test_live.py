@@ -81,7 +81,7 @@ def test_a_frame_of_another_kind_is_refused():
         separator(frames)
 
 
-def test_a_pan_that_floods_the_mask_is_named():
+def test_a_pan_that_floods_the_mask_is_named(method):
     views = seen_from(landscape(), [(20 + 1.5 * t, 20) for t in range(56)])
     with pytest.warns(UnmingleWarning, match="camera may be moving"):
-        masks_of(film(np.zeros((56, 120, 160), bool), views), method="lowrank")
+        masks_of(film(np.zeros((56, 120, 160), bool), views), method=method)

@@ -12,22 +12,25 @@ from unmingle.errors import InputError
 from unmingle.media import Clip, Image, open_clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
+from unmingle.video.background.model import THRESHOLD
 from unmingle.video.camera.signatures import COMPARED, ShotSignature, Signature, signature
 from unmingle.video.checks import Region, check_numbers, ignored_pixels, open_background
 from unmingle.video.defects import DefectWatch
+from unmingle.video.filters import blur
 from unmingle.video.findings import flooding, is_flooded
 from unmingle.video.footage import SAMPLES
 from unmingle.video.grid import Grid, Mask
 from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import DEFAULT_METHOD, MethodOptions, open_method
 from unmingle.video.plan import CHUNK
-from unmingle.video.records import Window
+from unmingle.video.records import Logits, Window
 from unmingle.video.shots import ENDLESS, Shot, adopt, fit_images
 
 NAME = "the stream"
 GROWTH = 1.4  # The background is fitted again when this many times the frames have been seen,
 LONGEST_WAIT = 250  # or this many more.
-ALARMING = 0.15  # Share of a frame that has to be foreground for the view to be in doubt.
+SPECKLE = 5  # Pixels over which scores are averaged, so that noise is no change.
+ALARMING = 0.15  # Share of a frame that has to change for the view to be in doubt.
 
 
 class LiveSeparator:
@@ -100,11 +103,16 @@ class LiveSeparator:
         if self._shot is None:
             return np.zeros(np.shape(frame)[:2], bool)
         window = Window.register(frames, self._grid, self._shot.stabiliser)
-        mask = self._segmenter(window, self._method(window, self._shot.model), -1)
-        mask = defects.clear(mask, image)
-        if self._given is None and self._is_cut(window.images[-1], mask):
+        estimate = self._method(window, self._shot.model)
+        changed = mask = defects.clear(self._segmenter(window, estimate, -1), image)
+        if isinstance(estimate.sparse, Logits):  # A network sees no object in a view that is new.
+            scores, _ = estimate.background.model.score(
+                window.images[-1:], estimate.coefficients[-1:]
+            )
+            changed = blur(scores[0], SPECKLE) > THRESHOLD
+        if self._given is None and self._is_cut(window.images[-1], changed):
             self._forget()
-        self._flooded = self._flooded + 1 if is_flooded(mask) else 0
+        self._flooded = self._flooded + 1 if is_flooded(changed) else 0
         # A cut would have been recognised by now.
         if self._flooded == COMPARED + 1 and (
             flood := flooding(NAME, self._flooded, self._flooded)
@@ -162,9 +170,9 @@ class LiveSeparator:
         with ThreadPoolExecutor(self._threads) as pool:
             return fit_images(images, self._method, pool)
 
-    def _is_cut(self, frame: NDArray[Any], mask: Mask) -> bool:
+    def _is_cut(self, frame: NDArray[Any], changed: Mask) -> bool:
         """Whether the last few frames are like one another, and unlike the samples before them."""
-        if np.count_nonzero(mask) < ALARMING * mask.size:
+        if np.count_nonzero(changed) < ALARMING * changed.size:
             self._unusual.clear()
             return False
         if not self._unusual:
