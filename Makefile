@@ -52,7 +52,7 @@ weights: .venv/.developing
 		$(TRAIN) -o out/$$name-first --network $$name $(AFRESH) \
 			--scenes 3340 --steps 19000 --batch 24 && \
 		$(TRAIN) -o out/$$name --network $$name --weights out/$$name-first/weights.safetensors \
-			--scenes 1000 --steps 4400 --batch 4 --crop 192 --learning-rate 0.0007 --seed 1 && \
+			--scenes 1000 --steps 6100 --batch 4 --crop 192 --learning-rate 0.0007 --seed 1 && \
 		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
 	done
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from unmingle.video.camera.registration import Affine, warp
 from unmingle.video.grid import Floats, Grid, Mask
@@ -53,9 +54,10 @@ class Segmenter:
         """The same on the working grid, where the frame is aligned with its background."""
         sparse = estimate.sparse
         if isinstance(sparse, Logits):
-            mask = sparse.objects[t] > self._even
-            if self._config.keep_shadows:
-                mask |= sparse.shadow(t) > self._even
+            if self._config.keep_shadows:  # It may be sure of one or the other, and not of which.
+                mask = expit(sparse.objects[t]) + expit(sparse.shadow(t)) > expit(self._even)
+            else:
+                mask = sparse.objects[t] > self._even
             mask = self._allowed(mask, absorbed)
         else:
             mask, shadows = self._thresholder(window, estimate, sparse, t, absorbed)
