@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.filters import blur, brightness
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
 from unmingle.video.records import Estimate, Logits, Window
 
 DOUBLING = 2.0  # The logits that twice the sensitivity is worth to a network.
+# A network's shadows are coarse, so they only have to be plausible. The frame gives their outline:
+PLAUSIBLE, SHADE = -3.0, 0.1  # a logit, and the share of the light that a shadow takes at least.
 UNSURE = 1.0  # Within this logit, a `FootageNet` leaves a pixel to the scores.
 OVERRIDING = 4.0  # It must be this sure to override the shadow test.
 
@@ -54,10 +56,9 @@ class Segmenter:
         """The same on the working grid, where the frame is aligned with its background."""
         sparse = estimate.sparse
         if isinstance(sparse, Logits):
-            if self._config.keep_shadows:  # It may be sure of one or the other, and not of which.
-                mask = expit(sparse.objects[t]) + expit(sparse.shadow(t)) > expit(self._even)
-            else:
-                mask = sparse.objects[t] > self._even
+            mask = sparse.objects[t] > self._even
+            if self._config.keep_shadows:
+                mask |= (sparse.shadow(t) > self._even + PLAUSIBLE) & _darkened(window, estimate, t)
             mask = self._allowed(mask, absorbed)
         else:
             mask, shadows = self._thresholder(window, estimate, sparse, t, absorbed)
@@ -82,3 +83,12 @@ class Segmenter:
             mask = warp(mask.view(np.uint8), transform).view(bool)
         mask = self._full.resample_mask(mask)
         return mask if self._region is None else mask & self._region
+
+
+def _darkened(window: Window, estimate: Estimate, t: int) -> Mask:
+    model = estimate.background.model
+    seen, lit = (
+        blur(brightness(model.levels.of(image)), 3)
+        for image in (window.images[t], model.background(estimate.coefficients[t]))
+    )
+    return np.asarray(seen < (1 - SHADE) * lit)
