@@ -95,6 +95,9 @@ class Trainer:
         recipe: Recipe,
     ) -> None:
         self.network, self.recipe, self._objective = network, recipe, objective
+        self._start = (
+            f"{sum(each.detach().double().abs().sum() for each in network.parameters()):.9g}"
+        )
         self._training, self._validation = training, validation
         self._device = device = next(network.parameters()).device
         replayed = objective.replayable and device.type == "cuda"
@@ -186,4 +189,5 @@ class Trainer:
 
     def _identity(self) -> str:
         sample = f"{self._training.batch(range(4))[-1].double().sum():.6g}"
-        return repr((type(self.network).__name__, self.network.settings, self.recipe, sample))
+        network = type(self.network).__name__, self.network.settings, self._start
+        return repr((*network, self.recipe, sample))

@@ -21,7 +21,7 @@ from unmingle.video.checks import (
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
 from unmingle.video.masks.segmenter import MaskConfig
-from unmingle.video.methods import DEFAULT_METHOD, MethodOptions, open_method
+from unmingle.video.methods import MethodOptions, open_method
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.pipeline import Separation
 from unmingle.video.shots import find_shots, fit_shot
@@ -34,7 +34,7 @@ FINENESS = {"normal": 1, "best": 2}  # Times the sides of a method's working gri
 def separate_video(
     source: Source,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str = "refrpca-net",
     quality: str = "normal",
     sensitivity: float = 1.0,
     min_area: float = 0,
@@ -118,7 +118,7 @@ def separate_video(
     grid = given.grid if given else Grid.working(clip.shape, chosen.fineness * fineness)
     ignored = ignored_pixels(clip, ignore)
     return Separation(
-        Footage(clip, frames, grid),
+        Footage(clip, frames, grid, has_background=given is not None),
         chosen,
         MaskConfig(sensitivity, min_area, ignored, keep_shadows, snap_edges=quality == "best"),
         background=given,

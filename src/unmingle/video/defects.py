@@ -43,6 +43,12 @@ class Defects:
     def __len__(self) -> int:
         return len(self.pixels)
 
+    def not_objects(self) -> "Defects":
+        """Without the wide ones of 8-bit frames, which a saved background shows to be objects."""
+        if self.values.dtype != np.uint8:
+            return self
+        return Defects(*(rows[~self.wide] for rows in vars(self).values()))
+
     def fill(self, frame: Image) -> Image:
         """The frame with the scene mirrored into its defects, to share its light and noise."""
         if self:

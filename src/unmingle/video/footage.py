@@ -88,6 +88,8 @@ class Footage:
     clip: Clip
     frames: range
     grid: Grid
+    has_background: bool = False
+    """Whether a saved one is given."""
 
     @cached_property
     def defects(self) -> Defects:
@@ -95,7 +97,8 @@ class Footage:
         # Ordinary video is known by its first frame, which is the cheapest to decode.
         if not all(may_have_defects(first.image) for first in self.clip.sample(range(1), 1)):
             return NO_DEFECTS
-        return find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
+        found = find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
+        return found.not_objects() if self.has_background else found
 
     def read(self, frames: range) -> Iterator[Picture]:
         return map(self._reduced, self._intact(frames))

@@ -21,7 +21,7 @@ from unmingle.video.findings import flooding, is_flooded
 from unmingle.video.footage import SAMPLES
 from unmingle.video.grid import Grid, Mask
 from unmingle.video.masks.segmenter import MaskConfig, Segmenter
-from unmingle.video.methods import DEFAULT_METHOD, MethodOptions, open_method
+from unmingle.video.methods import MethodOptions, open_method
 from unmingle.video.plan import CHUNK
 from unmingle.video.records import Logits, Window
 from unmingle.video.shots import ENDLESS, Shot, adopt, fit_images
@@ -56,7 +56,7 @@ class LiveSeparator:
     def __init__(
         self,
         *,
-        method: str = DEFAULT_METHOD,
+        method: str = "refrpca-net",
         sensitivity: float = 1.0,
         min_area: float = 0,
         ignore: Region | None = None,
@@ -89,7 +89,7 @@ class LiveSeparator:
         image = self._checked(np.asarray(frame))
         if self._watch.see(image):  # The samples so far have the new defects in them.
             self._forget()
-        defects = self._watch.defects
+        defects = self._watch.defects.not_objects() if self._given else self._watch.defects
         reduced = np.array(self._grid.resample(defects.fill(image)))
         if self._given is None:
             self._learn(reduced)
@@ -109,7 +109,7 @@ class LiveSeparator:
             scores, _ = estimate.background.model.score(
                 window.images[-1:], estimate.coefficients[-1:]
             )
-            changed = blur(scores[0], SPECKLE) > THRESHOLD
+            changed = self._segmenter.allowed(blur(scores[0], SPECKLE) > THRESHOLD)
         if self._given is None and self._is_cut(window.images[-1], changed):
             self._forget()
         self._flooded = self._flooded + 1 if is_flooded(changed) else 0

@@ -28,7 +28,6 @@ from unmingle.progress import Progress
 from unmingle.video import Separation, separate_video
 from unmingle.video.checks import ignored_pixels
 from unmingle.video.findings import FLOODED, flooding
-from unmingle.video.methods import DEFAULT_METHOD
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
@@ -90,7 +89,7 @@ class VideoJob:
     distributes: ClassVar[bool] = True
 
     outputs: Collection[str] = USUAL_OUTPUTS
-    method: str = DEFAULT_METHOD
+    method: str = "refrpca-net"
     sensitivity: float = 1.0
     min_area: int = 0
     ignore: tuple[Box | Path, ...] = ()

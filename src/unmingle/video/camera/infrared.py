@@ -152,6 +152,8 @@ def _alteration(one: Surfaces, other: Surfaces, where: Mask) -> float:
 
     The edge of a shadow or of a beam is in only one of them.
     """
+    if min(one.contrast.shape) < 2:
+        return 0.0
     a, b = (np.abs(np.array(np.gradient(x.contrast))[:, where]) for x in (one, other))
     weaker = np.minimum(a / (a.mean() + 1e-30), b / (b.mean() + 1e-30))
     if not (edges := weaker > np.quantile(weaker, 1 - EDGES)).any():

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from unmingle.video.camera.registration import Affine, warp
-from unmingle.video.filters import blur, brightness
+from unmingle.video.filters import blur, box_around, brightness
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
 from unmingle.video.records import Estimate, Logits, Window
@@ -14,6 +15,8 @@ from unmingle.video.records import Estimate, Logits, Window
 DOUBLING = 2.0  # The logits that twice the sensitivity is worth to a network.
 # A network's shadows are coarse, so they only have to be plausible. The frame gives their outline:
 PLAUSIBLE, SHADE = -3.0, 0.1  # a logit, and the share of the light that a shadow takes at least.
+LEAST_TOTAL = 3.0  # The sum of logits that a region needs. One with less is a crumb of an outline.
+STEPS = 16  # To a logit, in a byte.
 UNSURE = 1.0  # Within this logit, a `FootageNet` leaves a pixel to the scores.
 OVERRIDING = 4.0  # It must be this sure to override the shadow test.
 
@@ -56,14 +59,14 @@ class Segmenter:
         """The same on the working grid, where the frame is aligned with its background."""
         sparse = estimate.sparse
         if isinstance(sparse, Logits):
-            mask = sparse.objects[t] > self._even
+            mask = _surely_above(sparse.objects[t], self._even)
             if self._config.keep_shadows:
                 mask |= (sparse.shadow(t) > self._even + PLAUSIBLE) & _darkened(window, estimate, t)
-            mask = self._allowed(mask, absorbed)
+            mask = self.allowed(mask, absorbed)
         else:
             mask, shadows = self._thresholder(window, estimate, sparse, t, absorbed)
             if sparse.votes is not None:
-                mask = self._allowed(self._vote(mask, shadows, sparse.votes[t]), absorbed)
+                mask = self.allowed(self._vote(mask, shadows, sparse.votes[t]), absorbed)
         if self._min_area:
             drop_regions(mask, mask.view(np.uint8), 0, self._min_area)
         return mask
@@ -74,7 +77,8 @@ class Segmenter:
         kept = found if self._config.keep_shadows else found & (logits > -UNSURE)
         return np.asarray(kept | (logits > np.where(shadows, OVERRIDING, UNSURE)))
 
-    def _allowed(self, mask: Mask, absorbed: Mask | None) -> Mask:
+    def allowed(self, mask: Mask, absorbed: Mask | None = None) -> Mask:
+        """A mask on the working grid, without what is ignored or absorbed."""
         mask = mask if absorbed is None else mask & ~absorbed
         return mask if self._grid_region is None else mask & self._grid_region
 
@@ -83,6 +87,16 @@ class Segmenter:
             mask = warp(mask.view(np.uint8), transform).view(bool)
         mask = self._full.resample_mask(mask)
         return mask if self._region is None else mask & self._region
+
+
+def _surely_above(logits: Floats, even: float) -> Mask:
+    mask = logits > even
+    if box := box_around(mask, 0):
+        found = mask[box].copy()
+        excess = cv2.convertScaleAbs(logits[box], alpha=STEPS, beta=-STEPS * even)
+        drop_regions(found, np.asarray(excess, np.uint8), STEPS * LEAST_TOTAL, 0)
+        mask[box] = found
+    return mask
 
 
 def _darkened(window: Window, estimate: Estimate, t: int) -> Mask:

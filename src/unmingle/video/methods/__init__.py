@@ -10,7 +10,6 @@ from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.methods.network import NETWORKS, load_method
 from unmingle.video.methods.rpca import PCP, RefRPCA
 
-DEFAULT_METHOD = "refrpca-net"
 METHODS: dict[str, Callable[[MethodOptions], Method]] = {
     "lowrank": LowRank,
     "pcp": PCP,
@@ -29,4 +28,4 @@ def open_method(name: str, options: MethodOptions) -> Method:
     return METHODS[name](options)
 
 
-__all__ = ["DEFAULT_METHOD", "METHODS", "Method", "MethodOptions", "open_method"]
+__all__ = ["METHODS", "Method", "MethodOptions", "open_method"]
