@@ -95,9 +95,8 @@ class Trainer:
         recipe: Recipe,
     ) -> None:
         self.network, self.recipe, self._objective = network, recipe, objective
-        self._start = (
-            f"{sum(each.detach().double().abs().sum() for each in network.parameters()):.9g}"
-        )
+        sizes = (each.detach().double().abs().sum() for each in network.parameters())
+        self._start = f"{sum(sizes):.9g}"
         self._training, self._validation = training, validation
         self._device = device = next(network.parameters()).device
         replayed = objective.replayable and device.type == "cuda"

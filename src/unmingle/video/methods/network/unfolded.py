@@ -57,7 +57,8 @@ class UnfoldedMethod(LowRank):
                 found = self._runner(planes, cells, neighbours(count))
             for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
                 stride = height // whole.shape[2]
-                place = whole[..., *(slice(x.start // stride, x.stop // stride) for x in box)]
+                rows, columns = (slice(x.start // stride, x.stop // stride) for x in box)
+                place = whole[..., rows, columns]
                 place[:] = part[..., : place.shape[2], : place.shape[3]]
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
