@@ -45,7 +45,7 @@ def test_a_higher_sensitivity_finds_more_of_a_faint_object():
 
 
 def test_the_mask_and_the_background_are_the_networks_last_s_and_l(monkeypatch):
-    pattern, run = np.random.default_rng(0).normal(size=(64, 80)).astype(np.float32), Graph.__call__
+    pattern, run = np.random.default_rng(0).choice(np.float32([-4, 4]), (64, 80)), Graph.__call__
 
     def overwritten(*arguments):
         logits, shadows, gains = run(*arguments)
