@@ -170,7 +170,7 @@ def test_a_fragmented_mp4_that_stops_within_its_sound_is_not_whole(tmp_path, fil
         for image in numbered():
             noise = image.reshape(1, -1)[:, -960:] / np.float32(255)
             samples = av.AudioFrame.from_ndarray(noise, "fltp", "mono")
-            samples.rate = sound.rate
+            samples.rate = sound.codec_context.rate
             file.mux([*video.encode(av.VideoFrame.from_ndarray(image)), *sound.encode(samples)])
         file.mux([*video.encode(), *sound.encode()])
     data, whole = path.read_bytes(), everything(open_clip(path))
