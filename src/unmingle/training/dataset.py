@@ -18,7 +18,7 @@ from unmingle.training.generated import SCENE_EXCERPTS, generate
 from unmingle.training.recorded import Recording, take_excerpts
 from unmingle.training.scenes import Library
 from unmingle.video.grid import Grid
-from unmingle.video.levels import Levels
+from unmingle.video.levels import Levels, offset_of
 from unmingle.video.methods import Method
 
 EXCERPTS = 96  # From each recording,
@@ -35,8 +35,7 @@ def gather_library(recordings: Sequence[Recording], cutouts: Path | None) -> Lib
         images = [grid.resample(each.image) for each in clip.sample(range(len(clip.times)), 3)]
         if len(images) > 1:
             picture = Levels.measure(images).of(images[len(images) // 2])
-            offset = np.maximum(np.median(picture) - 200, 0)
-            pixels = (picture - offset).clip(0, 255).astype(np.uint8)
+            pixels = (picture - offset_of(picture)).clip(0, 255).astype(np.uint8)
             photographs.append(np.broadcast_to(pixels, (*picture.shape[:2], 3)))
     paths = sorted(cutouts.glob("*.png")) if cutouts else []
     if cutouts and not paths:

@@ -22,6 +22,7 @@ from unmingle.video.camera.registration import warp
 from unmingle.video.filters import brightness, dilate
 from unmingle.video.footage import Footage
 from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.levels import offset_of
 from unmingle.video.masks.segmenter import MaskConfig
 from unmingle.video.methods import Method
 from unmingle.video.methods.network.features import Features
@@ -120,7 +121,7 @@ def _pasted(
 ) -> Floats:
     """Frames in levels with things pasted over them, which are added to the `labels` in place."""
     colour = floats(np.broadcast_to(frames, (*frames.shape[:3], 3)))
-    offset = max(float(np.median(colour[0])) - 200, 0)  # As of a scientific camera.
+    offset = offset_of(colour[0])
     colour = colour - offset
     cast = Cast(
         rng, TROUPES[rng.integers(len(TROUPES))], colour[0], CROSSING, library, CAST_SHADOWS

@@ -19,6 +19,8 @@ NOISE_SHARE = 0.25
 # or than float32 can resolve in sums over the whole range.
 FINEST_SHARE = 1e-5
 
+BRIGHTEST = 200  # Levels. A picture whose middle value is higher sits on an offset.
+
 DIM = 0.4  # Below this share of the plate's light, thresholds fall with it,
 MOST_BOOST = 2.0  # by up to this factor: the sensor's noise stays.
 
@@ -50,6 +52,11 @@ class Levels:
     def values(self, levels: Floats) -> Floats:
         """Express levels as pixel values."""
         return levels * np.float32(self.step) + np.float32(self.black)
+
+
+def offset_of(picture: Floats) -> float:
+    """The levels by which a picture, such as a scientific camera's, lies above ordinary ones."""
+    return max(float(np.median(picture)) - BRIGHTEST, 0)
 
 
 def boost(gains: Floats) -> Floats:

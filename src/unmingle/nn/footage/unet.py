@@ -11,7 +11,7 @@ Each step reaches one frame to either side, so a mask does not depend on where a
 """
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +21,9 @@ from torch.nn import functional
 
 from unmingle import prox
 from unmingle.nn.devices import serial
+from unmingle.nn.footage.network import SparseStep
 from unmingle.nn.svt import singular_value_threshold
 from unmingle.solvers.problem import check_choice
-
-SparseStep = Literal["reference", "reweighted", "group"]
 
 WIDTHS = (16, 24, 32, 48)  # Features at a half, a quarter, an eighth and a sixteenth of the size.
 COARSEST = 2 ** len(WIDTHS)

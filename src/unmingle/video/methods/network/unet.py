@@ -13,12 +13,12 @@ from unmingle.cpu import release_memory
 from unmingle.video.background import Background
 from unmingle.video.background.model import Model, ceiling
 from unmingle.video.grid import Floats
+from unmingle.video.levels import offset_of
 from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.records import Estimate, Scores, Window
 
 SIDE_BY_SIDE = 5_000_000  # Pixels in a window. Larger ones take turns, to bound the memory.
-BRIGHTEST = 200  # Levels. A plate whose middle value is higher sits on an offset, which is dropped.
 FARTHEST = 1000  # Levels beyond which a network sees no difference.
 
 
@@ -57,7 +57,7 @@ def network_inputs(
     residual = model.levels.of(frames)
     residual -= background
     np.maximum(residual, 0, out=residual, where=frames >= ceiling(frames))
-    background -= max(float(np.median(model.images[0, ::8, ::8])) - BRIGHTEST, 0)
+    background -= offset_of(model.images[0, ::8, ::8])
     residual, background = (
         np.broadcast_to(x.clip(-FARTHEST, FARTHEST, out=x), (*x.shape[:3], 3))
         for x in (residual, background)
