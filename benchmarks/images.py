@@ -143,7 +143,7 @@ def grey(options):
 
 
 def pcp(options):
-    """Mean R-PSNR over the middle 128 × 128 of the ten grey pictures, since pcp is slow."""
+    """Mean R-PSNR over the middle 128 × 128 of the ten grey pictures."""
     truths = {
         name: image[len(image) // 2 - 64 :, len(image) // 2 - 64 :][:128, :128]
         for name, image in pictures(options, "classic").items()

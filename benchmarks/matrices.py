@@ -123,6 +123,11 @@ def one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
+def objective(X: np.ndarray, L: np.ndarray) -> float:
+    """That of `pcp`. S is taken as X − L, so that every solver meets the constraint exactly."""
+    return np.linalg.norm(L, "nuc") + np.abs(X - L).sum() / max(X.shape) ** 0.5
+
+
 def real(options: Namespace) -> list[Row]:
     """`pcp` and pyrpca on real matrices with default settings, in CPU seconds on one thread."""
     if options.data is None:
@@ -137,11 +142,7 @@ def real(options: Namespace) -> list[Row]:
         with one_core():
             parts, (theirs, _) = (solve() for solve in solvers.values())  # Also the warm-up.
             times = race(solvers, options.repeats, process_time)
-        # S is taken as X − L, so that both meet the constraint exactly.
-        our_objective, their_objective = (
-            np.linalg.norm(L, "nuc") + weight * np.abs(X - L).sum()
-            for L in (parts.low_rank, theirs)
-        )
+        our_objective, their_objective = (objective(X, L) for L in (parts.low_rank, theirs))
         rows.append(
             {"Matrix": f"{name}, {X.shape[0]:,} × {X.shape[1]}"}
             | {"Iterations": parts.iterations, "Converged": parts.converged}
@@ -149,6 +150,21 @@ def real(options: Namespace) -> list[Row]:
             | {"Speed over pyrpca's": times["pyrpca"] / times["pcp"]}
             | {"pyrpca's objective over ours": f"{their_objective / our_objective - 1:+.3%}"}
         )
+    return rows
+
+
+def tolerance(options: Namespace) -> list[Row]:
+    """Iterations of `pcp` on real matrices, and its objective's excess over that at 1e-7."""
+    if options.data is None:
+        return [{"Matrix": "none: name their folder with --data"}]
+    rows = []
+    for name, X in real_matrices(options.data).items():
+        found = {tol: unmingle.pcp(X, tol=tol) for tol in (1e-2, None, 1e-5, 1e-6, 1e-7)}
+        least, row = objective(X, found[1e-7].low_rank), {"Matrix": name}
+        for tol, parts in found.items():
+            excess = objective(X, parts.low_rank) / least - 1
+            row[f"{tol:.0e}" if tol else "Default"] = f"{parts.iterations}: {excess:.4%}"
+        rows.append(row)
     return rows
 
 
@@ -193,15 +209,18 @@ def optimality(options: Namespace) -> list[Row]:
             noisy(lambda S: 0.2 * entries(S) + 0.1 * entries(S[1:] - S[:-1])),
         ),
     }
+    for name in "pcp", "stable_pcp":
+        weights, cost = models[name]
+        models[f"{name} at tol=1e-7"] = weights | {"tol": 1e-7}, cost
     rows = []
-    for name, (weights, objective) in models.items():
+    for name, (weights, cost) in models.items():
         gaps, converged = [], 0
         for seed in range(12):
             X, _, _ = plant((20, 12), 1 + seed % 4, 0.1 * (1 + seed % 3), 0.1 * (seed % 2), seed)
-            parts = getattr(unmingle, name)(X, **weights)
-            goal = cp.Minimize(objective(X, cp.Variable(X.shape), cp.Variable(X.shape)))
+            parts = getattr(unmingle, name.split()[0])(X, **weights)
+            goal = cp.Minimize(cost(X, cp.Variable(X.shape), cp.Variable(X.shape)))
             best = cp.Problem(goal).solve("CLARABEL")
-            gaps.append(objective(X, parts.low_rank, parts.sparse).value / best - 1)
+            gaps.append(cost(X, parts.low_rank, parts.sparse).value / best - 1)
             converged += parts.converged
         rows.append(
             {"Solver": name, "Converged": converged, "Median": np.median(gaps), "Worst": max(gaps)}
@@ -235,10 +254,11 @@ def automatic(options: Namespace) -> list[Row]:
 def region(options: Namespace) -> list[Row]:
     """The largest share of outliers, in steps of 5%, up to which L is recovered at 150 × 150."""
     rows = []
-    for name in "pcp", "decompose", "fixed_rank":
+    for name in "pcp", "pcp at tol=1e-7", "decompose", "fixed_rank":
         row = {"Solver": name}
         for rank in 2, 5, 10, 20, 30, 40:
-            solve = partial(getattr(unmingle, name), **{"rank": rank} if "rank" in name else {})
+            arguments = {"fixed_rank": {"rank": rank}, "pcp at tol=1e-7": {"tol": 1e-7}}
+            solve = partial(getattr(unmingle, name.split()[0]), **arguments.get(name, {}))
             for percent in range(5, 100, 5):
                 trials = (plant((150, 150), rank, percent / 100, seed=seed) for seed in range(2))
                 if any(error(solve(X, max_iter=200).low_rank, L) > 1e-4 for X, L, _ in trials):
@@ -283,7 +303,7 @@ def reference(options: Namespace) -> list[Row]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unmingle.ConvergenceWarning)  # Expected outside the region.
-    parts = speed, real, scaling, optimality, automatic, region, reference
+    parts = speed, real, tolerance, scaling, optimality, automatic, region, reference
     benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
-    benchmark.parser.add_argument("--data", type=Path, help="for the part real")
+    benchmark.parser.add_argument("--data", type=Path, help="for the parts real and tolerance")
     benchmark.run()

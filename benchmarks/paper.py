@@ -111,7 +111,7 @@ def comparison(options: Namespace) -> list[Row]:
         clips = MovingMNIST.read(options.data / "mnist", split).batch(range(count))
         squares = []
         for mixed, low_rank, sparse in zip(*(part.numpy() for part in clips), strict=True):
-            parts = unmingle.pcp(mixed, sparsity, max_iter=300)
+            parts = unmingle.pcp(mixed, sparsity, tol=1e-7, max_iter=300)
             squares.append(np.square([parts.low_rank - low_rank, parts.sparse - sparse]))
         return np.mean(squares, axis=(0, 2, 3, 4), dtype=float)
 

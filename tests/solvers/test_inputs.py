@@ -174,7 +174,7 @@ def test_bad_input_names_its_cause(name, bad, options, cause):
     [
         *((name, {"sparsity": -1}) for name in ("pcp", "stable_pcp", "group_rpca", "ref_rpca")),
         ("stable_pcp", {"rank_weight": np.nan}),
-        ("pcp", {"tol": None}),
+        ("pcp", {"tol": "small"}),
         ("group_rpca", {"low_rank_operator": 2.0}),
         ("ref_rpca", {"transition": scipy.sparse.eye(36) * np.nan}),
         ("fixed_rank", {"rank": 37}),

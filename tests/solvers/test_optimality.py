@@ -33,7 +33,7 @@ def misfit(residual, seen):
 @pytest.mark.parametrize("seed", range(4))
 def test_pcp(seed):
     X, M, seen = hard(seed)
-    parts = pcp(X, sparsity=0.3)
+    parts = pcp(X, sparsity=0.3, tol=1e-7)
 
     def objective(L, S):
         return cp.normNuc(L) + 0.3 * cp.sum(cp.abs(cp.multiply(seen, M - L)))
@@ -49,7 +49,9 @@ def test_stable_pcp(seed):
     def objective(L, S):
         return misfit(M - L - S, seen) + 0.8 * cp.normNuc(L) + 0.25 * cp.sum(cp.abs(S))
 
-    assert abs(excess(objective, stable_pcp(X, rank_weight=0.8, sparsity=0.25))) < 1e-4
+    for tol, bound in (1e-7, 1e-4), (None, 2e-3):
+        parts = stable_pcp(X, rank_weight=0.8, sparsity=0.25, tol=tol)
+        assert abs(excess(objective, parts)) < bound
 
 
 @pytest.mark.parametrize(

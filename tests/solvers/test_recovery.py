@@ -131,7 +131,7 @@ def test_the_fused_update_is_the_plain_one(gaps):
     rng = np.random.default_rng(0)
     observed = rng.random(101) < 0.8 if gaps else None
     matrix, plain = rng.normal(size=101), rng.normal(size=(2, 101))
-    fused, constants = plain.copy(), (0.9, 0.7, 0.5, 0.8, 0.4, 0.6, 0.3)
+    fused, constants = plain.copy(), (0.9, 0.7, 0.5, 0.8, 0.4, 0.6, 0.3, 0.65)
     np.testing.assert_allclose(
         admm.fused_update(matrix, observed, *fused, constants),
         admm.update(matrix, observed, *plain, constants),

@@ -3,8 +3,9 @@
 from typing import Any
 
 from unmingle.decomposition import Decomposition
-from unmingle.solvers.admm import ADMM, default_sparsity
+from unmingle.solvers.admm import default_sparsity
 from unmingle.solvers.automatic import estimate_noise, noise_edge
+from unmingle.solvers.continuation import Continuation
 from unmingle.solvers.loop import Callback, ConstantSolver, Solver, solve
 from unmingle.solvers.problem import Problem, check_weights
 
@@ -12,7 +13,7 @@ from unmingle.solvers.problem import Problem, check_weights
 def pcp(
     X: Any,
     sparsity: float | None = None,
-    tol: float = 1e-7,
+    tol: float | None = None,
     *,
     observed: Any = None,
     max_iter: int = 2000,
@@ -27,9 +28,11 @@ def pcp(
     ----------
     sparsity : float, optional
         λ. Larger values put less in S. By default ``1/√max(n, m)`` (Candès et al., 2011).
-    tol : float
-        The bound on the residual, relative to the smaller of L and S. To count as converged, the
-        duality gap must also prove the objective within 1e-4 of its minimum.
+    tol : float, optional
+        `converged` proves that the residual is at most `tol` times the smaller of L and S, and
+        that the objective is within ``1000 * tol`` of its minimum, as a share (or 1e-4, if that is
+        more). Smaller values take longer. By default it is 1e-4, but the residual is taken down
+        to 1e-7 if the rank and the outliers are so few that they can be recovered exactly.
     X, observed, max_iter, progress
         As for `decompose`.
 
@@ -37,14 +40,14 @@ def pcp(
     -------
     Decomposition
     """
-    check_weights(sparsity=sparsity, tol=tol)
+    check_weights(sparsity=sparsity, tol=1 if tol is None else tol)
     problem = Problem.check(X, observed)
 
     def start() -> Solver:
         value = problem.constant()
         if value is not None and (sparsity is None or value == 0):
             return ConstantSolver(problem, value)
-        return ADMM(problem.tall(), sparsity or default_sparsity(problem), 0.0, tol)
+        return Continuation(problem.tall(), sparsity or default_sparsity(problem), 0.0, tol)
 
     return solve(problem, start, max_iter, progress)
 
@@ -56,7 +59,7 @@ def stable_pcp(
     sparsity: float | None = None,
     noise: float | None = None,
     observed: Any = None,
-    tol: float = 1e-7,
+    tol: float | None = None,
     max_iter: int = 2000,
     progress: Callback | None = None,
 ) -> Decomposition:
@@ -79,7 +82,9 @@ def stable_pcp(
     -------
     Decomposition
     """
-    check_weights(rank_weight=rank_weight, sparsity=sparsity, noise=noise, tol=tol)
+    check_weights(
+        rank_weight=rank_weight, sparsity=sparsity, noise=noise, tol=1 if tol is None else tol
+    )
     problem = Problem.check(X, observed)
 
     def start() -> Solver:
@@ -89,6 +94,6 @@ def stable_pcp(
         tall = problem.tall()
         weight = float(rank_weight or noise_edge(problem) * float(noise or estimate_noise(tall)))
         ratio = float(sparsity) / weight if sparsity else default_sparsity(problem)
-        return ADMM(tall, ratio, weight, tol)
+        return Continuation(tall, ratio, weight, tol)
 
     return solve(problem, start, max_iter, progress)

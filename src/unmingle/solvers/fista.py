@@ -12,7 +12,6 @@ import operator
 from typing import Protocol
 
 from unmingle.prox import Array, thresholded_svd
-from unmingle.solvers.admm import GAP_TOL
 from unmingle.solvers.linalg import ThinSVD, energy, inner, spectral_norm, zeros
 from unmingle.solvers.loop import Solution, Step
 from unmingle.solvers.operators import Operator, lipschitz_constant
@@ -21,6 +20,7 @@ from unmingle.solvers.subspace_iteration import SubspaceIteration
 
 # The factor by which the thresholds fall towards their final values, per iteration.
 CONTINUATION = 0.8
+GAP_TOL = 1e-4  # The objective is proved to be within this share of its minimum.
 
 
 class Penalty(Protocol):

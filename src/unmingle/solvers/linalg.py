@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 
-from unmingle.cpu import MAX_THREADS, default_threads
+from unmingle.cpu import MAX_THREADS, Inline, default_threads
 from unmingle.prox import Array
 
 Sums = tuple[Any, ...]
@@ -122,7 +122,8 @@ def sweep(matrix: Array, visit: Callable[[slice], Sums]) -> Sums:
     if len(blocks) < 4 or not threaded:
         return _total(map(visit, blocks))
     shares = [blocks[first::MAX_THREADS] for first in range(min(MAX_THREADS, len(blocks)))]
-    with ThreadPoolExecutor(default_threads()) as pool:
+    threads = default_threads()
+    with ThreadPoolExecutor(threads) if threads > 1 else Inline() as pool:
         return _total(pool.map(lambda share: _total(map(visit, share)), shares))
 
 

@@ -48,14 +48,19 @@ class SubspaceIteration:
 
         rank = int((values > threshold).sum())
         left = self._projections @ (basis @ adjoint(uh[:rank]))
-        width, followed = v.shape
-        complete = followed == width or rank + MIN_OVERSAMPLING <= followed
-        near = values[min(rank, followed - 1)] > threshold / 2
-        spare = OVERSAMPLING if near else MIN_OVERSAMPLING
-        wanted = rank + max(spare, rank // 5) if complete else 2 * rank + OVERSAMPLING
-        wanted += -wanted % 4  # Matrix products take columns four at a time.
         factors = ThinSVD(left, values[:rank] - threshold, adjoint(v[:, :rank]))
-        return factors, _widen(v[:, :wanted], wanted), complete
+        return factors, *next_directions(v, values, rank, threshold)
+
+
+def next_directions(v: Array, values: Array, rank: int, threshold: float) -> tuple[Array, bool]:
+    """The directions to follow from the singular vectors `v`, and whether those were enough."""
+    width, followed = v.shape
+    complete = followed == width or rank + MIN_OVERSAMPLING <= followed
+    near = values[min(rank, followed - 1)] > threshold / 2
+    spare = OVERSAMPLING if near else MIN_OVERSAMPLING
+    wanted = rank + max(spare, rank // 5) if complete else 2 * rank + OVERSAMPLING
+    wanted += -wanted % 4  # Matrix products take columns four at a time.
+    return _widen(v[:, :wanted], wanted), complete
 
 
 def _widen(directions: Array, count: int) -> Array:
