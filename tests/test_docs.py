@@ -13,7 +13,7 @@ PAGES = {
     for page in sorted(ROOT.glob("docs/*.md"))
     if (examples := re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 }
-OPTIONAL = {"dask", "distributed", "pandas", "sklearn", "torch", "xarray", "zarr"}
+OPTIONAL = {"dask", "distributed", "pandas", "polars", "sklearn", "torch", "xarray", "zarr"}
 
 
 @pytest.mark.parametrize("page", PAGES)

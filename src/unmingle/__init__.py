@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from unmingle.audio import separate_audio
     from unmingle.decomposition import Decomposition
     from unmingle.image import denoise_image
-    from unmingle.solvers import decompose, fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
+    from unmingle.solvers import fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
+    from unmingle.table import decompose
     from unmingle.video import Background, LiveSeparator, fit_background, separate_video
 
 # Loaded on first use, so that ``import unmingle`` and ``unmingle --help`` stay instant.
@@ -25,7 +26,8 @@ _LAZY = {
     "audio": ("separate_audio",),
     "decomposition": ("Decomposition",),
     "image": ("denoise_image",),
-    "solvers": ("decompose", "fixed_rank", "group_rpca", "pcp", "ref_rpca", "stable_pcp"),
+    "solvers": ("fixed_rank", "group_rpca", "pcp", "ref_rpca", "stable_pcp"),
+    "table": ("decompose",),
     "video": ("Background", "LiveSeparator", "fit_background", "separate_video"),
 }
 

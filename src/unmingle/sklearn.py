@@ -1,24 +1,35 @@
-"""Robust PCA as a scikit-learn transformer."""
+"""Robust PCA as a scikit-learn transformer and outlier detector."""
 
-from functools import partial
-from typing import Any, Self
+from numbers import Real
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.errors import require_extra
+from unmingle.errors import InputError, require_extra
 
 require_extra("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    OutlierMixin,
+    TransformerMixin,
+)
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from unmingle.solvers import decompose
-from unmingle.solvers.irls import RIDGE_SHARE, robust_regression
-from unmingle.solvers.problem import check_count
+from unmingle.solvers.als import outlier_limit
+from unmingle.solvers.answers import fill_gaps, in_range
+from unmingle.solvers.blocks import map_rows, with_gaps
+from unmingle.solvers.distances import RowScorer
+from unmingle.solvers.problem import Problem, check_count
+from unmingle.solvers.robust import Floats
+from unmingle.table.fitting import Fit, NoiseModel
+from unmingle.table.model import TableModel
 
-Floats = NDArray[np.floating[Any]]
+ODD = 2.0  # The row score above which a row is an outlier, unless `contamination` is given.
+RAREST = 0.005  # The least share of the training rows that is then called outliers.
 
 _ROWS = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
@@ -28,14 +39,19 @@ def _unmasked(X: Any) -> Any:
     return np.where(X.mask, np.nan, X.data) if np.ma.is_masked(X) else X
 
 
-class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """PCA of what is left once `unmingle.decompose` has taken out outliers and filled gaps.
+
+    It also finds odd rows, by the conventions of scikit-learn's outlier detectors.
 
     Parameters
     ----------
     n_components : int, optional
         The number of components. By default, as many as rise above the noise.
-    tol, max_iter
+    contamination : "auto" or float
+        The share of the training rows that `predict` calls outliers, up to 0.5. With "auto", it
+        is those whose `outlier_score` is above 2, and at least the worst 0.5%.
+    noise_model, tol, max_iter
         As for `unmingle.decompose`.
 
     Attributes
@@ -46,14 +62,24 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The parts of the training data.
     noise_ : float
         The root mean square distance of the cleaned entries from the components.
+    offset_ : float
+        The value of `score_samples` below which a row is an outlier.
     n_iter_ : int
         The number of iterations that `unmingle.decompose` took.
     """
 
     def __init__(
-        self, n_components: int | None = None, *, tol: float = 1e-7, max_iter: int = 500
+        self,
+        n_components: int | None = None,
+        *,
+        contamination: float | Literal["auto"] = "auto",
+        noise_model: NoiseModel = "auto",
+        tol: float = 1e-7,
+        max_iter: int = 500,
     ) -> None:
         self.n_components = n_components
+        self.contamination = contamination
+        self.noise_model = noise_model
         self.tol = tol
         self.max_iter = max_iter
 
@@ -68,16 +94,26 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         X = validate_data(self, _unmasked(X), ensure_min_samples=2, ensure_min_features=2, **_ROWS)
         if self.n_components is not None:
             check_count("n_components", self.n_components, min(X.shape))
-        parts = decompose(X, tol=self.tol, max_iter=self.max_iter)
+        share = self.contamination
+        if share != "auto" and not (isinstance(share, Real) and 0 < share <= 0.5):
+            raise InputError(f'contamination must be "auto" or from 0 to 0.5, not {share!r}')
+        problem = Problem.check(X)
+        fit = Fit.of(problem, self.noise_model, self.tol, self.max_iter)
+        parts, self._model = fit.parts(), fit.model
+        self._limit = outlier_limit(problem.count)
         self.low_rank_, self.sparse_, self.n_iter_ = parts.low_rank, parts.sparse, parts.iterations
 
         present = ~np.isnan(X).all(axis=1)  # The zeros of an unobserved row are not a sample.
-        # PCA centres the data, which may remove one of L's components.
-        scores = parts.left[present] * parts.singular_values
-        spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
-        rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
-
         cleaned = (parts.low_rank + parts.residual)[present]
+        sparse = None if isinstance(self._model, TableModel) else parts.sparse
+        self._scorer = RowScorer.fit(parts.filled, parts.low_rank, sparse)
+        # PCA centres the data, which may remove one of L's components.
+        if isinstance(self._model, TableModel):
+            rank = len(self._model.subspace.axes)
+        else:
+            scores = parts.left[present] * parts.singular_values
+            spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
+            rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
         self.mean_ = cleaned.mean(axis=0)
         cleaned -= self.mean_
         with np.errstate(invalid="ignore"):  # Constant data has no variance to take shares of.
@@ -87,12 +123,17 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.singular_values_ = pca.singular_values_
         cleaned -= cleaned @ self.components_.T @ self.components_
         self.noise_ = max(float(cleaned.std()), parts.noise) or 1.0
+        (odd,) = map_rows(self._score, X)
+        self.offset_ = float(np.quantile(-odd, RAREST if share == "auto" else share))
+        if share == "auto":
+            self.offset_ = max(self.offset_, -ODD)
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Return the (n_samples, n_components) coordinates of X, found by robust regression."""
-        centred = self._centred(X)
-        return self._project(centred).astype(centred.dtype)
+        """Return the (n_samples, n_components) coordinates of X, past its outliers and gaps."""
+        X = self._checked(X)
+        coordinates: Floats = map_rows(self._project, X)[0].astype(X.dtype)
+        return coordinates
 
     def inverse_transform(self, X: Any) -> Floats:
         """Return the clean rows that have the (n_samples, n_components) coordinates X."""
@@ -100,29 +141,53 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rows: Floats = check_array(X) @ self.components_ + self.mean_
         return rows
 
+    def cell_scores(self, X: Any) -> Floats:
+        """Return the signed deviation of each cell of X, as in `Decomposition.scores`."""
+        scores: Floats = map_rows(self._score_cells, self._checked(X))[0]
+        return scores
+
+    def fill(self, X: Any) -> Floats:
+        """Return X with its gaps filled, as in `Decomposition.filled`."""
+        filled: Floats = map_rows(self._fill, self._checked(X))[0]
+        return filled
+
     def outlier_score(self, X: Any) -> Floats:
-        """Return the RMS residual of each row of X, divided by `noise_`. About 1 is ordinary."""
-        centred = self._centred(X)
-        squares = np.ma.masked_invalid((centred - self._project(centred) @ self.components_) ** 2)
-        scores: Floats = np.sqrt(squares.mean(axis=1).filled(np.nan)) / self.noise_
+        """Return how odd each row of X is, as in `Decomposition.row_scores`. 1 is ordinary."""
+        scores: Floats = map_rows(self._score, self._checked(X))[0]
         return scores
 
     def score_samples(self, X: Any) -> Floats:
         """Return ``-outlier_score(X)``, since scikit-learn gives abnormal rows the lower scores."""
         return -self.outlier_score(X)
 
-    def _centred(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = validate_data(self, _unmasked(X), reset=False, **_ROWS)
-        centred: Floats = X - self.mean_.astype(X.dtype)
-        return centred
+    def decision_function(self, X: Any) -> Floats:
+        """Return ``score_samples(X) - offset_``, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
 
-    def _project(self, centred: Floats) -> Floats:
-        basis, noise = self.components_.astype(np.float64), self.noise_
-        ridge = RIDGE_SHARE * noise**2 / np.maximum(self.explained_variance_, noise**2)
-        regress = partial(robust_regression, basis=basis, ridge=ridge, noise=noise)
-        blocks = np.array_split(centred, 1 + centred.size // 2**16)  # Bounds the memory.
-        return np.concatenate([regress(np.nan_to_num(rows), ~np.isnan(rows)) for rows in blocks])
+    def predict(self, X: Any) -> NDArray[np.int_]:
+        """Return -1 for each row of X that is an outlier, and 1 for the others."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, _unmasked(X), reset=False, **_ROWS)
+
+    def _project(self, rows: Floats) -> tuple[Floats]:
+        _, expected, scores = self._model.split(with_gaps(rows, None))
+        cleaned = np.where(np.abs(scores) <= self._limit, rows, expected)
+        return ((cleaned - self.mean_) @ self.components_.T,)
+
+    def _score_cells(self, rows: Floats) -> tuple[Floats]:
+        return (in_range(self._model.split(with_gaps(rows, None)).scores, rows.dtype),)
+
+    def _fill(self, rows: Floats) -> tuple[Floats]:
+        return fill_gaps(
+            rows, None, self._model.split(with_gaps(rows, None)).expected.astype(rows.dtype)
+        )
+
+    def _score(self, rows: Floats) -> tuple[Floats]:
+        coordinates, expected, _ = self._model.split(with_gaps(rows, None))
+        return self._scorer(*fill_gaps(rows, None, expected), coordinates @ self._model.basis)
 
     @property
     def _n_features_out(self) -> int:

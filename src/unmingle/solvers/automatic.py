@@ -1,6 +1,7 @@
-"""`decompose` and `fixed_rank`: a rough convex solution by ADMM, debiased by reweighted ALS."""
+"""One noise level for all entries: a rough convex solution by ADMM, debiased by reweighted ALS."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from array_api_compat import array_namespace
@@ -20,6 +21,7 @@ SPECTRAL_GAP = 3.0  # A rank is tried where one singular value is this many time
 
 MIN_CONSTANT_SHARE = 0.05  # Fewer constant lines hardly move the estimate of the noise.
 MIN_VARYING = 10  # If fewer lines vary, they are themselves the outliers.
+GROSS = 1e4  # Times the size of its row and column. Such an entry would drown the rest in rounding.
 PRECHECK_ROWS = 4  # Enough to show that most matrices have no constant columns.
 
 
@@ -31,30 +33,10 @@ def decompose(
     max_iter: int = 500,
     progress: Callback | None = None,
 ) -> Decomposition:
-    """Split X into a low-rank part, sparse outliers and dense noise, with nothing to tune.
-
-    The noise level is measured, and the rank is the number of components that rise above it.
-
-    Parameters
-    ----------
-    X : array, DataFrame or tensor of shape (n, m), or a stack of frames (n, ...)
-        Real or complex data. NaN and masked entries are treated as missing. X is never changed.
-    observed : bool array of X's shape, optional
-        Marks further entries as missing, by being false there.
-    tol : float
-        Stop when L changes by less than this share, or by far less than its statistical error.
-    max_iter : int
-        After this many iterations, give a `ConvergenceWarning` and return the last iterate.
-    progress : callable, optional
-        Called after each iteration with its number and its error.
-
-    Returns
-    -------
-    Decomposition
-    """
+    """`unmingle.decompose` with ``noise_model="uniform"``, for the layers beside it."""
     check_weights(tol=tol)
     problem = Problem.check(X, observed)
-    return solve(problem, lambda: _start(problem, None, tol), max_iter, progress)
+    return solve(problem, lambda: start(problem, None, tol), max_iter, progress)
 
 
 def fixed_rank(
@@ -82,7 +64,7 @@ def fixed_rank(
     check_weights(tol=tol)
     problem = Problem.check(X, observed)
     check_count("rank", rank, min(problem.matrix.shape))
-    return solve(problem, lambda: _start(problem, int(rank), tol), max_iter, progress)
+    return solve(problem, lambda: start(problem, int(rank), tol), max_iter, progress)
 
 
 def estimate_noise(problem: Problem) -> float:
@@ -98,7 +80,7 @@ def noise_edge(problem: Problem) -> float:
     return (math.sqrt(height) + math.sqrt(width)) * math.sqrt(problem.count / (height * width))
 
 
-def _start(problem: Problem, rank: int | None, tol: float) -> Solver:
+def start(problem: Problem, rank: int | None, tol: float) -> Solver:
     if (value := problem.constant()) is not None:
         return ConstantSolver(problem, value)
     return TwoStageSolver(problem.tall(), rank, tol)
@@ -112,8 +94,12 @@ class TwoStageSolver:
     """
 
     def __init__(self, problem: Problem, rank: int | None, tol: float) -> None:
+        self._whole, self._gross = problem, gross_entries(problem)
+        if self._gross is not None:
+            kept = ~self._gross if problem.observed is None else problem.observed & ~self._gross
+            problem = replace(problem, matrix=problem.matrix * kept, observed=kept)
         self._problem, self._rank, self._tol, self._count = problem, rank, tol, problem.count
-        self._stage: ADMM | ReweightedALS = ADMM(problem, default_sparsity(problem), 0, INITIAL_TOL)
+        self.stage: ADMM | ReweightedALS = ADMM(problem, default_sparsity(problem), 0, INITIAL_TOL)
         self._candidates: list[ThinSVD] = []
         self._informative = entries = informative(problem)
         self._noiseless = 0 if entries is None else self._count - int(entries.sum())
@@ -123,7 +109,7 @@ class TwoStageSolver:
         return self._refinement().noise
 
     def step(self) -> Step:
-        stage = self._stage
+        stage = self.stage
         if isinstance(stage, ADMM):
             residual, _, _ = stage.advance(INITIAL_GROWTH)
             dense = stage.outlier_count > DENSE_SHARE * (self._count - self._noiseless)
@@ -143,12 +129,16 @@ class TwoStageSolver:
         return Step(step.error, step.converged and stage.low_rank.rank == rank)
 
     def solution(self) -> Solution:
-        return self._refinement().solution()
+        found, gross = self._refinement().solution(), self._gross
+        if gross is not None:
+            fit = array_namespace(gross).astype(found.low_rank.rows()[gross], found.sparse.dtype)
+            found.sparse[gross] = self._whole.matrix[gross] - fit
+        return found
 
     def _refinement(self) -> ReweightedALS:
-        if isinstance(self._stage, ReweightedALS):
-            return self._stage
-        initial = self._stage.low_rank
+        if isinstance(self.stage, ReweightedALS):
+            return self.stage
+        initial = self.stage.low_rank
         if self._rank:
             self._candidates = [initial.truncated(self._rank)]
         else:
@@ -162,8 +152,8 @@ class TwoStageSolver:
     def _try_next(self) -> ReweightedALS:
         start = self._candidates.pop(0)
         noise = self._robust_sigma(start)
-        self._stage = ReweightedALS(self._problem, start, noise, self._tol, self._noiseless)
-        return self._stage
+        self.stage = ReweightedALS(self._problem, start, noise, self._tol, self._noiseless)
+        return self.stage
 
     def _robust_sigma(self, low_rank: ThinSVD) -> float:
         """The standard deviation of the residual, from the median of a sample of it."""
@@ -173,14 +163,32 @@ class TwoStageSolver:
 
     @property
     def _hard_threshold(self) -> float:
-        """The singular value, for unit noise, above which a component does more good than harm.
+        shape = self._problem.matrix.shape
+        return hard_threshold(shape) * math.sqrt(math.prod(shape) / self._count)
 
-        This is the optimal hard threshold of Gavish and Donoho (2014), raised for the gaps.
-        """
-        height, width = self._problem.matrix.shape
-        beta = width / height
-        square = 2 * (beta + 1) + 8 * beta / (beta + 1 + math.sqrt(beta**2 + 14 * beta + 1))
-        return math.sqrt(square * height * height * width / self._count)
+
+def hard_threshold(shape: tuple[int, ...]) -> float:
+    """The singular value, for unit noise, above which a component does more good than harm.
+
+    This is the optimal hard threshold of Gavish and Donoho (2014).
+    """
+    beta = min(shape) / max(shape)
+    square = 2 * (beta + 1) + 8 * beta / (beta + 1 + math.sqrt(beta**2 + 14 * beta + 1))
+    return math.sqrt(square * max(shape))
+
+
+def gross_entries(problem: Problem) -> Array | None:
+    """Which entries dwarf both their row and their column, as fill values do; None if none does."""
+    matrix, xp = problem.matrix, array_namespace(problem.matrix)
+    some = abs(matrix[:: 1 + len(matrix) // 64, :: 1 + matrix.shape[1] // 64])
+    typical = median(some[some > 0])
+    if not 0 < GROSS * typical < problem.peak:
+        return None
+    sizes = abs(matrix)
+    columns, rows = (xp.sort(x, axis=0, stable=False)[3 * len(x) // 4] for x in (sizes, sizes.T))
+    sizes /= GROSS
+    gross = (sizes > typical) & (sizes > columns) & (sizes > rows[:, None])
+    return gross if gross.any() else None
 
 
 def informative(problem: Problem) -> Array | None:

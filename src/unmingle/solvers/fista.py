@@ -84,7 +84,8 @@ class FISTA:
         return Step(error, stationary and self._optimal())
 
     def solution(self) -> Solution:
-        return Solution(self._factors, self._parts[1], residual=self._residual(*self._parts))
+        low_rank, sparse = self._parts
+        return Solution(self._factors, sparse, measured=(self._h1(low_rank), self._h2(sparse)))
 
     def _residual(self, low_rank: Array, sparse: Array) -> Array:
         residual = self._matrix - self._h1(low_rank)

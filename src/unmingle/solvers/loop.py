@@ -14,6 +14,7 @@ from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
 from unmingle.errors import ConvergenceWarning
 from unmingle.prox import Array
+from unmingle.solvers.answers import LazyAnswers
 from unmingle.solvers.linalg import ThinSVD, double, energy, sweep, zeros
 from unmingle.solvers.problem import Problem, check_count
 
@@ -34,8 +35,8 @@ class Solution:
     low_rank: ThinSVD
     sparse: Array
     noise: float | None = None
-    residual: Array | None = None
-    """Set only if measurement operators make it differ from X − L − S."""
+    measured: tuple[Array, Array] | None = None
+    """H₁L and H₂S, from a solver that takes measurement operators."""
     transposed: bool = False
 
     def untransposed(self) -> "Solution":
@@ -122,20 +123,21 @@ def as_decomposition(
     left, right = (xp.astype(x, dtype, copy=False) for x in (factors.left, factors.right))
     values = xp.astype(factors.values, xp.abs(left[:0]).dtype)
     low_rank = ThinSVD(left, values, right).rows()
-    residual = found.residual
-    if residual is None:
-        residual = problem.matrix - low_rank
-        residual -= sparse
-        if problem.observed is not None:
-            residual *= problem.observed
+    measured = found.measured or (low_rank, sparse)
+    fit, outlying = (xp.astype(part, dtype, copy=False) for part in measured)
+    residual = problem.matrix - fit
+    residual -= outlying
+    if problem.observed is not None:
+        residual *= problem.observed
+        outlying = outlying * problem.observed if found.measured else outlying
     noise = found.noise
     if noise is None:
         (squares,) = sweep(residual, lambda rows: (energy(double(residual[rows])),))
         noise = math.sqrt(squares / problem.count)
     return Decomposition(
         low_rank=problem.like_input(low_rank),
-        sparse=problem.like_input(sparse),
-        residual=problem.like_input(residual),
+        sparse=problem.like_input(sparse, deviations=True),
+        residual=problem.like_input(residual, deviations=True),
         left=left,
         singular_values=values,
         right=right,
@@ -143,4 +145,8 @@ def as_decomposition(
         noise=noise,
         converged=converged,
         iterations=iterations,
+        carried=problem.container.carried,
+        _answers=LazyAnswers(
+            problem.container, problem.matrix, problem.observed, fit, outlying, found.noise
+        ),
     )

@@ -1,7 +1,6 @@
 """The input check that all solvers share: from the user's data to a matrix, and back."""
 
 import math
-import sys
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -10,7 +9,9 @@ from typing import Any, Self, get_args
 import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
 
-from unmingle.errors import InputError, UnmingleWarning
+from unmingle.containers import Container, open_container
+from unmingle.containers.arrays import floating
+from unmingle.errors import InputError, UnmingleWarning, first_few
 from unmingle.prox import Array
 from unmingle.solvers.linalg import contiguous, double, energy, is_complex, sweep
 
@@ -25,29 +26,28 @@ class Problem:
     """In single or double precision, and zero at gaps. It may be the user's: never write to it."""
     observed: Array | None
     """False at gaps; None if there are none."""
-    source: Any
+    container: Container
     epsilon: float
     """The relative rounding of the input's own dtype."""
+    peak: float
+    """The largest magnitude of a real or imaginary part."""
     transposed: bool = False
 
     @classmethod
     def check(cls, X: Any, observed: Any = None, *, lines: bool = True) -> Self:
         """Check X. With `lines` false, as for new rows, single and unobserved lines are allowed."""
-        array, masked = _as_array(X)
+        container = X if isinstance(X, Container) else open_container(X)
+        array, masked = container.values, container.masked
+        check_shape(container, 2 if lines else 1)
+        if not is_torch_array(array):
+            array = np.asarray(array).astype(floating(array.dtype), copy=False)
         xp, shape = array_namespace(array), tuple(array.shape)
-        if len(shape) < 2:
-            raise InputError(f"X must have two or more dimensions, but its shape is {shape}")
-        if min(shape[0], math.prod(shape[1:])) < (2 if lines else 1):
-            cause = "is empty" if 0 in shape else "has a single row or column"
-            raise InputError(f"X {cause}: its shape is {shape}, and it needs at least two of each")
 
         valid = ~xp.isnan(array) if masked is None else ~(xp.isnan(array) | masked)
         if observed is not None:
-            if _is_dataframe(X) and _is_dataframe(observed) and not _same_labels(X, observed):
-                raise InputError("observed must have X's labels, in the same order")
-            observed = xp.asarray(_plain(observed), device=device(array))
-            if tuple(observed.shape) != shape or not ((observed == 0) | (observed == 1)).all():
-                raise InputError(f"observed must be true or false at each entry of X, {shape}")
+            observed = xp.asarray(container.observed(observed), device=device(array))
+            if not ((observed == 0) | (observed == 1)).all():
+                raise InputError("observed must be true or false at each entry of X")
             valid &= observed != 0
         if not valid.any():
             raise InputError("X has no observed entry: every one is NaN or masked")
@@ -62,8 +62,7 @@ class Problem:
             matrix = xp.where(valid, matrix, 0)
             if lines:
                 _warn_of_empty_lines(valid)
-        _check_range(matrix)
-        return cls(matrix, valid, X, epsilon)
+        return cls(matrix, valid, container, epsilon, _checked_peak(matrix))
 
     def tall(self) -> Self:
         """The same problem with at least as many rows as columns, contiguous in memory."""
@@ -95,17 +94,32 @@ class Problem:
                 return None
         return values[0]
 
-    def like_input(self, part: Array) -> Any:
+    def like_input(self, part: Array, *, deviations: bool = False) -> Any:
         """Give a matrix with the input's rows the input's precision, shape and labels."""
-        xp, dtype = array_namespace(part), getattr(self.source, "dtype", None)
-        half = self.epsilon > 1e-6 and dtype is not None
-        part = xp.astype(part, dtype if half else self.matrix.dtype, copy=False)
-        shape = np.shape(self.source)
-        if part.shape[1] != math.prod(shape[1:]):  # An operator maps it to the input's width.
+        source = self.container.values
+        dtype = source.dtype if is_torch_array(source) else floating(source.dtype)
+        part = array_namespace(part).astype(part, dtype, copy=False)
+        if part.shape[1] != math.prod(source.shape[1:]):  # An operator maps it to X's width.
             return part
-        if _is_dataframe(self.source):
-            return type(self.source)(part, self.source.index, self.source.columns, copy=False)
-        return part.reshape(shape)
+        return self.container.wrap(part.reshape(source.shape), deviations=deviations)
+
+
+def check_shape(container: Container, fewest: int = 2) -> None:
+    shape = tuple(container.values.shape)
+    if len(shape) < 2:
+        raise InputError(
+            f"X must have two or more dimensions, but its shape is {shape};"
+            " for a seasonal series, pass its period to decompose"
+        )
+    if any(map(math.isnan, shape)):
+        raise InputError("X's shape is unknown: call X.compute_chunk_sizes() first")
+    if min(shape[0], math.prod(shape[1:])) < fewest:
+        cause = "is empty" if 0 in shape else "has a single row or column"
+        carried = [f"column {name!r}" for name in container.carried]
+        without = f" without {first_few(carried)}" if carried else ""
+        raise InputError(
+            f"X {cause}: its shape is {shape}{without}, and it needs at least two of each"
+        )
 
 
 def check_weights(**weights: float | None) -> None:
@@ -129,56 +143,14 @@ def check_choice(name: str, value: object, choices: Any) -> None:
         raise InputError(f"{name} must be one of {get_args(choices)}, not {value!r}")
 
 
-def _is_dataframe(x: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(x, pandas.DataFrame)
-
-
-def _plain(x: Any) -> Any:
-    """A tensor as it is, and anything else as an array whose strides PyTorch accepts."""
-    return x if is_torch_array(x) else np.array(x)
-
-
-def _same_labels(a: Any, b: Any) -> bool:
-    """A table that was given no labels matches any."""
-    unlabelled = sys.modules["pandas"].RangeIndex
-    pairs = zip(a.axes, b.axes, strict=True)
-    return all(other.equals(own) or other.equals(unlabelled(len(own))) for own, other in pairs)
-
-
-def _as_array(X: Any) -> tuple[Array, Array | None]:
-    """X as a floating array, and its mask if it has one."""
-    if is_torch_array(X):
-        tensor: Array = X.detach()
-        return tensor if tensor.is_floating_point() or is_complex(tensor) else double(tensor), None
-    if hasattr(X, "toarray"):
-        raise InputError("X is a sparse matrix, and its parts would be dense: pass X.toarray()")
-    if _is_dataframe(X):
-        if others := [name for name, dtype in X.dtypes.items() if dtype.kind not in "biufc"]:
-            raise InputError(f"X must hold numbers, but its column {others[0]!r} does not")
-        dtypes = [getattr(dtype, "numpy_dtype", dtype) for dtype in X.dtypes]
-        dtype = np.result_type(np.float32, *(d if d.kind in "fc" else float for d in dtypes))
-        return X.to_numpy(dtype, na_value=np.nan), None
-    try:
-        if isinstance(X, list | tuple) and any(map(np.ma.is_masked, X)):
-            X = np.ma.stack(X)
-        array = np.asarray(np.ma.getdata(X))
-        if array.dtype.kind not in "biufcO":
-            raise TypeError(f"its dtype is {array.dtype}")
-        double_ = complex if array.dtype.kind == "c" else float
-        array = array.astype(array.dtype.char if array.dtype.char in "efF" else double_, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"X must be an array of numbers: {error}") from error
-    return array, np.ma.getmaskarray(X) if np.ma.is_masked(X) else None
-
-
-def _check_range(matrix: Array) -> None:
+def _checked_peak(matrix: Array) -> float:
     parts = (matrix.real, matrix.imag) if is_complex(matrix) else (matrix,)
     peak = max(max(float(part.max()), -float(part.min())) for part in parts)
     if peak == math.inf:
         raise InputError("X contains infinity; use NaN for a value that is missing")
     if peak and not 1 / MAX_MAGNITUDE < peak < MAX_MAGNITUDE:
         raise InputError(f"X's largest magnitude is {peak:.3g}; rescale it to within 1e±70")
+    return peak
 
 
 def _warn_of_empty_lines(valid: Array) -> None:
@@ -188,7 +160,7 @@ def _warn_of_empty_lines(valid: Array) -> None:
         if len(empty):
             warnings.warn(
                 f"nothing is observed in {len(empty)} {name}(s) of X, first {name} {int(empty[0])};"
-                " low_rank is zero there",
+                " low_rank is zero there, or the columns' centres",
                 UnmingleWarning,
                 stacklevel=4,
             )

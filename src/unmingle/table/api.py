@@ -1,0 +1,57 @@
+"""`decompose`: choose the model that fits the data, and apply it."""
+
+from functools import partial
+from typing import Any
+
+from unmingle.containers import open_container
+from unmingle.decomposition import Decomposition
+from unmingle.solvers.blocks import is_stored
+from unmingle.solvers.loop import Callback
+from unmingle.solvers.problem import Problem, check_shape
+from unmingle.table.fitting import Fit, NoiseModel, decompose_stored
+
+
+def decompose(
+    X: Any,
+    *,
+    observed: Any = None,
+    noise_model: NoiseModel = "auto",
+    tol: float = 1e-7,
+    max_iter: int = 500,
+    progress: Callback | None = None,
+) -> Decomposition:
+    """Split X into a low-rank part, sparse outliers and dense noise, with nothing to tune.
+
+    The noise is measured, and the rank is the number of components that rise above it.
+
+    Parameters
+    ----------
+    X : array, data frame or tensor of shape (n, m), or a stack of frames (n, ...)
+        Real or complex data, whose columns may be in any units. NaN and masked entries are treated
+        as missing. Columns of text, dates, booleans and IDs are carried through. A large memory
+        map or a Dask array is fitted in bounded memory. X is never changed.
+    observed : bool array of X's shape, optional
+        Marks further entries as missing, by being false there.
+    noise_model : {"auto", "uniform", "columns"}
+        "uniform" gives all entries one level of normal noise. "columns" gives each column a level
+        of its own, with heavy tails. "auto" tries the first, and takes the second if the residual
+        denies it.
+    tol : float
+        Stop when L changes by less than this share, or by far less than its statistical error.
+    max_iter : int
+        After this many iterations, give a `ConvergenceWarning` and return the last iterate.
+    progress : callable, optional
+        Called after each iteration with its number and its error.
+
+    Returns
+    -------
+    Decomposition
+    """
+    container = open_container(X)
+    check_shape(container)
+    if noise_model == "auto" and container.values.ndim > 2:
+        noise_model = "uniform"
+    fit = partial(Fit.of, noise_model=noise_model, tol=tol, max_iter=max_iter, progress=progress)
+    if is_stored(container.values):
+        return decompose_stored(container, observed, fit)
+    return fit(Problem.check(container, observed)).parts()
