@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 import unmingle
-from unmingle.cli.commands import audio, demo, fit, image, score, video
+from unmingle.cli.commands import audio, demo, fit, image, score, table, video
 from unmingle.cli.help import PlainCommand
 from unmingle.cli.terminal import FAILED, MISUSED, TRUNCATED, complain
 from unmingle.cli.train import train
 from unmingle.errors import TruncatedInputError, UnmingleError
 from unmingle.jobs.memory import plain_memory_errors
 
-COMMANDS = (video, audio, image, fit, score, demo, train)
+COMMANDS = (video, audio, image, table, fit, score, demo, train)
 
 app = typer.Typer(
     add_completion=False,
@@ -41,7 +41,7 @@ def _unmingle(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Split video, songs and photographs into what stays and what stands out, with no labels.
+    """Split video, songs, photographs and tables into what stays and what stands out.
 
     \b
     Examples:
@@ -50,6 +50,7 @@ def _unmingle(
       unmingle video recordings/ -o out --workers 4
       unmingle audio song.mp3 -o stems
       unmingle image photo.png -o clean
+      unmingle table readings.csv -o checked
       unmingle score out truth.npz
       unmingle train clip.mp4 -o run
     """

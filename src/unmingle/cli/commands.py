@@ -203,6 +203,64 @@ def image(
     """
 
 
+@runs("table:TableJob")
+def table(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="IN...", help="CSV, TSV, .xlsx or .parquet files, or folders of them."),
+    ],
+    out: options.Out,
+    replace_outliers: Annotated[
+        bool, Option("--replace-outliers", help="Put the expected values in their place.")
+    ] = False,
+    ignore: Annotated[
+        list[str], Option(metavar="COLUMN", help="Leave it out of the model. May be repeated.")
+    ] = [],  # noqa: B006 (Typer only reads it)
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="Of a workbook; by default the largest.")
+    ] = None,
+    outputs: Annotated[
+        Any,
+        options.outputs(
+            ("outliers", "cleaned", "rows", "report"), "What to write. Add rows for rows' scores."
+        ),
+    ] = "outliers,cleaned,report",
+    escape: Annotated[
+        bool, Option(help="Whether a CSV's text that looks like a formula gets an apostrophe.")
+    ] = True,
+    header: Annotated[
+        int | None,
+        options.ReadingOption(min=0, metavar="LINE", help="Where the names are; 0 for nowhere."),
+    ] = None,
+    delimiter: Annotated[
+        str | None,
+        options.ReadingOption(
+            parser=options.parse_delimiter, metavar="CHARACTER", help="Such as ; or tab."
+        ),
+    ] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, options.ReadingOption(help="The decimal mark.")
+    ] = None,
+    encoding: Annotated[
+        str | None, options.ReadingOption(metavar="NAME", help="Such as cp1251 or shift_jis.")
+    ] = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+) -> None:
+    """Find the wrong cells of a table, and fill its gaps.
+
+    One input is written straight into OUT. Of several, each gets a folder there, and those that
+    are already finished are skipped.
+
+    \b
+    Examples:
+      unmingle table readings.csv -o out
+      unmingle table sales.xlsx -o out --sheet 2024 --ignore region --replace-outliers
+      unmingle table exports/ -o out --workers 4
+    """
+
+
 @runs("fit:FitJob")
 def fit(
     sources: Annotated[

@@ -33,6 +33,13 @@ def parse_choice(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
+def parse_delimiter(text: str) -> str:
+    delimiter = "\t" if text in ("tab", r"\t") else text
+    if len(delimiter) != 1 or delimiter in ' "\r\n':
+        raise BadParameter(f"{text!r} is not tab or one character, other than a space or a quote")
+    return delimiter
+
+
 def parse_region(text: str) -> tuple[int, int, int, int] | Path:
     if not _NUMBERS.fullmatch(text):
         return Path(text)
@@ -69,6 +76,8 @@ WorkerCount = Annotated[
 Scheduler = Annotated[
     str | None, SpeedOption(metavar="ADDRESS", help="Share it among the workers of a Dask cluster.")
 ]
+
+ReadingOption = partial(Option, rich_help_panel="If a file is misread")
 
 Quality = Annotated[
     str, Option(metavar="normal|best", help="The best has finer edges, and is slower.")

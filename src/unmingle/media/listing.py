@@ -32,6 +32,7 @@ SOUNDS = _suffixes(
     "mp3 mp2 mp1 mpa m2a mpga m4a m4b m4r f4a aac adts ac3 eac3 ec3 dts dtshd mpc",
     "ogg oga opus spx mka weba wma ra oma aa3 amr awb 3ga gsm dss qcp",
 )
+TABLES = _suffixes("csv tsv tab xlsx parquet pq")
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:

@@ -1,0 +1,135 @@
+"""A table whose cells may each hold anything, as those of delimited text and of a sheet do."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from unmingle.errors import InputError
+from unmingle.media.files import warn
+from unmingle.media.table.layout import Rows, cell, find_layout, is_blank, sample
+from unmingle.media.table.numerals import is_gap, parse
+from unmingle.media.table.table import MAX_CELLS, Column, Options, Table, check_size
+from unmingle.progress import Progress
+
+MOST_TEXT = 0.1  # The share of a column's cells that may be stray text, or in another unit.
+TYPOS = 2  # Cells with the other decimal mark that do not yet overrule the rest of the file.
+_CODE = re.compile(r"\s*(0\d+|\d{16,}|\+\d[\d ]{8,})\s*")  # Padded, beyond a double, or a phone's.
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its numbers."""
+
+    mark: str | None
+    """The decimal mark, if anything tells it."""
+    unit: tuple[str, str]
+
+
+class Grid(Table):
+    """A subclass sets `details` before it calls this constructor."""
+
+    def __init__(self, path: Path, rows: Rows, options: Options, progress: Progress) -> None:
+        self.path, self._rows = path, rows
+        if not (layout := find_layout(path, rows, options.header)):
+            how = " ".join(f"--{name} {value!r}" for name, value in self.details.items())
+            raise InputError(f"{path}: has no column of numbers, when read as with {how}")
+        check_size(path, len(layout.data) * len(layout.numeric), MAX_CELLS, "cells")
+        self.lines = [at + 1 for at in layout.data]
+        header = self._align([] if layout.header is None else list(rows[layout.header]))
+        self.names = [  # As pandas names them, whose index is such a column.
+            f"Unnamed: {at}" if is_blank(name) else str(name).strip()
+            for at, name in enumerate(header)
+        ]
+        if layout.header is None:
+            self.names = [f"column {at + 1}" for at in range(len(header))]
+        sampled = [rows[at] for at in sample(layout.data, rows)]
+        self._notations = self._find_notations(sampled, layout.numeric, options.decimal)
+        self.columns = {}
+        for done, at in enumerate(self._notations, 1):
+            if column := self._read_column(at):
+                self.columns[at] = column
+            progress("Reading", done, len(self._notations))
+
+    def text(self, row: int, column: int) -> str:
+        found = cell(self._rows[self.lines[row] - 1], column)
+        return "" if found is None else str(found).removesuffix(" 00:00:00")
+
+    def _align(self, header: list[object]) -> list[object]:
+        """The header, with a cell over each column of the data."""
+        width = max(len(self._rows[line - 1]) for line in self.lines)
+        return header + [None] * (width - len(header))
+
+    def _usual_mark(self) -> str | None:
+        """The decimal mark that this kind of file has, if none of its numbers proves one."""
+        return "."
+
+    def _find_notations(
+        self, rows: Rows, numeric: list[int], decimal: str | None
+    ) -> dict[int, Notation]:
+        """Leaves out columns of codes, and those whose digits go with all sorts of letters."""
+        marks, units = dict[int, Counter[str]](), dict[int, tuple[str, str]]()
+        for at in numeric:
+            cells = [cell(row, at) for row in rows]
+            numerals = list(filter(None, map(parse, cells)))
+            if numerals and not any(isinstance(x, str) and _CODE.fullmatch(x) for x in cells):
+                units[at] = Counter(numeral.unit for numeral in numerals).most_common(1)[0][0]
+                marks[at] = Counter(numeral.mark for numeral in numerals if numeral.mark)
+        overall = sum(marks.values(), Counter[str]())
+        proved = {
+            at: (own if own.total() > TYPOS else overall).most_common(1)
+            for at, own in marks.items()
+        }
+        return {
+            at: Notation(decimal or (best[0][0] if best else None), units[at])
+            for at, best in proved.items()
+        }
+
+    def _read_column(self, at: int) -> Column | None:
+        cells = [cell(self._rows[line - 1], at) for line in self.lines]
+        mark = self._notations[at].mark or self._usual_mark()
+        values = np.array([_plain(x, mark) for x in cells])
+        gaps = np.zeros(len(cells), bool)
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
+            gaps[row] = is_gap(cells[row])
+            values[row] = math.nan if gaps[row] else self._read_cell(cells[row], row, at)
+        stray = np.flatnonzero(np.isnan(values) & ~gaps)
+        if len(stray) > max(1, MOST_TEXT * (~gaps).sum()):
+            cause = f"{self._place(stray[0], at)}, and {len(stray) - 1:,} more are unlike the rest"
+            warn(self.path, f"{cause}; that column is left out")
+            return None
+        return Column(values, gaps)
+
+    def _read_cell(self, found: object, row: int, at: int) -> float:
+        notation, numeral = self._notations[at], parse(found)
+        if not numeral or _bare(numeral.unit) not in ("", _bare(notation.unit)):
+            return math.nan
+        values = set(numeral.readings.values())
+        if len(values) == 1:
+            return values.pop()
+        if mark := notation.mark or (None if "," in str(found) else self._usual_mark()):
+            return numeral.readings[mark]
+        raise InputError(
+            f"{self.path}: {self._place(row, at)}, which may be {min(values):g} or"
+            f" {max(values):g}; pass --decimal . or --decimal , to name the decimal mark"
+        )
+
+    def _place(self, row: int, at: int) -> str:
+        return f"{self.names[at]!r} has {self.text(row, at)[:40]!r} on line {self.lines[row]}"
+
+
+def _plain(cell: object, mark: str | None) -> float:
+    """A number with neither groups nor a unit, many times faster than by `parse`; else NaN."""
+    if not isinstance(cell, str) or "_" in cell or (mark != "." and "." in cell):
+        return cell if type(cell) is float else math.nan
+    try:
+        return float(cell.replace(",", ".") if mark == "," else cell)
+    except ValueError:
+        return math.nan
+
+
+def _bare(unit: tuple[str, str]) -> str:
+    return "".join(unit).strip()

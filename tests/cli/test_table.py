@@ -1,0 +1,115 @@
+"""``unmingle table``, as a user runs it."""
+
+import csv
+import json
+from base64 import b64decode
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+
+from unmingle.cli import main
+
+RNG = np.random.default_rng(0)
+SIZE = RNG.uniform(5, 10, (80, 1))
+TRUTH = (SIZE * [1, 30, 400, 7] * RNG.normal(1, 0.01, (80, 4))).round(2)
+TRUTH[:, 2] = TRUTH[:, 2].round()
+WRONG, GAP = (20, 1), (50, 2)
+
+
+def write(name="in.csv", label="{:03}", names=("a", "b", "c", "d")):
+    cells = [[f"{x:g}" for x in row] for row in TRUTH]
+    cells[WRONG[0]][WRONG[1]], cells[GAP[0]][GAP[1]] = f"{10 * TRUTH[WRONG]:g}", "NA"
+    rows = [[label.format(3 * n), *row] for n, row in enumerate(cells)]
+    with Path(name).open("w", newline="") as file:
+        csv.writer(file).writerows([["Sizes"], ["code", *names], *rows])
+
+
+def read(name):
+    with Path(name).open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def differences():
+    """The new text of each cell of the numbers that has changed."""
+    pairs = enumerate(zip(read("in.csv"), read("out/cleaned.csv"), strict=True), -2)
+    return {(r, c - 1): x for r, (old, new) in pairs for c, x in enumerate(new) if x != old[c]}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write()
+    return lambda *options, source="in.csv": main(["table", source, "-o", "out", *options])
+
+
+def test_the_wrong_cell_is_listed_and_only_the_gap_is_changed(run, capsys):
+    assert run() == 0
+    header, worst, *_ = read("out/outliers.csv")
+    assert header == ["row", "column", "value", "expected", "score", "line", "label"]
+    assert worst[:3] + worst[5:] == ["20", "b", f"{10 * TRUTH[WRONG]:g}", "23", "060"]
+    assert float(worst[3]) == pytest.approx(TRUTH[WRONG], rel=0.05)
+    ((place, fill),) = differences().items()
+    assert (place, int(fill)) == (GAP, pytest.approx(TRUTH[GAP], rel=0.05))
+    record = json.loads(Path("out/run.json").read_bytes())
+    assert record["outputs"] == ["cleaned.csv", "outliers.csv", "report.html"]
+    assert (record["modelled"], record["carried"], record["gaps"]) == (list("abcd"), ["code"], 1)
+    assert "1 gap among 80 rows and 4 columns" in capsys.readouterr().out
+
+
+def test_outliers_are_replaced_and_rows_scored_on_request(run):
+    assert run("--replace-outliers", "--outputs", "cleaned,rows") == 0
+    assert float(differences()[WRONG]) == pytest.approx(TRUTH[WRONG], rel=0.05)
+    rows = read("out/rows.csv")
+    assert (len(rows), rows[1][0]) == (81, "20")
+
+
+def test_an_ignored_column_is_left_alone(run):
+    assert run("--ignore", "b", "--ignore", "c", "--replace-outliers") == 0
+    assert not {WRONG, GAP} & set(differences())
+
+
+def test_the_map_shows_the_outlier_and_the_gap_where_they_are(run):
+    assert run() == 0
+    page = Path("out/report.html").read_text("utf-8")
+    picture = imagecodecs.png_decode(b64decode(page.split("base64,")[1].split('"')[0]))
+    red, green, blue = picture.T.astype(int)
+    assert red[WRONG] > 2 * blue[WRONG]
+    assert np.argwhere((red == green) & (red == blue)).tolist() == [list(GAP)]
+    assert f"b on line 23 is {10 * TRUTH[WRONG]:g}" in page
+
+
+def test_text_stays_text_in_the_report_and_in_a_spreadsheet(run):
+    write(label="=<i>{}", names=("a", "@<i>b", "c", "d"))
+    assert run("--outputs", "outliers,cleaned,rows,report") == 0
+    assert "<i>" not in Path("out/report.html").read_text("utf-8")
+    assert read("out/outliers.csv")[1][1::5] == ["'@<i>b", "'=<i>60"]
+    cells = [cell for path in Path("out").glob("*.csv") for row in read(path) for cell in row]
+    assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+
+
+def test_a_batch_goes_on_after_a_bad_file_and_skips_what_is_done(run, capsys):
+    Path("all").mkdir()
+    Path("all/bad.tsv").write_text("only\twords\n")
+    write("all/good.CSV")
+    assert run(source="all") == run(source="all") == 1
+    assert "1 skipped, 1 failed" in capsys.readouterr().out
+    assert Path("out/good/cleaned.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        ("--ignore e", 1, "has no column 'e', only code, a"),
+        ("--ignore a --ignore b --ignore c", 1, "only one column"),
+        ("--ignore a --ignore b --ignore c --ignore d", 1, "no column of numbers"),
+        ("--encoding runes", 1, "cannot be read as runes"),
+        ("--delimiter comma", 2, "one character"),
+    ],
+)
+def test_a_failure_is_one_line_and_leaves_nothing(run, capsys, options, code, cause):
+    assert run(*options.split()) == code
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not Path("out").exists()
