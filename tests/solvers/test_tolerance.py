@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from solvers.planted import error, plant
 
-from unmingle import pcp
+from unmingle import pcp, stable_pcp
 from unmingle.prox import singular_value_threshold, soft
 from unmingle.solvers.gram import GramSVD
 
@@ -49,6 +49,11 @@ def test_a_smaller_tolerance_buys_a_lower_objective_with_more_iterations():
 def test_a_small_tolerance_recovers_parts_near_the_limit_of_pursuit():
     X, low_rank, _ = plant((150, 150), rank=10, outliers=0.25)
     assert error(pcp(X, tol=1e-7).low_rank, low_rank) < 1e-5
+
+
+def test_the_noise_of_a_long_matrix_is_measured_on_a_sample_as_on_the_whole():
+    X, _, _ = plant((6000, 40), noise=0.1, gaps=0.1)
+    assert error(stable_pcp(X).low_rank, stable_pcp(X, noise=0.1).low_rank) < 0.005
 
 
 @pytest.mark.parametrize("phase", [False, True])

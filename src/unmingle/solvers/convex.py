@@ -1,5 +1,6 @@
 """`pcp` and `stable_pcp`: equations (1) and (2) of Van Luong et al., solved by ADMM."""
 
+from dataclasses import replace
 from typing import Any
 
 from unmingle.decomposition import Decomposition
@@ -8,6 +9,9 @@ from unmingle.solvers.automatic import estimate_noise, noise_edge
 from unmingle.solvers.continuation import Continuation
 from unmingle.solvers.loop import Callback, ConstantSolver, Solver, solve
 from unmingle.solvers.problem import Problem, check_weights
+from unmingle.solvers.robust import sample
+
+NOISE_ENTRIES, NOISE_ROWS_PER_COLUMN = 2**17, 8  # The least from which the noise is measured.
 
 
 def pcp(
@@ -74,7 +78,7 @@ def stable_pcp(
     sparsity : float, optional
         λ₂. By default ``λ₁/√max(n, m)``.
     noise : float, optional
-        The standard deviation of the noise, for the default λ₁. By default `decompose` finds it.
+        The standard deviation of the noise, for the default λ₁. By default it is measured.
     X, observed, tol, max_iter, progress
         As for `pcp`.
 
@@ -92,8 +96,17 @@ def stable_pcp(
         if value is not None and (not (rank_weight or sparsity or noise) or value == 0):
             return ConstantSolver(problem, value)
         tall = problem.tall()
-        weight = float(rank_weight or noise_edge(problem) * float(noise or estimate_noise(tall)))
+        weight = float(rank_weight or noise_edge(problem) * float(noise or _sampled_noise(tall)))
         ratio = float(sparsity) / weight if sparsity else default_sparsity(problem)
         return Continuation(tall, ratio, weight, tol)
 
     return solve(problem, start, max_iter, progress)
+
+
+def _sampled_noise(tall: Problem) -> float:
+    """On all the rows of real data, this would take many times as long as the pursuit."""
+    height, width = tall.matrix.shape
+    rows = sample(height, max(NOISE_ENTRIES // width, NOISE_ROWS_PER_COLUMN * width)).tolist()
+    observed = None if tall.observed is None else tall.observed[rows]
+    some = replace(tall, matrix=tall.matrix[rows], observed=observed)
+    return estimate_noise(some if some.count and some.constant() is None else tall)
