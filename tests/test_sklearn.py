@@ -7,6 +7,7 @@ pytest.importorskip("sklearn")
 import numpy as np
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from solvers.planted import error, plant
+from table.tables import CENTRES, UNITS, rms, survey
 
 from unmingle.sklearn import RobustPCA
 
@@ -58,3 +59,25 @@ def test_an_unobserved_row_is_not_a_sample():
         model = RobustPCA().fit(np.r_[X + 50, X[:1] * np.nan])
     assert model.n_components_ == 3
     np.testing.assert_allclose(model.mean_, low_rank.mean(axis=0) + 50, atol=0.02)
+
+
+def test_new_rows_in_mixed_units_are_scored_filled_and_projected():
+    X, truth = survey(500)
+    model, new = RobustPCA().fit(X[:400]), X[400:].copy()
+    new[0, 0] += 3 * UNITS[0]  # Nothing beside the other columns' spread.
+    new[1, 5] = np.nan
+    new[2] = CENTRES + 30 * (truth[402] - CENTRES)
+    assert model.n_components_ == 2
+    assert np.flatnonzero(model.outlier_score(new) > 2).tolist() == [0, 2]
+    assert model.predict(new)[:3].tolist() == [-1, 1, -1]
+    assert model.cell_scores(new)[0, 0] > 10
+    assert model.fill(new)[1, 5] == pytest.approx(truth[401, 5], abs=0.3 * UNITS[5])
+    cleaned = model.inverse_transform(model.transform(new[3:]))
+    assert rms((cleaned - truth[403:]) / UNITS) < 0.15
+
+
+def test_contamination_is_the_share_of_outliers():
+    X, _ = survey(200)
+    assert (RobustPCA(contamination=0.1).fit_predict(X) == -1).sum() == 20
+    with pytest.raises(ValueError, match="contamination"):
+        RobustPCA(contamination=0.7).fit(X)

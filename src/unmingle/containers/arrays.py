@@ -32,6 +32,10 @@ class Container:
             raise InputError(f"observed must be true or false at each entry of X, {shape}")
         return mask
 
+    def times(self) -> Array | None:
+        """The date of each row, as a number, if the rows have dates."""
+        return None
+
     def like_values(self, array: Array) -> Array:
         """In the library, and on the device, of `values`."""
         return array
@@ -75,6 +79,9 @@ class Labelled(Container):
             mask = mask.transpose(*self._source.dims).reindex_like(self._source).data
         return super().observed(mask)
 
+    def times(self) -> Array | None:
+        return as_times(self._source[self._source.dims[0]].values)
+
     def wrap(self, part: Array, *, deviations: bool = False) -> Any:
         labelled = self._source.copy(data=part)
         labelled.encoding = {}  # It could round the part to the input's integers when it is saved.
@@ -93,6 +100,11 @@ class Labelled(Container):
         return super().wrap_cells(cells | labels)
 
 
+def as_times(*columns: Array) -> Array | None:
+    """The first of these columns that holds dates, as numbers."""
+    return next((x.view(np.int64).astype(float) for x in columns if x.dtype.kind == "M"), None)
+
+
 def floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype of the parts of such numbers."""
     return np.dtype(dtype.char if dtype.char in "efF" else complex if dtype.kind == "c" else float)
@@ -105,8 +117,7 @@ def _numbers(X: Any) -> tuple[Array, Array | None]:
     try:
         if isinstance(X, list | tuple) and any(map(np.ma.is_masked, X)):
             X = np.ma.stack(X)
-        stored = is_dask_array(X) or isinstance(X, np.memmap)
-        array = X if stored else np.asarray(np.ma.getdata(X))
+        array = X if is_dask_array(X) else np.asarray(np.ma.getdata(X))
         if array.dtype.kind not in "biufcO":
             raise TypeError(f"its dtype is {array.dtype}")
         array = array.astype(float) if array.dtype.kind == "O" else array

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from unmingle.containers.arrays import Cells, Container, floating
+from unmingle.containers.arrays import Cells, Container, as_times, floating
 from unmingle.errors import InputError
 from unmingle.prox import Array
 
@@ -85,6 +85,11 @@ class PandasFrame(Frame):
                 raise InputError("observed must have X's labels, in the same order")
         return super().observed(mask)
 
+    def times(self) -> Array | None:
+        columns = self._source.index, *(column for _, column in self._source.items())
+        index = sys.modules["pandas"].DatetimeIndex
+        return as_times(*(index(x).values for x in columns if x.dtype.kind == "M"))
+
     def wrap_rows(self, values: Array, name: str) -> Any:
         return sys.modules["pandas"].Series(values, self._source.index, name=name)
 
@@ -114,6 +119,10 @@ class NarwhalsFrame(Frame):
             if dtype.is_numeric()
         }
         super().__init__(frame.columns, numbers, isinstance(source, nw.Series))
+
+    def times(self) -> Array | None:
+        dates = (x for x in self._source.iter_columns() if x.dtype in (nw.Date, nw.Datetime))
+        return as_times(*(column.to_numpy() for column in dates))
 
     def wrap_rows(self, values: Array, name: str) -> Any:
         return self._column(name, values).to_native()

@@ -31,9 +31,8 @@ class ReweightedALS:
         """`problem` is tall, and `noiseless` of its entries are constant. `start` may be rough."""
         self._problem, self._tol, self._count = problem, float(tol), problem.count
         self._noiseless = noiseless
-        self.floor = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
-        """The rounding of the entries, below which the noise cannot fall."""
-        self.low_rank, self.noise = start, max(noise, self.floor)
+        self._floor = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
+        self.low_rank, self.noise = start, max(noise, self._floor)
         self._steps, self.stalled = 0, False
         """Whether the noise has stopped falling, so that only fine adjustment is left."""
 
@@ -66,14 +65,14 @@ class ReweightedALS:
 
         gram, moments, squares, inliers = sweep(problem.matrix, visit)
         new = ThinSVD.of_product(left, irls.solve_rows(gram, moments, width * ridge).T)
-        self.low_rank = new.above(self.floor * math.sqrt(self._count))
+        self.low_rank = new.above(self._floor * math.sqrt(self._count))
 
         freedom = old.rank * (height + width - old.rank)
         inliers = max(inliers - self._noiseless, inliers * (1 - self._noiseless / self._count) / 2)
         spent = freedom * math.sqrt(1 - self._noiseless / self._count)
         noise = math.sqrt(squares / (CLIPPED_VARIANCE * max(inliers - spent, inliers / 10, 1)))
-        change = abs(max(noise, self.floor) / self.noise - 1)
-        self.noise, self._steps = max(noise, self.floor), self._steps + 1
+        change = abs(max(noise, self._floor) / self.noise - 1)
+        self.noise, self._steps = max(noise, self._floor), self._steps + 1
         self.stalled = self._steps > 3 and change < 0.05
         moved, size = _distance(old, new), math.sqrt(energy(new.values)) or 1.0
         enough = max(self._tol * size, NEGLIGIBLE * self.noise * math.sqrt(freedom))

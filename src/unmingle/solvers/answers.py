@@ -47,6 +47,8 @@ class LazyAnswers:
 
     @cached_property
     def row_scores(self) -> Any:
+        if self.matrix.shape[1] == 1:
+            return self.container.wrap_rows(abs(self._judged[1][:, 0]), "row_score")
         scorer = RowScorer.fit(self._filled, self.low_rank, self.sparse if self.noise else None)
         (scores,) = self._map(scorer, self._filled, self.low_rank)
         return self.container.wrap_rows(scores, "row_score")
@@ -64,9 +66,10 @@ class LazyAnswers:
         (filled,) = self._map(fill_gaps, self.matrix, self.observed, expected)
         if self.observed is not None and not is_stored(self.matrix):
             (observed,) = take(slice(None), self.observed)
-            present = observed.any(axis=1)
-            filled[~present] = np.median(filled[present], axis=0) if not present.all() else 0
-            filled[:, ~observed.any(axis=0)] = np.nan
+            if not self.judge and (empty := ~observed.any(axis=1)).any():  # L is zero there.
+                filled[empty] = np.median(filled[~empty], axis=0)
+            if self.container.values.ndim == 2:  # A tensor has other axes to go by.
+                filled[:, ~observed.any(axis=0)] = np.nan
         return filled
 
     def _deviation(self) -> float:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
+from mmap import mmap
 from operator import call
 from typing import Any
 
@@ -15,10 +16,11 @@ from array_api_compat import is_dask_array, is_torch_array
 from unmingle.cpu import default_threads, ordered_map, serial_blas
 from unmingle.errors import InputError, OutputError
 from unmingle.prox import Array
-from unmingle.solvers.linalg import CACHED_ENTRIES, double
+from unmingle.solvers.linalg import CACHED_ENTRIES, MIN_ROWS, double
 from unmingle.solvers.robust import sample
 
 LOADED_ENTRIES = 2**23  # A smaller memory map is treated as any other array.
+MOST_ENTRIES = 2**20  # In a block of long rows.
 SAMPLED_ENTRIES, SAMPLED_COLUMNS = 2**20, 4096
 
 Function = Callable[..., tuple[Array, ...]]
@@ -26,7 +28,10 @@ Function = Callable[..., tuple[Array, ...]]
 
 def is_stored(x: Array) -> bool:
     """Whether `x` may be too large for memory."""
-    return is_dask_array(x) or (isinstance(x, np.memmap) and x.size > LOADED_ENTRIES)
+    owner = x
+    while isinstance(owner, np.ndarray):  # A view of a memory map need not be an `np.memmap`.
+        owner = owner.base
+    return is_dask_array(x) or (isinstance(owner, mmap) and x.size > LOADED_ENTRIES)
 
 
 def with_gaps(block: Array, observed: Array | None) -> Array:
@@ -86,7 +91,7 @@ def collect(function: Function, *matrices: Array) -> list[Array]:
 
 def _blocks(*matrices: Any) -> Iterator[list[Any]]:
     height, width = matrices[0].shape
-    step = max(1, CACHED_ENTRIES // max(width, 1))
+    step = max(1, CACHED_ENTRIES // max(width, 1), min(MIN_ROWS, MOST_ENTRIES // max(width, 1)))
     return (take(slice(top, top + step), *matrices) for top in range(0, height, step))
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 
 from unmingle.prox import Array
 from unmingle.solvers.linalg import adjoint, double, is_complex
@@ -10,29 +10,48 @@ from unmingle.solvers.linalg import adjoint, double, is_complex
 INLIER_SIGMAS = 3.0  # Standard deviations within which an entry counts in full.
 RIDGE_SHARE = 0.1  # Of the Bayesian ridge: enough for rows with few entries, too little to bias.
 MAX_PRODUCTS = 2**22  # Products of two entries of the basis that are held at a time.
-# The counts are fixed, so that a row's result does not depend on the others. The first rounds use
-# Huber's weights, which converge from any start. The redescending ones then remove their bias.
-CONVEX_ROUNDS, ROUNDS = 12, 20
+# The first rounds use Huber's weights, which converge from any start. The redescending ones then
+# remove their bias. Each row stops by itself, so that its result does not depend on the others.
+CONVEX_ROUNDS, REDESCENDING_ROUNDS = 12, 16
+SETTLED = 0.1  # Of the noise: a row whose fit moves less, over all its entries, is done.
 
 
 def robust_regression(
     values: Array, observed: Array | None, basis: Array, ridge: Array, noise: float
 ) -> Array:
-    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero."""
+    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero.
+
+    The rows of `basis` are orthonormal.
+    """
     xp = array_namespace(values)
     observed = xp.ones_like(values, dtype=xp.bool) if observed is None else observed
     weights = double(observed)
-    middle = (xp.sum(observed, axis=1, keepdims=True) - 1).clip(min=0) // 2
-    for round_ in range(ROUNDS):
-        found = solve_rows(*normal_equations(weights, weights * values, basis), ridge)
-        squares = xp.abs(values - found @ basis) ** 2
-        ordered = xp.sort(xp.where(observed, squares, math.inf), axis=1, stable=False)
-        # A row that fits badly so far must not have all its entries taken for outliers.
-        scale = xp.sqrt(xp.take_along_axis(ordered, middle, axis=1)) / INLIER_SIGMAS
-        weights = robust_weights(squares, scale.clip(min=noise), observed)
-        if round_ < CONVEX_ROUNDS:
-            weights = xp.sqrt(weights)
+    found = solve_rows(*normal_equations(weights, weights * values, basis), ridge)
+    for convex, rounds in (True, CONVEX_ROUNDS), (False, REDESCENDING_ROUNDS):
+        active = xp.arange(len(values), device=device(values))
+        for _ in range(rounds):
+            rows, known, old = values[active], observed[active], found[active]
+            squares = xp.abs(rows - old @ basis) ** 2
+            weights = robust_weights(squares, _row_noise(squares, known, noise), known)
+            weights = xp.sqrt(weights) if convex else weights
+            found[active] = new = solve_rows(
+                *normal_equations(weights, weights * rows, basis), ridge
+            )
+            active = active[xp.sum(xp.abs(new - old) ** 2, axis=1) > (SETTLED * noise) ** 2]
+            if not len(active):
+                break
     return found
+
+
+def _row_noise(squares: Array, observed: Array, noise: float) -> Array:
+    """A row that fits badly so far must not have most of its entries taken for outliers."""
+    xp = array_namespace(squares)
+    middle = (xp.sum(observed, axis=1, keepdims=True) - 1).clip(min=0) // 2
+    inliers = xp.sum(observed & (squares <= (INLIER_SIGMAS * noise) ** 2), axis=1)
+    scale, bad = xp.full_like(squares[:, :1], noise), inliers <= middle[:, 0]
+    ordered = xp.sort(xp.where(observed[bad], squares[bad], math.inf), axis=1, stable=False)
+    scale[bad] = xp.sqrt(xp.take_along_axis(ordered, middle[bad], axis=1)) / INLIER_SIGMAS
+    return scale
 
 
 def robust_weights(squares: Array, noise: Array | float, observed: Array | None) -> Array:

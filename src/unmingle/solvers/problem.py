@@ -34,11 +34,14 @@ class Problem:
     transposed: bool = False
 
     @classmethod
-    def check(cls, X: Any, observed: Any = None, *, lines: bool = True) -> Self:
+    def check(
+        cls, X: Any, observed: Any = None, *, lines: bool = True, series: bool = False
+    ) -> Self:
         """Check X. With `lines` false, as for new rows, single and unobserved lines are allowed."""
         container = X if isinstance(X, Container) else open_container(X)
         array, masked = container.values, container.masked
-        check_shape(container, 2 if lines else 1)
+        if not series:
+            check_shape(container, 2 if lines else 1)
         if not is_torch_array(array):
             array = np.asarray(array).astype(floating(array.dtype), copy=False)
         xp, shape = array_namespace(array), tuple(array.shape)

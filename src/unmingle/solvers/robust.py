@@ -26,9 +26,27 @@ def quantile(values: Floats, share: float) -> Floats:
     return found
 
 
+def median(values: Floats) -> Floats:
+    """Along the first axis, or NaN where that has nothing else."""
+    found = quantile(values.reshape(len(values), -1), 0.5).reshape(values.shape[1:])
+    return np.where(np.isnan(values).all(axis=0), np.nan, found)
+
+
+def varying(values: Floats) -> Mask:
+    """Which columns have two different values."""
+    found: Mask = np.fmax.reduce(values) > np.fmin.reduce(values)
+    return found
+
+
 def deviation(residuals: Floats, share: float = 0.5) -> Floats:
     """Each column's standard deviation about zero, from this quantile of its magnitudes."""
     found: Floats = quantile(np.abs(residuals), share) / ndtri((1 + share) / 2)
+    return found
+
+
+def bulk_deviation(residuals: Floats) -> Floats:
+    """From the upper quartile, which is steadier than the median, unless outliers reach it."""
+    found: Floats = np.minimum(deviation(residuals, BULK), 2 * deviation(residuals))
     return found
 
 

@@ -6,15 +6,19 @@ from typing import Any
 from unmingle.containers import open_container
 from unmingle.decomposition import Decomposition
 from unmingle.solvers.blocks import is_stored
+from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.loop import Callback
 from unmingle.solvers.problem import Problem, check_shape
 from unmingle.table.fitting import Fit, NoiseModel, decompose_stored
+from unmingle.table.seasons import decompose_series
+from unmingle.table.tensors import decompose_tensor
 
 
 def decompose(
     X: Any,
     *,
     observed: Any = None,
+    period: int | None = None,
     noise_model: NoiseModel = "auto",
     tol: float = 1e-7,
     max_iter: int = 500,
@@ -32,6 +36,9 @@ def decompose(
         map or a Dask array is fitted in bounded memory. X is never changed.
     observed : bool array of X's shape, optional
         Marks further entries as missing, by being false there.
+    period : int, optional
+        The number of values in a cycle, if X is one seasonal series. L is then the usual cycle,
+        with its slow changes, and the parts are series too. The options below do not apply.
     noise_model : {"auto", "uniform", "columns"}
         "uniform" gives all entries one level of normal noise. "columns" gives each column a level
         of its own, with heavy tails. "auto" tries the first, and takes the second if the residual
@@ -48,10 +55,17 @@ def decompose(
     Decomposition
     """
     container = open_container(X)
+    if period is not None:
+        return decompose_series(container, observed, period)
     check_shape(container)
-    if noise_model == "auto" and container.values.ndim > 2:
-        noise_model = "uniform"
-    fit = partial(Fit.of, noise_model=noise_model, tol=tol, max_iter=max_iter, progress=progress)
+    stack = noise_model == "auto" and container.values.ndim > 2
+    fit = partial(
+        Fit.of, noise_model=noise_model, tol=tol, max_iter=max_iter, progress=progress, stack=stack
+    )
     if is_stored(container.values):
         return decompose_stored(container, observed, fit)
-    return fit(Problem.check(container, observed)).parts()
+    tensor = stack and not is_complex(container.values)
+    problem = Problem.check(container, observed, lines=not tensor)
+    if tensor and problem.observed is not None:
+        return decompose_tensor(problem, fit)
+    return fit(problem).parts()

@@ -18,17 +18,20 @@ class Columns:
     scale: Floats
     """That of a constant column is tiny, so any other value in it is an outlier."""
     varying: Mask
+    least: Floats
+    """0 in a column that has no negative value, and otherwise minus infinity."""
     rounding: Floats
     """For each standardised column, the variance of rounding to its steps (Sheppard's)."""
 
     @classmethod
     def fit(cls, values: Floats) -> Self:
         centre, scale = centre_and_scale(values)
-        least = ROUNDING * np.abs(centre)
-        varying = scale > least
-        scale = np.where(varying, scale, np.where(least > 0, least, ROUNDING * scale.max()))
+        tiny = ROUNDING * np.abs(centre)
+        varying = scale > tiny
+        scale = np.where(varying, scale, np.where(tiny > 0, tiny, ROUNDING * (scale.max() or 1.0)))
+        least = np.where((values < 0).any(axis=0), -np.inf, 0)
         step = np.maximum(_step(values), _amount(values))
-        return cls(centre, scale, varying, (step / scale)[varying] ** 2 / 12)
+        return cls(centre, scale, varying, least, (step / scale)[varying] ** 2 / 12)
 
     def standardise(self, values: Floats) -> Floats:
         """The columns that vary, with NaN at gaps and at gross errors."""
@@ -36,7 +39,8 @@ class Columns:
         return np.where(np.abs(standard) < GROSS, standard, np.nan)
 
     def restore(self, standard: Floats) -> Floats:
-        return self.centre + self.in_units(standard) * self.varying
+        """Expected values in the units of all the columns."""
+        return np.maximum(self.centre + self.in_units(standard) * self.varying, self.least)
 
     def in_units(self, deviations: Floats) -> Floats:
         """Standardised deviations in the units of all the columns."""
@@ -46,14 +50,14 @@ class Columns:
 
 
 def _amount(values: Floats) -> Floats:
-    """A large value of each column of amounts that is mostly zero; otherwise 0.
+    """Twice a large value of each column of amounts that is mostly zero; otherwise 0.
 
     The zeros would make every amount an outlier.
     """
     amounts = np.where(values > 0, values, np.nan)
     positive, zero = (values > 0).sum(axis=0), (values == 0).sum(axis=0)
     inflated = (zero > positive) & (positive >= FEWEST_AMOUNTS) & ~(values < 0).any(axis=0)
-    found: Floats = inflated * quantile(amounts, 0.9)
+    found: Floats = 2 * inflated * quantile(amounts, 0.9)
     return found
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from unmingle.solvers.irls import robust_regression
-from unmingle.solvers.robust import Floats, deviation
+from unmingle.solvers.robust import Floats, bulk_deviation, deviation
 from unmingle.table.gaussian import FREEDOM, OUTLIER_SIGMAS
 from unmingle.table.mixture import MIN_NOISE, START_SIGMAS
 from unmingle.table.subspace import Subspace
@@ -22,7 +22,7 @@ SETTLED = 0.02  # The mean change in the logarithm of the columns' noise at whic
 MOST_FACTORS = 48
 LINES_PER_FACTOR = 4  # Of rows and of columns. With fewer, factors would fit the noise.
 MAX_LEVERAGE = 0.95
-TAIL = 0.75  # The quantile of its residuals that gives a column's noise.
+HUBER = 2.0  # Standard deviations at which residuals are clipped.
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,12 @@ class Factors:
             scales = np.sqrt(_row_variance(residuals / noise))
             scales /= np.median(scales)
             residuals /= scales[:, None]
-            noise = np.sqrt(deviation(residuals, TAIL) ** 2 + rounding + MIN_NOISE)
-            cleaned = np.where(np.abs(residuals) < OUTLIER_SIGMAS * noise, values, fitted)
+            noise = np.sqrt(bulk_deviation(residuals) ** 2 + rounding + MIN_NOISE)
+            # Huber's weights free a column whose outliers have inflated its noise.
+            limit = HUBER * np.sqrt(deviation(residuals) ** 2 + rounding + MIN_NOISE)
+            sizes = np.abs(residuals)
+            pulls = (values - fitted) * limit / np.maximum(sizes, limit)
+            cleaned = fitted + np.where(sizes < OUTLIER_SIGMAS * noise, pulls, 0)
             weights = 1 / scales.clip(min=1) ** 2
             if np.abs(np.log(noise / subspace.noise)).mean() < SETTLED:
                 break

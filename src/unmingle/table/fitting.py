@@ -1,22 +1,25 @@
 """Choose a model for a matrix and fit it, on a sample if the matrix may be larger than memory."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from unmingle.containers import Container
 from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
-from unmingle.errors import InputError
+from unmingle.errors import InputError, UnmingleWarning, first_few
 from unmingle.solvers.automatic import start
 from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.loop import Callback, Solver, solve
-from unmingle.solvers.problem import Problem, check_choice, check_weights
-from unmingle.solvers.robust import sample
-from unmingle.table.model import Model, TableModel, UniformModel
+from unmingle.solvers.problem import Problem, check_choice, check_count, check_weights
+from unmingle.solvers.robust import sample, varying
+from unmingle.table.model import Model, RowScaled, TableModel, UniformModel
 from unmingle.table.splitting import split_all
-from unmingle.table.uniform import NotUniformError, UniformTrial
+from unmingle.table.uniform import UniformTrial, Verdict, passes_pilot
 
 NoiseModel = Literal["auto", "uniform", "columns"]
 
@@ -30,6 +33,8 @@ class Fit:
     """The solver for uniform noise splits all the rows as it goes."""
     iterations: int
     converged: bool = True
+    uniform: bool = False
+    """Whether one level of normal noise was asked for, or fits."""
 
     @classmethod
     def of(
@@ -39,31 +44,37 @@ class Fit:
         tol: float,
         max_iter: int,
         progress: Callback | None = None,
+        *,
+        stack: bool = False,
     ) -> Self:
+        """A `stack` keeps one noise level, since one for each pixel would hide what often moves."""
         check_weights(tol=tol)
+        check_count("max_iter", max_iter)
         check_choice("noise_model", noise_model, NoiseModel)
         if is_complex(problem.matrix) and noise_model == "columns":
             raise InputError('noise_model "columns" takes only real values, but X is complex')
-        if is_complex(problem.matrix) or problem.constant() is not None:
+        if is_complex(problem.matrix) or not _varies(problem):
             noise_model = "uniform"
+        verdict, iterations = Verdict(), 0
 
         def solver() -> Solver:
             if noise_model == "uniform":
                 return start(problem, None, tol)
-            return UniformTrial(problem.tall(), tol)
+            return UniformTrial(problem.tall(), tol, verdict, hasty=not stack)
 
-        iterations = 1
-        if noise_model != "columns":
-            try:
-                parts = solve(problem, solver, max_iter, progress)
-                return cls(problem, parts, parts.iterations, parts.converged)
-            except NotUniformError as denial:
-                iterations += denial.iterations
         with serial_blas:
+            if noise_model == "auto" and not (stack or passes_pilot(problem, tol)):
+                noise_model = "columns"
+            if noise_model != "columns":
+                parts = solve(problem, solver, max_iter, progress)
+                if verdict.uniform or stack:
+                    return cls(problem, parts, parts.iterations, parts.converged, verdict.uniform)
+                iterations = parts.iterations
+                del parts
             model = TableModel.fit(with_gaps(*take(slice(None), problem.matrix, problem.observed)))
         if progress:
-            progress(iterations, 0.0)
-        return cls(problem, model, iterations)
+            progress(iterations + 1, 0.0)
+        return cls(problem, model, iterations + 1)
 
     @property
     def model(self) -> Model:
@@ -77,6 +88,15 @@ class Fit:
         return split_all(self.found, container, matrix, observed, iterations=self.iterations)
 
 
+def _varies(problem: Problem) -> bool:
+    """Whether any column has two different values."""
+    for rows in slice(2), slice(None):  # Most matrices show it in their first rows.
+        values = with_gaps(*take(rows, problem.matrix, problem.observed))
+        if varying(values).any():
+            return True
+    return False
+
+
 def decompose_stored(
     container: Container, observed: Any, fit: Callable[[Problem], Fit]
 ) -> Decomposition:
@@ -87,9 +107,20 @@ def decompose_stored(
     tall = [x.T if transposed and x is not None else x for x in (matrix, mask)]
     height, width = sorted(matrix.shape, reverse=True) if transposed else matrix.shape
     lines = sample(height, max(FEWEST_ROWS, SAMPLED_ENTRIES // width))
-    fitted = fit(Problem.check(*take(lines, *tall), lines=False))
+    block, known = take(lines, *tall)
+    fitted = fit(Problem.check(block, known, lines=False))
+    model, values = fitted.model, with_gaps(block, known)
+    if transposed and isinstance(model, TableModel):
+        model = RowScaled.fit(values)
+    if unseen := np.flatnonzero(np.isnan(values).all(axis=0)).tolist():
+        warnings.warn(
+            f"nothing is observed in the sample of X's {'rows' if transposed else 'columns'}"
+            f" {first_few(unseen)}; low_rank is zero there",
+            UnmingleWarning,
+            stacklevel=3,
+        )
     return split_all(
-        fitted.model,
+        model,
         container,
         matrix,
         mask,

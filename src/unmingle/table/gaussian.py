@@ -70,7 +70,7 @@ def _condition(
     left, steps, diagonal = np.zeros(width, np.int64), np.zeros(width), np.zeros(width)
     for i in range(height):
         gradient, keep = gradients[i], kept[i]
-        distance, cost, gaps, count = 0.0, 0.0, 0, 0
+        distance, gaps, count = 0.0, 0, 0
         for j in range(width):
             diagonal[j] = precision[j, j]
             distance += gradient[j] * centred[i, j]
@@ -78,16 +78,20 @@ def _condition(
                 left[gaps] = j
                 gaps += 1
 
-        while count < width:
+        # Several outliers inflate the row's scale, and so mask one another. The search therefore
+        # goes on without that scale, and ends up at the last cell that stood out even with it.
+        confirmed = gaps
+        while count < max(gaps, (width + gaps) // 2):
             if count >= gaps:
                 worst, largest = 0, 0.0
                 for j in range(width):
                     if keep[j] and gradient[j] ** 2 > largest * diagonal[j]:
                         worst, largest = j, gradient[j] ** 2 / diagonal[j]
-                if largest <= OUTLIER_SIGMAS**2 * _scale(distance - largest, width - count - 1):
+                if largest > OUTLIER_SIGMAS**2 * _scale(distance - largest, width - count - 1):
+                    confirmed = count + 1
+                elif largest <= OUTLIER_SIGMAS**2:
                     break
                 left[count], keep[worst] = worst, False
-                cost += OUTLIER_SIGMAS**2
             cell, update = left[count], factor[count]
             for j in range(width):
                 update[j] = precision[cell, j]
@@ -101,9 +105,18 @@ def _condition(
                 update[j] /= root
                 gradient[j] -= step * update[j]
                 diagonal[j] -= update[j] ** 2
-            distance, cost, count = distance - step**2, cost + 2 * np.log(root), count + 1
+            distance, count = distance - step**2, count + 1
+        while count > confirmed:
+            count -= 1
+            keep[left[count]], step, update = True, steps[count], factor[count]
+            for j in range(width):
+                gradient[j] += step * update[j]
+                diagonal[j] += update[j] ** 2
+            distance += step**2
 
-        size = width - count
+        size, cost = width - count, (count - gaps) * OUTLIER_SIGMAS**2
+        for a in range(count):
+            cost += 2 * np.log(factor[a, left[a]])
         row_variance[i] = _scale(distance, size)
         log_density[i] = -((FREEDOM + size) * np.log1p(max(distance, 0.0) / FREEDOM) + cost) / 2
         for j in range(width):

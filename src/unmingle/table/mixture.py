@@ -18,6 +18,7 @@ ROWS_PER_COLUMN = 5  # That a component needs, on average.
 PRIOR_ROWS = 10  # With one more for each column: the weight of the pooled covariance in each.
 MOST_ROUNDS, MIXTURE_ROUNDS = 30, 4
 SETTLED = 0.05  # The mean change in the logarithm of the cells' variances at which EM stops.
+WILD = 3.0  # Beyond this scale, a row gains no more influence.
 START_SIGMAS = 2.5  # The first covariance is that of the cells clipped here.
 START_RIDGE = 0.05  # In units of a column's variance, as are the next two.
 MIN_NOISE = 1e-6
@@ -99,7 +100,8 @@ def _fit_one(values: Floats, rounding: Floats) -> tuple[Gaussian, Floats, Condit
 def _moments(values: Floats, given: Conditional, members: Floats) -> tuple[Floats, Floats]:
     """The mean and scatter of the cleaned rows. A row of a larger scale has less weight."""
     cleaned = np.where(given.kept, values, given.expected)
-    weights = members / np.sqrt(given.row_variance) + 1e-12
+    scales = np.sqrt(given.row_variance)
+    weights = members / np.maximum(scales, scales**2 / WILD) + 1e-12
     weights *= members.sum() / weights.sum()
     mean = weights @ cleaned / max(weights.sum(), 1)
     cleaned -= mean

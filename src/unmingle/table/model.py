@@ -10,7 +10,7 @@ from unmingle.prox import Array
 from unmingle.solvers.automatic import hard_threshold
 from unmingle.solvers.blocks import map_rows
 from unmingle.solvers.irls import RIDGE_SHARE, robust_regression
-from unmingle.solvers.robust import Floats, deviation, sample
+from unmingle.solvers.robust import Floats, centre_and_scale, quantile, sample
 from unmingle.table.columns import Columns
 from unmingle.table.factors import MOST_FACTORS, Factors
 from unmingle.table.gaussian import OUTLIER_SIGMAS
@@ -18,8 +18,9 @@ from unmingle.table.mixture import Mixture
 from unmingle.table.noise import Noise
 from unmingle.table.subspace import Subspace
 
-MOST_COLUMNS = 256  # For a whole covariance, whose cost for each row grows with their square.
-ROWS_PER_COLUMN = 2  # That a whole covariance needs.
+FEW_COLUMNS, MOST_COLUMNS = 64, 256
+LEAST_NOISE = 1e-9  # Of the entries' size. New rows do not fit as exactly as the sample did.
+NOISE_SHARE = 0.75  # The quantile of its cells' deviations that stands for a column's noise.
 SAMPLED_ENTRIES, SAMPLED_ROWS = 2**18, 4096  # The fit sees the larger of the two.
 
 
@@ -54,7 +55,8 @@ class UniformModel:
     @classmethod
     def of(cls, parts: Decomposition) -> Self:
         values = parts.singular_values.astype(float)
-        noise = parts.noise or 1e-12 * float(values.max(initial=0)) or 1.0  # X may be constant.
+        size = float(np.linalg.norm(values)) / np.sqrt(len(parts.left) * parts.right.shape[1])
+        noise = float(max(parts.noise, LEAST_NOISE * size)) or 1.0
         ridge = RIDGE_SHARE * len(parts.left) * (noise / values) ** 2
         return cls(parts.right.astype(np.result_type(parts.right, float)), ridge, noise)
 
@@ -86,15 +88,15 @@ class TableModel:
         columns = Columns.fit(values)
         values = values[sample(height, max(SAMPLED_ROWS, SAMPLED_ENTRIES // width))]
         values = columns.standardise(values[~np.isnan(values).all(axis=1)])
-        narrow = values.shape[1] <= min(MOST_COLUMNS, len(values) / ROWS_PER_COLUMN)
+        narrow = is_narrow(*values.shape)
         predictor = (Mixture if narrow else Factors).fit(values, columns.rounding)
         expected, variance = map_rows(predictor.predict, values)
         calibration = Noise.fit(values, expected, variance, columns)
 
         deviations = calibration.deviations(expected, variance)
-        noise = np.sqrt(np.mean(deviations**2, axis=0))
+        noise = quantile(deviations, NOISE_SHARE)
         cleaned = _cleaned(values, expected, deviations)
-        weights = 1 / np.maximum(deviation(((values - expected) / noise).T), 1) ** 2
+        weights = 1 / np.square((cleaned - expected) / noise).mean(axis=1).clip(min=1)
         subspace = Subspace.fit(cleaned, noise, weights, width if narrow else MOST_FACTORS)
 
         centre = columns.restore(subspace.centre[None])[0]
@@ -108,15 +110,56 @@ class TableModel:
         typical = float(np.median(units[columns.varying]))
         return cls(columns, predictor, calibration, subspace, offset, axes * units, typical)
 
+    def predict(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each cell's expected value and standard deviation."""
+        expected, deviations = self._predict(self.columns.standardise(values))
+        return self.columns.restore(expected), self.columns.in_units(deviations)
+
+    def _predict(self, standard: Floats) -> tuple[Floats, Floats]:
+        expected, variance = self.predictor.predict(standard)
+        return expected, self.calibration.deviations(expected, variance)
+
     def split(self, values: Floats) -> Split:
         columns, standard = self.columns, self.columns.standardise(values)
-        expected, variance = self.predictor.predict(standard)
-        deviations = self.calibration.deviations(expected, variance)
+        expected, deviations = self._predict(standard)
         cleaned = self.subspace.whiten(_cleaned(standard, expected, deviations))
         coordinates = np.tile(self.offset, (len(values), 1))
         coordinates[:, : len(self.subspace.axes)] += cleaned @ self.subspace.axes.T
         expected = columns.restore(expected)
         return Split(coordinates, expected, (values - expected) / columns.in_units(deviations))
+
+
+@dataclass(frozen=True)
+class RowScaled:
+    """A model of rows that are each in a unit of their own: the columns of a wide table."""
+
+    model: TableModel
+    basis: Floats
+    noise: float
+
+    @classmethod
+    def fit(cls, values: Floats) -> Self:
+        scales = _row_scales(values)
+        model = TableModel.fit(values / scales)
+        return cls(model, model.basis, model.noise * float(np.median(scales)))
+
+    def split(self, values: Floats) -> Split:
+        scales = _row_scales(values)
+        coordinates, expected, scores = self.model.split(values / scales)
+        return Split(coordinates * scales, expected * scales, scores)
+
+
+def _row_scales(values: Floats) -> Floats:
+    centre, scale = centre_and_scale(values.T)
+    return np.where(scale > 0, scale, np.where(centre == 0, 1, np.abs(centre)))[:, None]
+
+
+def is_narrow(height: int, width: int) -> bool:
+    """Whether to fit a whole covariance, whose cost for each row grows as the width squared.
+
+    Factors need many columns. With few, a shrunk covariance is better even if the rows are fewer.
+    """
+    return width <= min(FEW_COLUMNS, 2 * height) or width <= min(MOST_COLUMNS, height / 2)
 
 
 def _cleaned(values: Floats, expected: Floats, deviations: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Apply a model to every row of a matrix, in memory or not, and build the `Decomposition`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -37,34 +37,55 @@ def split_all(
     # On disk, the expected values and the scores take room only if they are asked for.
     coordinates, low_rank, sparse, residual, *judgement = run(PARTS if mapped else slice(None))
     judge = partial(run, JUDGEMENT) if mapped else partial(list, judgement)
-    dtype = low_rank.dtype
-    if transposed:
-        coordinates = coordinates.T
+    coordinates = coordinates.T if transposed else coordinates
     svd = (
-        _stored_svd(coordinates, model.basis, dtype)
+        _stored_svd(coordinates, model.basis, low_rank.dtype)
         if mapped
-        else _svd(coordinates, model.basis, dtype)
+        else ThinSVD.of_product(coordinates, model.basis)
     )
-    svd = svd.transposed() if transposed else svd
-
-    noise = model.noise if isinstance(model, UniformModel) else None
-
-    def wrap(part: Array, deviations: bool = True) -> Any:
-        return container.wrap(part.reshape(tuple(container.values.shape)), deviations=deviations)
-
-    return Decomposition(
-        low_rank=wrap(low_rank, deviations=False),
-        sparse=wrap(sparse),
-        residual=wrap(residual),
-        left=container.like_values(svd.left),
-        singular_values=container.like_values(svd.values),
-        right=container.like_values(svd.right),
-        rank=len(model.basis),
+    return assemble(
+        container,
+        (matrix, observed),
+        (low_rank, sparse, residual),
+        svd.transposed() if transposed else svd,
+        judge,
         noise=model.noise,
+        uniform=isinstance(model, UniformModel),
+        converged=converged,
+        iterations=iterations,
+    )
+
+
+def assemble(
+    container: Container,
+    data: tuple[Array, Array | None],
+    parts: Sequence[Array],
+    svd: ThinSVD,
+    judge: Callable[[], Sequence[Array]],
+    *,
+    noise: float,
+    uniform: bool = False,
+    converged: bool = True,
+    iterations: int = 1,
+) -> Decomposition:
+    """`data` is X and where it is observed, and `parts` are L, S and the residual."""
+    low_rank, sparse, residual = (x.reshape(tuple(container.values.shape)) for x in parts)
+    dtype = low_rank.dtype
+    return Decomposition(
+        low_rank=container.wrap(low_rank),
+        sparse=container.wrap(sparse, deviations=True),
+        residual=container.wrap(residual, deviations=True),
+        left=container.like_values(svd.left.astype(dtype, copy=False)),
+        singular_values=container.like_values(svd.values.astype(np.finfo(dtype).dtype)),
+        right=container.like_values(svd.right.astype(dtype, copy=False)),
+        rank=svd.rank,
+        noise=noise,
         converged=converged,
         iterations=iterations,
         carried=container.carried,
-        _answers=LazyAnswers(container, matrix, observed, low_rank, sparse, noise, judge),
+        _answers=LazyAnswers(
+            container, *data, parts[0], parts[1], noise if uniform else None, judge
+        ),
     )
 
 
@@ -81,19 +102,21 @@ def _split(
     model: Model, limit: float, wanted: slice, block: Array, observed: Array | None
 ) -> tuple[Array, ...]:
     """The coordinates, L, S, the residual, the expected values and the scores of some rows."""
-    values, dtype = with_gaps(block, observed), floating(block.dtype)
+    values = with_gaps(block, observed)
     coordinates, expected, scores = model.split(values)
-    low_rank, flagged = coordinates @ model.basis, np.abs(scores) > limit
+    cells = split_cells(values, coordinates @ model.basis, expected, scores, limit, block.dtype)
+    return (coordinates, *cells)[wanted]
+
+
+def split_cells(
+    values: Array, low_rank: Array, expected: Array, scores: Array, limit: float, dtype: Any
+) -> tuple[Array, ...]:
+    """L, S, the residual, the expected values and the scores, for an input of `dtype`."""
+    flagged, dtype = np.abs(scores) > limit, floating(dtype)
     sparse = np.where(flagged, values - expected, 0)
     residual = np.nan_to_num(np.where(flagged, expected, values) - low_rank)
     matrices = (x.astype(dtype, copy=False) for x in (low_rank, sparse, residual, expected))
-    return (coordinates, *matrices, in_range(scores, dtype))[wanted]
-
-
-def _svd(coordinates: Array, basis: Array, dtype: Any) -> ThinSVD:
-    svd = ThinSVD.of_product(coordinates, basis)
-    values = svd.values.astype(np.finfo(dtype).dtype)
-    return ThinSVD(svd.left.astype(dtype), values, svd.right.astype(dtype))
+    return *matrices, in_range(scores, dtype)
 
 
 def _stored_svd(coordinates: Array, basis: Array, dtype: Any) -> ThinSVD:
@@ -102,4 +125,4 @@ def _stored_svd(coordinates: Array, basis: Array, dtype: Any) -> ThinSVD:
     small = ThinSVD.of_product(triangles, basis)
     turn = basis @ adjoint(small.right) / np.where(small.values > 0, small.values, 1)
     (left,) = map_rows(lambda block: ((block @ turn).astype(dtype),), coordinates, stored=True)
-    return ThinSVD(left, small.values.astype(np.finfo(dtype).dtype), small.right.astype(dtype))
+    return ThinSVD(left, small.values, small.right)

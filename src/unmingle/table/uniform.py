@@ -4,74 +4,90 @@ Where it holds, as in simulated data, it is exact, fast, and stands the most out
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unmingle.solvers.als import ReweightedALS
+from unmingle.solvers.als import ROUNDING, ReweightedALS
 from unmingle.solvers.automatic import TwoStageSolver
 from unmingle.solvers.blocks import take, with_gaps
+from unmingle.solvers.linalg import ThinSVD, double, energy
 from unmingle.solvers.loop import Solution, Step, iterate
 from unmingle.solvers.problem import Problem
-from unmingle.solvers.robust import Floats, deviation, quantile, sample
+from unmingle.solvers.robust import Floats, deviation, quantile, sample, varying
 
 PILOT_ROWS = 512  # Or twice the columns, if that is more.
 PILOT_SHARE = 1 / 8  # A larger pilot would cost more time than it can save.
-PILOT_STEPS = 100
+MOST_STEPS = 200  # A fit that has not converged by then is ill-posed, and needs a prior.
+MOST_OWN_COMPONENTS = 8  # Columns that decide more than half of their own fit.
 PATIENCE = 4  # Steps for which the noise must have stopped falling before the fit is judged.
 TESTED_ENTRIES, TESTED_ROWS, TESTED_COLUMNS = 2**16, 256, 128
 
 EXACT = 1e-6  # Of the spread of most columns: with less noise than this, there is none.
+NEARLY_EXACT = 1e-2  # Of its own spread: the most noise that any column may then have.
 FEW_VALUES, FEW_OUTLIERS = 32, 0.05  # Codes fit exactly too, if all but one are called outliers.
-MOST_OUTLIERS = 0.6  # In any column of an exact fit.
-COLUMNS_PER_RANK = 4  # With fewer, a row's coordinates need a prior.
+COLUMNS_PER_RANK, SPARE_COLUMNS = 4, 20  # With fewer than both, a row's coordinates need a prior.
 UNEVEN = 0.2  # The logarithm of the ratio of a line's noise to the whole's, beyond chance.
 CHANCE = 5.0  # The most that chance gives that logarithm, times the root of the line's length.
 ODD_ROWS = 0.05  # The share of the rows that may be uneven.
+ODD_COLUMNS = 0.005  # Of a wide matrix, whose short columns may hold too many outliers to fit.
 HEAVY_TAILS = 0.01  # The share of cells from 3 to 5 deviations off, less that from 5 to 7.
 WHITE = 1.1  # The residual's largest singular value, over that of independent noise.
 
 
-class NotUniformError(Exception):
-    def __init__(self, iterations: int) -> None:
-        self.iterations = iterations
+@dataclass
+class Verdict:
+    uniform: bool = True
+
+
+def passes_pilot(problem: Problem, tol: float) -> bool:
+    """False if a large problem's noise is not uniform in a sample of its rows or columns."""
+    short, long = sorted(problem.matrix.shape)
+    lines = sample(long, max(PILOT_ROWS, 2 * short))
+    if len(lines) > PILOT_SHARE * long:
+        return True
+    index = (lines,) if len(problem.matrix) == long else (slice(None), lines)
+    observed = None if problem.observed is None else problem.observed[index]
+    pilot, verdict = replace(problem, matrix=problem.matrix[index], observed=observed), Verdict()
+    if pilot.count and pilot.constant() is None:
+        iterate(UniformTrial(pilot.tall(), tol, verdict), MOST_STEPS)
+    return verdict.uniform
 
 
 class UniformTrial:
-    """A `TwoStageSolver` that raises `NotUniformError`. A large problem has a pilot run."""
+    """A `TwoStageSolver` that stops early, and tells `verdict`, if the noise is not uniform."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
-        """`problem` is tall."""
-        height, width = problem.matrix.shape
-        rows = sample(height, max(PILOT_ROWS, 2 * width))
-        if len(rows) <= PILOT_SHARE * height:
-            observed = None if problem.observed is None else problem.observed[rows]
-            pilot = replace(problem, matrix=problem.matrix[rows], observed=observed)
-            if pilot.count and pilot.constant() is None:
-                try:
-                    iterate(UniformTrial(pilot, tol), PILOT_STEPS)
-                except NotUniformError:
-                    raise NotUniformError(0) from None
+    def __init__(self, problem: Problem, tol: float, verdict: Verdict, hasty: bool = True) -> None:
+        """`problem` is tall. If `hasty`, the fit is of no use unless the noise is uniform."""
         self._problem, self._solver = problem, TwoStageSolver(problem, None, tol)
+        self._verdict, self._hasty = verdict, hasty
         self._steps = self._stalled = 0
 
     def step(self) -> Step:
         step, stage = self._solver.step(), self._solver.stage
         self._steps += 1
-        if isinstance(stage, ReweightedALS):
+        if isinstance(stage, ReweightedALS) and self._hasty and self._is_hopeless(stage.low_rank):
+            self._verdict.uniform = False
+        elif isinstance(stage, ReweightedALS):
             self._stalled = self._stalled + 1 if stage.stalled else 0
-            judged = step.converged or self._stalled == PATIENCE
-            if judged and not is_uniform(self._problem, stage):
-                raise NotUniformError(self._steps)
-        return step
+            if step.converged or self._stalled == PATIENCE:
+                self._verdict.uniform = is_uniform(self._problem, stage.low_rank, stage.noise)
+        return Step(step.error, step.converged or not self._verdict.uniform)
+
+    def _is_hopeless(self, fit: ThinSVD) -> bool:
+        """Columns in larger units take a component each, and refining so many would take long."""
+        (axes,) = take(slice(None), fit.left.T if self._problem.transposed else fit.right)
+        leverage = np.square(axes).sum(axis=0)
+        own = int((leverage > max(0.5, 2 * leverage.mean())).sum())
+        return own > MOST_OWN_COMPONENTS or self._steps >= MOST_STEPS
 
     def solution(self) -> Solution:
         return self._solver.solution()
 
 
-def is_uniform(problem: Problem, stage: ReweightedALS) -> bool:
+def is_uniform(problem: Problem, fit: ThinSVD, noise: float) -> bool:
     """Whether a tall problem less its fit is white normal noise of one level, and outliers."""
-    (height, width), fit, noise = problem.matrix.shape, stage.low_rank, stage.noise
+    height, width = problem.matrix.shape
     rows = sample(height, max(TESTED_ROWS, TESTED_ENTRIES // width))
     values = with_gaps(*take(rows, problem.matrix, problem.observed))
     (left,), (right, singular) = (
@@ -82,23 +98,29 @@ def is_uniform(problem: Problem, stage: ReweightedALS) -> bool:
     leverages = [np.square(left).sum(axis=1), np.square(right).sum(axis=0)]
 
     # Constant lines have no noise, and say nothing of the rest's.
-    rows, columns = (np.fmax.reduce(values, axis) > np.fmin.reduce(values, axis) for axis in (1, 0))
-    if not (rows.any() and columns.any()):
+    lines = varying(values.T), varying(values)
+    if not all(map(np.any, lines)):
         return True
-    varying = np.ix_(rows, columns)
-    values, residual = values[varying], residual[varying]
+    cells = np.ix_(*lines)
+    values, residual = values[cells], residual[cells]
     if problem.transposed:
         values, residual = values.T, residual.T
-    spread = float(np.median(deviation(values - quantile(values, 0.5))))
-    if noise <= max(EXACT * spread, 10 * stage.floor):
+    odd = ODD_COLUMNS if problem.transposed else 0.0
+    centre = quantile(values, 0.5)
+    size = math.sqrt(energy(double(singular)) / (height * width))
+    # Each column is held to its own rounding, since that of a larger one could exceed its noise.
+    rounding = 10 * (problem.epsilon * np.abs(centre) + ROUNDING * size)
+    spreads = deviation(values - centre)
+    if noise <= max(EXACT * float(np.median(spreads)), 100 * max(ROUNDING, problem.epsilon) * size):
+        inexact = deviation(residual) > np.maximum(NEARLY_EXACT * spreads, rounding)
         outlying = np.abs(residual) > 10 * noise
         coded = len(np.unique(values)) <= FEW_VALUES and outlying.mean() > FEW_OUTLIERS
-        return not coded and bool(outlying.mean(axis=0).max() < MOST_OUTLIERS)
-    if COLUMNS_PER_RANK * fit.rank > width:
+        return not coded and bool(inexact.mean() <= odd)
+    if width < min(COLUMNS_PER_RANK * fit.rank, fit.rank + SPARE_COLUMNS):
         return False
-    unexplained = np.outer(*((1 - leverage).clip(min=1e-6) for leverage in leverages))[varying]
+    unexplained = np.outer(*((1 - leverage).clip(min=1e-6) for leverage in leverages))[cells]
     scores = residual / (noise * np.sqrt(unexplained.T if problem.transposed else unexplained))
-    even = _is_even(scores, 0) and _is_even(scores.T, ODD_ROWS)
+    even = _is_even(scores, odd) and _is_even(scores.T, ODD_ROWS)
     return even and _is_normal(scores) and _is_white(residual / noise)
 
 

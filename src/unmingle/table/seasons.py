@@ -1,0 +1,162 @@
+"""One seasonal series, folded into a matrix with a row for each cycle.
+
+An event may fill a whole cycle and still lie in the subspace, as a quiet day does. So L follows
+only what lasts: each phase is smoothed over the nearby cycles by a robust line, as in STL, and L
+keeps the components of the result that rise above the noise.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from unmingle.containers import Container
+from unmingle.decomposition import Decomposition
+from unmingle.errors import InputError
+from unmingle.solvers.als import outlier_limit
+from unmingle.solvers.blocks import take, with_gaps
+from unmingle.solvers.linalg import ThinSVD
+from unmingle.solvers.problem import Problem, check_count
+from unmingle.solvers.robust import BULK, Floats, bulk_deviation, deviation, median, quantile
+from unmingle.table.columns import Columns
+from unmingle.table.noise import Noise
+from unmingle.table.splitting import assemble, split_cells
+from unmingle.table.subspace import Subspace
+
+FEWEST_CYCLES = 3
+WINDOW = 9  # Cycles. A change that lasts for more than half of them goes into L.
+EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
+MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
+ROUNDING = 1e-7  # Of the largest value: the least noise.
+PRIOR_CYCLES = 5  # The weight of the whole series' noise in that of a phase.
+
+
+def decompose_series(container: Container, observed: object, period: int) -> Decomposition:
+    shape = tuple(container.values.shape)
+    check_count("period", period)
+    if shape[1:] not in ((), (1,)):
+        raise InputError(f"period is for a single series, but X's numbers have the shape {shape}")
+    if period < 2 or shape[0] < FEWEST_CYCLES * period:
+        raise InputError(
+            f"period must be at least 2, and X needs {FEWEST_CYCLES} whole cycles;"
+            f" it has {shape[0]} values, and the period is {period}"
+        )
+    problem = Problem.check(container, observed, lines=False, series=True)
+    matrix, known = take(slice(None), problem.matrix, problem.observed)
+    if np.iscomplexobj(matrix):
+        raise InputError("period takes only real values, but X is complex")
+    values = with_gaps(matrix, known)
+
+    foldings = [_Folding(places, period) for places in _placings(container.times(), len(values))]
+    folding = min(foldings, key=lambda each: each.misfit(values)) if foldings[1:] else foldings[0]
+    folded = folding.fold(values)
+    smooth = _smoothed(folded)
+    # Events that come close together would bend even a median.
+    ordinary = np.abs(folded - smooth) <= EVENT_SIGMAS * _phase_noise(folded, smooth)
+    smooth = _smoothed(np.where(ordinary, folded, np.nan))
+    subspace = Subspace.fit(smooth, _phase_noise(folded, smooth), np.ones(len(smooth)), period)
+    coordinates = subspace.whiten(smooth) @ subspace.axes.T
+    usual = subspace.rows(coordinates)
+    low_rank = folding.unfold(usual)
+    deviations = folding.unfold(np.broadcast_to(_phase_noise(folded, usual), usual.shape))
+    deviations = _calibrated(values, low_rank, deviations)
+
+    scores, limit = (values - low_rank) / deviations, outlier_limit(len(values))
+    inlying = np.where(np.abs(scores) > limit, np.nan, values - low_rank)
+    expected = low_rank + np.isnan(values) * _carried_over(inlying[:, 0])[:, None]
+    low_rank, sparse, residual, *judgement = split_cells(
+        values, low_rank, expected, scores, limit, matrix.dtype
+    )
+    basis = np.r_[subspace.axes * subspace.noise, subspace.centre[None]]
+    svd = ThinSVD.of_product(np.c_[coordinates, np.ones(len(usual))], basis)
+    svd = svd.above(1e-12 * svd.values[0])
+    return assemble(
+        container,
+        (matrix, known),
+        (low_rank, sparse, residual),
+        svd,
+        partial(list, judgement),
+        noise=float(np.median(deviations)),
+    )
+
+
+class _Folding:
+    def __init__(self, places: Floats, period: int) -> None:
+        """`places` gives each value's number of steps from the first."""
+        self._places, self._period = places.astype(int), period
+
+    def fold(self, values: Floats) -> Floats:
+        folded = np.full((self._places[-1] // self._period + 1, self._period), np.nan)
+        folded.flat[self._places] = values[:, 0]
+        return folded
+
+    def unfold(self, folded: Floats) -> Floats:
+        series: Floats = folded.reshape(-1, 1)[self._places]
+        return series
+
+    def misfit(self, values: Floats) -> float:
+        """The typical change from one cycle to the next."""
+        return (
+            float(deviation(np.diff(self.fold(values), axis=0).reshape(-1, 1), BULK)[0]) or np.inf
+        )
+
+
+def _placings(times: Floats | None, count: int) -> list[Floats]:
+    """Where times are skipped, rows may be missing, or the period may not count them (weekends)."""
+    even = np.arange(count, dtype=float)
+    if times is None or not (steps := np.diff(times)).min() > 0:
+        return [even]
+    timed = np.r_[0, np.rint(steps / np.median(steps)).clip(min=1).cumsum()]
+    return [even, timed] if count <= timed[-1] < MOST_STRETCH * count else [even]
+
+
+def _smoothed(folded: Floats) -> Floats:
+    """Each cell from a line through its phase in the nearby cycles, fitted by medians."""
+    count, period = folded.shape
+    width, cycles = min(WINDOW, count), np.arange(count)
+    nearby = (cycles - width // 2).clip(0, count - width) + np.arange(width)[:, None]
+    windows, lag = folded[nearby].reshape(width, -1), width // 2
+    rises = (windows[lag:] - windows[:-lag]) / lag
+    # A few cycles cannot tell a phase's own slope from an outlier.
+    slopes = quantile(rises if width == WINDOW else rises.reshape(-1, 1), 0.5)
+    windows -= slopes * (nearby - cycles).repeat(period, axis=1)
+    smooth = median(windows).reshape(folded.shape)
+    # Through long gaps, and then through phases that were never observed.
+    return _interpolated(_interpolated(smooth.T).T)
+
+
+def _interpolated(lines: Floats) -> Floats:
+    """Fills the gaps of each row in place, unless it has nothing else."""
+    gaps = np.isnan(lines)
+    for row in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
+        known = np.flatnonzero(~gaps[row])
+        lines[row] = np.interp(np.arange(lines.shape[1]), known, lines[row, known])
+    return lines
+
+
+def _phase_noise(folded: Floats, fit: Floats) -> Floats:
+    residuals, cycles = folded - fit, (~np.isnan(folded)).sum(axis=0)
+    overall = max(deviation(residuals.reshape(-1, 1), BULK)[0], ROUNDING * np.abs(fit).max()) or 1.0
+    variances = cycles * bulk_deviation(residuals) ** 2 + PRIOR_CYCLES * overall**2
+    noise: Floats = np.sqrt(variances / (cycles + PRIOR_CYCLES))
+    return noise
+
+
+def _calibrated(values: Floats, fit: Floats, deviations: Floats) -> Floats:
+    """For heavy tails, for noise that grows with the level, and for rounding."""
+    columns = Columns.fit(values)
+    if not columns.varying.any():
+        return deviations
+    expected, variance = columns.standardise(fit), (deviations / columns.scale) ** 2
+    noise = Noise.fit(columns.standardise(values), expected, variance, columns)
+    return columns.in_units(noise.deviations(expected, variance))
+
+
+def _carried_over(residuals: Floats) -> Floats:
+    """The residuals at gaps, from the nearest on each side, fading with their autocorrelation."""
+    steps, (known,) = np.arange(len(residuals)), np.nonzero(~np.isnan(residuals))
+    products = residuals[1:] * residuals[:-1]
+    correlation = np.nansum(products) / (np.square(residuals[1:][~np.isnan(products)]).sum() or 1.0)
+    distance = distance_transform_edt(np.isnan(residuals))
+    carried: Floats = np.interp(steps, known, residuals[known]) * correlation.clip(0, 1) ** distance
+    return carried

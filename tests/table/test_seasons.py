@@ -1,0 +1,104 @@
+"""One seasonal series, and arrays of three dimensions with missing slices."""
+
+import numpy as np
+import pytest
+from table.tables import rms, scattered
+
+from unmingle import UnmingleWarning, decompose
+
+HOURS = np.arange(24 * 30 + 7)
+USUAL = (100 + HOURS / 10) * (1.2 + np.sin(2 * np.pi * HOURS / 24))
+SERIES = USUAL + np.random.default_rng(0).normal(size=len(HOURS))
+
+
+@pytest.mark.parametrize("day", [0, 12, 29])
+def test_a_quiet_day_goes_to_s_though_it_has_the_usual_shape(day):
+    quiet = day == HOURS // 24
+    parts = decompose(np.where(quiet, SERIES / 3, SERIES), period=24)
+    assert rms(parts.low_rank - USUAL) < 0.6
+    assert (parts.sparse[quiet] < 0).all()
+    assert np.count_nonzero(parts.sparse[~quiet]) <= 2
+    assert quiet[parts.row_scores.argmax()]
+
+
+def test_gaps_in_a_series_are_filled_from_the_season_and_their_neighbours():
+    series = USUAL + 3 * np.sin(HOURS / 7)
+    gaps = scattered(len(HOURS), 0.1) | (HOURS // 24 == 9)
+    parts = decompose(np.where(gaps, np.nan, series), period=24)
+    short = gaps & (HOURS // 24 != 9)
+    assert rms((parts.filled - series)[short]) < rms((parts.low_rank - series)[short]) / 2
+    assert rms((parts.filled - series)[gaps]) < 2
+    np.testing.assert_array_equal(parts.filled[~gaps], series[~gaps])
+
+
+@pytest.mark.needs("pandas")
+@pytest.mark.parametrize("skipped", ["rows", "weekends"])
+def test_dates_keep_the_phase_where_rows_are_skipped(skipped):
+    import pandas as pd
+
+    times = pd.date_range("2024", periods=len(HOURS), freq="h" if skipped == "rows" else "B")
+    series = pd.Series(SERIES + 50 * (HOURS == 500), times, name="load")
+    kept = ~scattered(len(HOURS), 0.05 if skipped == "rows" else 0)
+    parts = decompose(series[kept], period=24)
+    pd.testing.assert_series_equal(parts.low_rank + parts.sparse + parts.residual, series[kept])
+    assert rms(parts.low_rank - USUAL[kept]) < 0.6
+    assert parts.outliers.iloc[0].tolist()[:2] == [times[500], "load"]
+
+
+@pytest.mark.needs("polars")
+def test_a_series_may_be_the_one_numeric_column_of_a_frame():
+    import polars as pl
+
+    frame = pl.DataFrame({"at": HOURS.astype("M8[h]").astype("M8[ms]"), "load": SERIES})
+    parts = decompose(frame[:100].vstack(frame[105:]), period=24)
+    assert rms(parts.low_rank["load"].to_numpy() - np.delete(USUAL, range(100, 105))) < 0.6
+    assert isinstance(decompose(frame["load"], period=24).scores, pl.Series)
+
+
+@pytest.mark.parametrize("value", [0, 4])
+def test_a_constant_series_has_no_outliers(value):
+    parts = decompose(np.full(30, value), period=5)
+    np.testing.assert_allclose(parts.low_rank, value)
+    assert not len(parts.outliers)
+
+
+@pytest.mark.parametrize(
+    ("series", "period", "cause"),
+    [
+        (SERIES, None, "period"),
+        (SERIES, 2.5, "whole number"),
+        (SERIES, 300, "3 whole cycles"),
+        (np.c_[SERIES, SERIES], 24, "single series"),
+        (SERIES * 1j, 24, "complex"),
+    ],
+)
+def test_a_bad_series_names_its_cause(series, period, cause):
+    with pytest.raises(ValueError, match=cause):
+        decompose(series, period=period)
+
+
+def stations():
+    """Counts by station, day and hour, and their means."""
+    rng = np.random.default_rng(0)
+    factors = (rng.uniform(1, 8, (size, 2)) for size in (12, 20, 10))
+    means = np.einsum("ir,jr,kr->ijk", *factors)
+    return rng.poisson(means).astype(float), means
+
+
+@pytest.mark.parametrize("missing", [np.s_[:, 3, 4], np.s_[5, 3], np.s_[2, :, 7]])
+def test_a_missing_fibre_is_filled_from_the_other_axes(missing):
+    counts, means = stations()
+    counts[missing] = np.nan
+    parts = decompose(counts)
+    for fill in parts.filled, parts.low_rank:
+        assert rms((fill / means - 1)[missing]) < 0.1
+    assert not parts.residual[missing].any()
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_missing_slice_is_the_median_of_the_others(axis):
+    counts, _ = stations()
+    np.moveaxis(counts, axis, 0)[4] = np.nan
+    with pytest.warns(UnmingleWarning, match=f"axis {axis} of X, first slice 4"):
+        filled = decompose(counts).filled
+    np.testing.assert_allclose(filled.take(4, axis), np.nanmedian(counts, axis), rtol=0.25)
