@@ -52,6 +52,13 @@ def test_gaps_are_filled_nearly_as_well_as_the_noise_allows():
     assert not parts.scores[gaps].any()
 
 
+def test_a_column_of_years_beside_noise_is_not_filled_wildly():
+    rng = np.random.default_rng(0)
+    table = np.c_[rng.integers(1990, 2010, 500), rng.normal(size=(500, 15))]
+    table[:20, 0] = np.nan
+    np.testing.assert_allclose(decompose(table).filled[:20, 0], 2000, atol=10)
+
+
 def test_fills_follow_a_curve_and_stay_positive():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 600)

@@ -40,6 +40,14 @@ class Container:
         """In the library, and on the device, of `values`."""
         return array
 
+    def cast(self, part: Array) -> Array:
+        """In the precision of `values`."""
+        return part.astype(floating(self.values.dtype), copy=False)
+
+    def restore(self, matrix: Array, *, deviations: bool = False) -> Any:
+        """Give a flattened part the input's precision, shape and labels."""
+        return self.wrap(self.cast(matrix).reshape(tuple(self.values.shape)), deviations=deviations)
+
     def wrap(self, part: Array, *, deviations: bool = False) -> Any:
         """Label an array of the shape of `values`. `deviations` are 0 in a column of IDs."""
         return self.like_values(part)
@@ -65,6 +73,9 @@ class Tensor(Container):
 
     def like_values(self, array: Array) -> Array:
         return array_namespace(self.values).asarray(array, device=self.values.device)
+
+    def cast(self, part: Array) -> Array:
+        return self.like_values(part).to(self.values.dtype)
 
 
 class Labelled(Container):

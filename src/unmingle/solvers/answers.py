@@ -35,7 +35,7 @@ class LazyAnswers:
 
     @cached_property
     def filled(self) -> Any:
-        return self.container.fill(self._shaped(self._filled))
+        return self.container.fill(self._shaped(self.container.cast(self._filled)))
 
     @cached_property
     def outliers(self) -> Any:

@@ -99,12 +99,9 @@ class Problem:
 
     def like_input(self, part: Array, *, deviations: bool = False) -> Any:
         """Give a matrix with the input's rows the input's precision, shape and labels."""
-        source = self.container.values
-        dtype = source.dtype if is_torch_array(source) else floating(source.dtype)
-        part = array_namespace(part).astype(part, dtype, copy=False)
-        if part.shape[1] != math.prod(source.shape[1:]):  # An operator maps it to X's width.
-            return part
-        return self.container.wrap(part.reshape(source.shape), deviations=deviations)
+        if part.shape[1] != self.matrix.shape[1]:  # An operator maps it to X's width.
+            return self.container.cast(part)
+        return self.container.restore(part, deviations=deviations)
 
 
 def check_shape(container: Container, fewest: int = 2) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from unmingle.cpu import compiled
 from unmingle.solvers.robust import Floats, Mask
 
-OUTLIER_SIGMAS = 3.5  # A cell that is further off says nothing of the others in its row.
+OUTLIER_SIGMAS = 4.0  # A cell that is further off says nothing of the others in its row.
 FREEDOM = 8.0  # Of Student's t: a row's scale starts as if this many ordinary cells had been seen.
 
 

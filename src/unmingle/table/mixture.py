@@ -19,10 +19,10 @@ PRIOR_ROWS = 10  # With one more for each column: the weight of the pooled covar
 MOST_ROUNDS, MIXTURE_ROUNDS = 30, 4
 SETTLED = 0.05  # The mean change in the logarithm of the cells' variances at which EM stops.
 WILD = 3.0  # Beyond this scale, a row gains no more influence.
-START_SIGMAS = 2.5  # The first covariance is that of the cells clipped here.
+START_SIGMAS = 3.0  # The first covariance is that of the cells clipped here.
 START_RIDGE = 0.05  # In units of a column's variance, as are the next two.
 MIN_NOISE = 1e-6
-MIN_VARIANCE = 0.5  # Without it, a skewed column would lose its tail, a little in each round.
+MIN_VARIANCE = 0.7  # Without it, a skewed column would lose its tail, a little in each round.
 
 
 @dataclass(frozen=True)

@@ -69,12 +69,12 @@ def assemble(
     iterations: int = 1,
 ) -> Decomposition:
     """`data` is X and where it is observed, and `parts` are L, S and the residual."""
-    low_rank, sparse, residual = (x.reshape(tuple(container.values.shape)) for x in parts)
+    low_rank, sparse, residual = parts
     dtype = low_rank.dtype
     return Decomposition(
-        low_rank=container.wrap(low_rank),
-        sparse=container.wrap(sparse, deviations=True),
-        residual=container.wrap(residual, deviations=True),
+        low_rank=container.restore(low_rank),
+        sparse=container.restore(sparse, deviations=True),
+        residual=container.restore(residual, deviations=True),
         left=container.like_values(svd.left.astype(dtype, copy=False)),
         singular_values=container.like_values(svd.values.astype(np.finfo(dtype).dtype)),
         right=container.like_values(svd.right.astype(dtype, copy=False)),
@@ -83,9 +83,7 @@ def assemble(
         converged=converged,
         iterations=iterations,
         carried=container.carried,
-        _answers=LazyAnswers(
-            container, *data, parts[0], parts[1], noise if uniform else None, judge
-        ),
+        _answers=LazyAnswers(container, *data, low_rank, sparse, noise if uniform else None, judge),
     )
 
 

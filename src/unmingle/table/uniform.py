@@ -11,10 +11,10 @@ import numpy as np
 from unmingle.solvers.als import ROUNDING, ReweightedALS
 from unmingle.solvers.automatic import TwoStageSolver
 from unmingle.solvers.blocks import take, with_gaps
-from unmingle.solvers.linalg import ThinSVD, double, energy
+from unmingle.solvers.linalg import ThinSVD, energy
 from unmingle.solvers.loop import Solution, Step, iterate
 from unmingle.solvers.problem import Problem
-from unmingle.solvers.robust import Floats, deviation, quantile, sample, varying
+from unmingle.solvers.robust import Floats, Mask, deviation, quantile, sample, varying
 
 PILOT_ROWS = 512  # Or twice the columns, if that is more.
 PILOT_SHARE = 1 / 8  # A larger pilot would cost more time than it can save.
@@ -25,8 +25,11 @@ TESTED_ENTRIES, TESTED_ROWS, TESTED_COLUMNS = 2**16, 256, 128
 
 EXACT = 1e-6  # Of the spread of most columns: with less noise than this, there is none.
 NEARLY_EXACT = 1e-2  # Of its own spread: the most noise that any column may then have.
+FEWEST_INLIERS = 0.35  # The share of a column that such a fit must meet.
 FEW_VALUES, FEW_OUTLIERS = 32, 0.05  # Codes fit exactly too, if all but one are called outliers.
-COLUMNS_PER_RANK, SPARE_COLUMNS = 4, 20  # With fewer than both, a row's coordinates need a prior.
+MAX_LEVERAGE = 0.95  # Above it, a line has a component to itself, and its gaps cannot be filled.
+# Coordinates need no prior with three columns to spare for each, taken within these bounds.
+SPARE_COLUMNS = (10, 20)
 UNEVEN = 0.2  # The logarithm of the ratio of a line's noise to the whole's, beyond chance.
 CHANCE = 5.0  # The most that chance gives that logarithm, times the root of the line's length.
 ODD_ROWS = 0.05  # The share of the rows that may be uneven.
@@ -90,38 +93,42 @@ def is_uniform(problem: Problem, fit: ThinSVD, noise: float) -> bool:
     height, width = problem.matrix.shape
     rows = sample(height, max(TESTED_ROWS, TESTED_ENTRIES // width))
     values = with_gaps(*take(rows, problem.matrix, problem.observed))
-    (left,), (right, singular) = (
-        take(rows, fit.left),
-        take(slice(None), fit.right, fit.values[:, None]),
-    )
-    residual = values - left @ (singular * right)
-    leverages = [np.square(left).sum(axis=1), np.square(right).sum(axis=0)]
+    left, right, singular = take(slice(None), fit.left, fit.right, fit.values[:, None])
+    residual = values - left[rows] @ (singular * right)
+    leverages = np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->j", right, right)
 
-    # Constant lines have no noise, and say nothing of the rest's.
-    lines = varying(values.T), varying(values)
+    lines = varying(values.T), varying(values)  # Constant lines say nothing of the rest's noise.
     if not all(map(np.any, lines)):
         return True
-    cells = np.ix_(*lines)
-    values, residual = values[cells], residual[cells]
-    if problem.transposed:
-        values, residual = values.T, residual.T
-    odd = ODD_COLUMNS if problem.transposed else 0.0
-    centre = quantile(values, 0.5)
-    size = math.sqrt(energy(double(singular)) / (height * width))
-    # Each column is held to its own rounding, since that of a larger one could exceed its noise.
-    rounding = 10 * (problem.epsilon * np.abs(centre) + ROUNDING * size)
-    spreads = deviation(values - centre)
-    if noise <= max(EXACT * float(np.median(spreads)), 100 * max(ROUNDING, problem.epsilon) * size):
-        inexact = deviation(residual) > np.maximum(NEARLY_EXACT * spreads, rounding)
-        outlying = np.abs(residual) > 10 * noise
-        coded = len(np.unique(values)) <= FEW_VALUES and outlying.mean() > FEW_OUTLIERS
-        return not coded and bool(inexact.mean() <= odd)
-    if width < min(COLUMNS_PER_RANK * fit.rank, fit.rank + SPARE_COLUMNS):
+    if max(map(np.max, leverages)) > MAX_LEVERAGE:
         return False
-    unexplained = np.outer(*((1 - leverage).clip(min=1e-6) for leverage in leverages))[cells]
-    scores = residual / (noise * np.sqrt(unexplained.T if problem.transposed else unexplained))
+    unexplained = np.outer(1 - leverages[0][rows], 1 - leverages[1])
+    values, residual, unexplained = (
+        x[np.ix_(*lines)].T if problem.transposed else x[np.ix_(*lines)]
+        for x in (values, residual, unexplained)
+    )
+    odd = ODD_COLUMNS if problem.transposed else 0.0
+    size = math.sqrt(energy(singular) / (height * width))
+    if _inexact(values, residual, noise, size, problem.epsilon).mean() <= odd:
+        coded = len(np.unique(values)) <= FEW_VALUES
+        return not coded or bool((np.abs(residual) > 10 * noise).mean() <= FEW_OUTLIERS)
+    if width - fit.rank < np.clip(3 * fit.rank, *SPARE_COLUMNS):
+        return False
+    scores = residual / (noise * np.sqrt(unexplained))
     even = _is_even(scores, odd) and _is_even(scores.T, ODD_ROWS)
     return even and _is_normal(scores) and _is_white(residual / noise)
+
+
+def _inexact(values: Floats, residual: Floats, noise: float, size: float, epsilon: float) -> Mask:
+    """Which columns have more noise than rounding. `size` is the root mean square of L."""
+    centre = quantile(values, 0.5)
+    spreads = deviation(values - centre)
+    noisy = noise > max(EXACT * float(np.median(spreads)), 10 * max(ROUNDING, epsilon) * size)
+    # Each column is held to its own rounding too, since that of a larger one may exceed its noise.
+    rounding = 10 * (epsilon * np.abs(centre) + ROUNDING * size)
+    limits = np.maximum(NEARLY_EXACT * spreads, rounding)
+    inexact: Mask = noisy | (deviation(residual, FEWEST_INLIERS) > limits)
+    return inexact
 
 
 def _is_even(scores: Floats, excused: float) -> bool:
