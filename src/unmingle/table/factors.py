@@ -14,7 +14,7 @@ import numpy as np
 from unmingle.solvers.irls import robust_regression
 from unmingle.solvers.robust import Floats, bulk_deviation, deviation
 from unmingle.table.gaussian import FREEDOM, OUTLIER_SIGMAS
-from unmingle.table.mixture import MIN_NOISE, START_SIGMAS
+from unmingle.table.mixture import MIN_NOISE, winsorised
 from unmingle.table.subspace import Subspace
 
 MOST_ROUNDS = 30
@@ -34,7 +34,7 @@ class Factors:
         """`values` are standardised, and `rounding` is the least noise variance of each column."""
         height, width = values.shape
         most = min(MOST_FACTORS, max(1, min(height, width) // LINES_PER_FACTOR))
-        cleaned = np.nan_to_num(values).clip(-START_SIGMAS, START_SIGMAS)
+        cleaned = winsorised(values)
         noise, weights = np.ones(width), np.ones(height)
         for _ in range(MOST_ROUNDS):
             subspace = Subspace.fit(cleaned, noise, weights, most)

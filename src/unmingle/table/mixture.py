@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from unmingle.solvers.robust import Floats
+from unmingle.solvers.robust import Floats, deviation
 from unmingle.table.gaussian import OUTLIER_SIGMAS, Conditional, Gaussian
 
 MOST_COMPONENTS = 4
@@ -18,11 +18,12 @@ ROWS_PER_COLUMN = 5  # That a component needs, on average.
 PRIOR_ROWS = 10  # With one more for each column: the weight of the pooled covariance in each.
 MOST_ROUNDS, MIXTURE_ROUNDS = 30, 4
 SETTLED = 0.05  # The mean change in the logarithm of the cells' variances at which EM stops.
+MIN_CORE = 0.35  # Of a column's scale: the least that its MAD is taken to be.
 WILD = 3.0  # Beyond this scale, a row gains no more influence.
-START_SIGMAS = 3.0  # The first covariance is that of the cells clipped here.
+START_SIGMAS = 3.0  # By the MAD. The first covariance is that of the cells clipped here.
 START_RIDGE = 0.05  # In units of a column's variance, as are the next two.
 MIN_NOISE = 1e-6
-MIN_VARIANCE = 0.7  # Without it, a skewed column would lose its tail, a little in each round.
+MIN_VARIANCE = 0.5  # Without it, a skewed column would lose its tail, a little in each round.
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,24 @@ class Mixture:
         return joint
 
 
+def winsorised(values: Floats) -> Floats:
+    """A first guess at the clean values, which many outliers do not spoil."""
+    limit = START_SIGMAS * _core(values)
+    return np.nan_to_num(values).clip(-limit, limit)
+
+
+def _core(values: Floats) -> Floats:
+    """Each column's standard deviation by the MAD, or else its scale."""
+    core: Floats = deviation(values)
+    return np.where(core > 0, core.clip(min=MIN_CORE), 1)
+
+
 def _fit_one(values: Floats, rounding: Floats) -> tuple[Gaussian, Floats, Conditional]:
     height, width = values.shape
-    clipped, ones = np.nan_to_num(values).clip(-START_SIGMAS, START_SIGMAS), np.ones(height)
+    clipped, ones = winsorised(values), np.ones(height)
     mean = clipped.mean(axis=0)
     covariance = (clipped - mean).T @ (clipped - mean) / height
-    least = MIN_VARIANCE * np.diag(covariance)
+    least = MIN_VARIANCE * np.minimum(np.diag(covariance), _core(values) ** 2)
     covariance += START_RIDGE * np.eye(width)
     gaussian = Gaussian.of(mean, covariance)
     given = gaussian.condition(values, ones)
