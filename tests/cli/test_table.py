@@ -89,6 +89,17 @@ def test_text_stays_text_in_the_report_and_in_a_spreadsheet(run):
     assert not [cell for cell in cells if cell.startswith(("=", "@"))]
 
 
+def test_a_seasonal_series_takes_its_period(run, capsys):
+    values = (50 + 20 * np.sin(np.arange(240) * np.pi / 6) + RNG.normal(size=240)).round(1)
+    values[100] -= 25  # Within the series' range, but not at this point of its cycle.
+    lines = ["rides", *map(str, values[:30]), "NA", "", *map(str, values[31:])]
+    Path("in.csv").write_text("\n".join(lines))
+    assert run("--period", "12") == 0
+    assert read("out/outliers.csv")[1][:2] == ["100", "rides"]
+    assert float(read("out/cleaned.csv")[31][0]) == pytest.approx(50, abs=3)
+    assert "not counted in the cycle: 33;" in capsys.readouterr().err
+
+
 def test_a_batch_goes_on_after_a_bad_file_and_skips_what_is_done(run, capsys):
     Path("all").mkdir()
     Path("all/bad.tsv").write_text("only\twords\n")
@@ -102,8 +113,9 @@ def test_a_batch_goes_on_after_a_bad_file_and_skips_what_is_done(run, capsys):
     ("options", "code", "cause"),
     [
         ("--ignore e", 1, "has no column 'e', only code, a"),
-        ("--ignore a --ignore b --ignore c", 1, "only one column"),
+        ("--ignore a --ignore b --ignore c", 1, "pass --period"),
         ("--ignore a --ignore b --ignore c --ignore d", 1, "no column of numbers"),
+        ("--period 12", 1, "--period takes one column"),
         ("--encoding runes", 1, "cannot be read as runes"),
         ("--delimiter comma", 2, "one character"),
     ],

@@ -216,6 +216,9 @@ def table(
     ignore: Annotated[
         list[str], Option(metavar="COLUMN", help="Leave it out of the model. May be repeated.")
     ] = [],  # noqa: B006 (Typer only reads it)
+    period: Annotated[
+        int | None, Option(min=2, metavar="ROWS", help="The cycle of one seasonal series.")
+    ] = None,
     sheet: Annotated[
         str | None, Option(metavar="NAME", help="Of a workbook; by default the largest.")
     ] = None,
@@ -257,6 +260,7 @@ def table(
     Examples:
       unmingle table readings.csv -o out
       unmingle table sales.xlsx -o out --sheet 2024 --ignore region --replace-outliers
+      unmingle table rides.csv -o out --period 336
       unmingle table exports/ -o out --workers 4
     """
 

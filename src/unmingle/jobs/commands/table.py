@@ -57,6 +57,7 @@ class TableJob(Options):
     outputs: Collection[str]
     replace_outliers: bool
     ignore: tuple[str, ...]
+    period: int | None
     threads: int | None = None
 
     def inputs_in(self, folder: Path) -> list[Path]:
@@ -102,25 +103,36 @@ class TableJob(Options):
 
     def _examine(self, table: Table, measured: list[int]) -> tuple[Findings, int]:
         """Also gives the rank."""
-        names = first_few([repr(table.names[at]) for at in measured])
-        if not measured:
-            raise InputError(
-                f"{table.path}: has no column of numbers but IDs, dates and ignored ones"
-            )
-        if len(measured) == 1:
-            raise InputError(f"{table.path}: has only one column of numbers, {names}")
+        self._check_columns(table, measured)
         values = np.column_stack([table.columns[at].values for at in measured])
-        if empty := [table.lines[row] for row in np.flatnonzero(np.isnan(values).all(axis=1))]:
+        lines = np.array(table.lines)
+        if self.period and (skipped := (lines[:-1][np.diff(lines) > 1] + 1).tolist()):
+            cause = f"lines without data are not counted in the cycle: {first_few(skipped)}"
+            warn(table.path, f"{cause}; write NA for a reading that is missing")
+        if not self.period and (empty := lines[np.isnan(values).all(axis=1)].tolist()):
             warnings.filterwarnings("ignore", "nothing is observed")  # It would not name the lines.
             warn(table.path, f"lines without a number get typical values: {first_few(empty)}")
         try:
-            parts = decompose(values)
+            parts = decompose(values, period=self.period)
         except InputError as error:
             raise InputError(f"{table.path}: {error}") from error
-        filled, scores = (x.reshape(values.shape) for x in (parts.filled, parts.scores))
-        return Findings(
-            table, measured, filled, scores, parts.row_scores, parts.outliers
-        ), parts.rank
+        answers = parts.filled, parts.scores, parts.row_scores, parts.outliers
+        return Findings(table, measured, *answers), parts.rank
+
+    def _check_columns(self, table: Table, measured: list[int]) -> None:
+        names = first_few([repr(table.names[at]) for at in measured])
+        if not measured:
+            cause = "has no column of numbers but IDs, dates and ignored ones"
+        elif self.period and len(measured) > 1:
+            cause = f"--period takes one column; --ignore all but one of {names}"
+        elif not self.period and len(measured) == 1:
+            cause = (
+                f"has only one column of numbers, {names}; if it is a seasonal series,"
+                " pass --period with the number of rows in a cycle"
+            )
+        else:
+            return
+        raise InputError(f"{table.path}: {cause}")
 
 
 def _count(number: int, noun: str) -> str:

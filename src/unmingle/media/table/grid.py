@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,9 @@ class Grid(Table):
 
     def text(self, row: int, column: int) -> str:
         found = cell(self._rows[self.lines[row] - 1], column)
-        return "" if found is None else str(found).removesuffix(" 00:00:00")
+        if isinstance(found, datetime):  # As a workbook's plain dates are too.
+            return str(found).removesuffix(" 00:00:00")
+        return "" if found is None else str(found)
 
     def _align(self, header: list[object]) -> list[object]:
         """The header, with a cell over each column of the data."""

@@ -124,7 +124,8 @@ def _is_data(row: Row, numeric: list[int], labels: list[int]) -> bool:
         return False
     labelled = sum(not is_blank(cell(row, column)) for column in labels)
     written = [x for x in row if not is_blank(x)]
-    note = len(written) == 1 and re.search(r"[^\W\dTZ]", str(written[0]))  # But not a timestamp.
+    # The letters of a timestamp are not words.
+    note = len(written) == 1 and _is_text(written[0]) and re.search(r"[^\W\dTZ]", str(written[0]))
     return not note and (2 * labelled > len(labels) or not labels)
 
 
