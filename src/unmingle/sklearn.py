@@ -26,7 +26,7 @@ from unmingle.solvers.distances import RowScorer
 from unmingle.solvers.problem import Problem, check_count
 from unmingle.solvers.robust import Floats
 from unmingle.table.fitting import Fit, NoiseModel
-from unmingle.table.model import TableModel
+from unmingle.table.model import Split, TableModel
 
 ODD = 2.0  # The row score above which a row is an outlier, unless `contamination` is given.
 RAREST = 0.005  # The least share of the training rows that is then called outliers.
@@ -105,12 +105,12 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
 
         present = ~np.isnan(X).all(axis=1)  # The zeros of an unobserved row are not a sample.
         cleaned = (parts.low_rank + parts.residual)[present]
-        sparse = None if isinstance(self._model, TableModel) else parts.sparse
-        self._scorer = RowScorer.fit(parts.filled, parts.low_rank, sparse)
-        # PCA centres the data, which may remove one of L's components.
         if isinstance(self._model, TableModel):
+            self._scorer = RowScorer.fit(parts.filled, parts.low_rank, None)
             rank = len(self._model.subspace.axes)
         else:
+            self._scorer = RowScorer.fit(parts.filled, parts.low_rank, parts.sparse)
+            # PCA centres the data, which may remove one of L's components.
             scores = parts.left[present] * parts.singular_values
             spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
             rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
@@ -172,21 +172,24 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
         check_is_fitted(self)
         return validate_data(self, _unmasked(X), reset=False, **_ROWS)
 
+    def _split(self, rows: Floats) -> Split:
+        split = self._model.split(with_gaps(rows, None))
+        split.expected[np.isnan(rows).all(axis=1)] = self.mean_
+        return split
+
     def _project(self, rows: Floats) -> tuple[Floats]:
-        _, expected, scores = self._model.split(with_gaps(rows, None))
+        _, expected, scores = self._split(rows)
         cleaned = np.where(np.abs(scores) <= self._limit, rows, expected)
         return ((cleaned - self.mean_) @ self.components_.T,)
 
     def _score_cells(self, rows: Floats) -> tuple[Floats]:
-        return (in_range(self._model.split(with_gaps(rows, None)).scores, rows.dtype),)
+        return (in_range(self._split(rows).scores, rows.dtype),)
 
     def _fill(self, rows: Floats) -> tuple[Floats]:
-        return fill_gaps(
-            rows, None, self._model.split(with_gaps(rows, None)).expected.astype(rows.dtype)
-        )
+        return fill_gaps(rows, None, self._split(rows).expected.astype(rows.dtype))
 
     def _score(self, rows: Floats) -> tuple[Floats]:
-        coordinates, expected, _ = self._model.split(with_gaps(rows, None))
+        coordinates, expected, _ = self._split(rows)
         return self._scorer(*fill_gaps(rows, None, expected), coordinates @ self._model.basis)
 
     @property

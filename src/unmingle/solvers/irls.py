@@ -13,16 +13,13 @@ MAX_PRODUCTS = 2**22  # Products of two entries of the basis that are held at a 
 # The first rounds use Huber's weights, which converge from any start. The redescending ones then
 # remove their bias. Each row stops by itself, so that its result does not depend on the others.
 CONVEX_ROUNDS, REDESCENDING_ROUNDS = 12, 16
-SETTLED = 0.1  # Of the noise: a row whose fit moves less, over all its entries, is done.
+SETTLED = 0.1  # Of the noise: a row whose coordinates move less is done.
 
 
 def robust_regression(
     values: Array, observed: Array | None, basis: Array, ridge: Array, noise: float
 ) -> Array:
-    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero.
-
-    The rows of `basis` are orthonormal.
-    """
+    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero."""
     xp = array_namespace(values)
     observed = xp.ones_like(values, dtype=xp.bool) if observed is None else observed
     weights = double(observed)

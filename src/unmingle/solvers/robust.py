@@ -44,12 +44,6 @@ def deviation(residuals: Floats, share: float = 0.5) -> Floats:
     return found
 
 
-def bulk_deviation(residuals: Floats) -> Floats:
-    """From the upper quartile, which is steadier than the median, unless outliers reach it."""
-    found: Floats = np.minimum(deviation(residuals, BULK), 2 * deviation(residuals))
-    return found
-
-
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
     """Each column's median, and a standard deviation that is zero only if it is constant."""
     centre = quantile(values, 0.5)

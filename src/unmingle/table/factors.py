@@ -12,15 +12,16 @@ from typing import Self
 import numpy as np
 
 from unmingle.solvers.irls import robust_regression
-from unmingle.solvers.robust import Floats, bulk_deviation, deviation
+from unmingle.solvers.robust import Floats, deviation, sample
 from unmingle.table.gaussian import FREEDOM, OUTLIER_SIGMAS
 from unmingle.table.mixture import MIN_NOISE, winsorised
 from unmingle.table.subspace import Subspace
 
 MOST_ROUNDS = 30
-SETTLED = 0.02  # The mean change in the logarithm of the columns' noise at which the fit stops.
+SETTLED = 0.03  # The mean change in the logarithm of the columns' noise at which the fit stops.
 MOST_FACTORS = 48
 LINES_PER_FACTOR = 4  # Of rows and of columns. With fewer, factors would fit the noise.
+ENOUGH_COLUMNS = 4096  # To fix a row's coordinates.
 MAX_LEVERAGE = 0.95
 HUBER = 2.0  # Standard deviations at which residuals are clipped.
 
@@ -46,12 +47,11 @@ class Factors:
             scales = np.sqrt(_row_variance(residuals / noise))
             scales /= np.median(scales)
             residuals /= scales[:, None]
-            noise = np.sqrt(bulk_deviation(residuals) ** 2 + rounding + MIN_NOISE)
+            noise = np.sqrt(deviation(residuals) ** 2 + rounding + MIN_NOISE)
             # Huber's weights free a column whose outliers have inflated its noise.
-            limit = HUBER * np.sqrt(deviation(residuals) ** 2 + rounding + MIN_NOISE)
-            sizes = np.abs(residuals)
-            pulls = (values - fitted) * limit / np.maximum(sizes, limit)
-            cleaned = fitted + np.where(sizes < OUTLIER_SIGMAS * noise, pulls, 0)
+            sizes = np.abs(residuals) / noise
+            pulls = (values - fitted) * HUBER / np.maximum(sizes, HUBER)
+            cleaned = fitted + np.where(sizes < OUTLIER_SIGMAS, pulls, 0)
             weights = 1 / scales.clip(min=1) ** 2
             if np.abs(np.log(noise / subspace.noise)).mean() < SETTLED:
                 break
@@ -60,10 +60,10 @@ class Factors:
     def predict(self, values: Floats) -> tuple[Floats, Floats]:
         """Each cell's mean and variance, given the other cells of its row."""
         subspace = self.subspace
-        whitened, ridge = subspace.whiten(values), 1 / subspace.variances
-        found = robust_regression(
-            np.nan_to_num(whitened), ~np.isnan(values), subspace.axes, ridge, 1.0
-        )
+        columns = sample(values.shape[1], ENOUGH_COLUMNS)
+        whitened, axes = subspace.whiten(values)[:, columns], subspace.axes[:, columns]
+        ridge = 1 / subspace.variances
+        found = robust_regression(np.nan_to_num(whitened), ~np.isnan(whitened), axes, ridge, 1.0)
         fitted = subspace.rows(found)
         residuals = (values - fitted) / _unexplained(subspace)
         variance = _row_variance(residuals / subspace.noise)[:, None] * subspace.noise**2

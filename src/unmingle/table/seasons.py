@@ -17,7 +17,7 @@ from unmingle.solvers.als import outlier_limit
 from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import ThinSVD
 from unmingle.solvers.problem import Problem, check_count
-from unmingle.solvers.robust import BULK, Floats, bulk_deviation, deviation, median, quantile
+from unmingle.solvers.robust import BULK, Floats, deviation, median, quantile
 from unmingle.table.columns import Columns
 from unmingle.table.noise import Noise
 from unmingle.table.splitting import assemble, split_cells
@@ -27,7 +27,7 @@ FEWEST_CYCLES = 3
 WINDOW = 9  # Cycles. A change that lasts for more than half of them goes into L.
 EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
 MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
-ROUNDING = 1e-7  # Of the largest value: the least noise.
+ROUNDING = 1e-7  # Of the largest value: the least noise. Its square is the least component.
 PRIOR_CYCLES = 5  # The weight of the whole series' noise in that of a phase.
 
 
@@ -48,15 +48,10 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     values = with_gaps(matrix, known)
 
     foldings = [_Folding(places, period) for places in _placings(container.times(), len(values))]
-    folding = min(foldings, key=lambda each: each.misfit(values)) if foldings[1:] else foldings[0]
+    folding = min(foldings, key=lambda each: each.misfit(values))
     folded = folding.fold(values)
-    smooth = _smoothed(folded)
-    # Events that come close together would bend even a median.
-    ordinary = np.abs(folded - smooth) <= EVENT_SIGMAS * _phase_noise(folded, smooth)
-    smooth = _smoothed(np.where(ordinary, folded, np.nan))
-    subspace = Subspace.fit(smooth, _phase_noise(folded, smooth), np.ones(len(smooth)), period)
-    coordinates = subspace.whiten(smooth) @ subspace.axes.T
-    usual = subspace.rows(coordinates)
+    svd = _usual_cycles(folded)
+    usual = svd.rows()
     low_rank = folding.unfold(usual)
     deviations = folding.unfold(np.broadcast_to(_phase_noise(folded, usual), usual.shape))
     deviations = _calibrated(values, low_rank, deviations)
@@ -67,9 +62,6 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     low_rank, sparse, residual, *judgement = split_cells(
         values, low_rank, expected, scores, limit, matrix.dtype
     )
-    basis = np.r_[subspace.axes * subspace.noise, subspace.centre[None]]
-    svd = ThinSVD.of_product(np.c_[coordinates, np.ones(len(usual))], basis)
-    svd = svd.above(1e-12 * svd.values[0])
     return assemble(
         container,
         (matrix, known),
@@ -96,9 +88,7 @@ class _Folding:
 
     def misfit(self, values: Floats) -> float:
         """The typical change from one cycle to the next."""
-        return (
-            float(deviation(np.diff(self.fold(values), axis=0).reshape(-1, 1), BULK)[0]) or np.inf
-        )
+        return float(deviation(np.diff(self.fold(values), axis=0).reshape(-1, 1), BULK)[0])
 
 
 def _placings(times: Floats | None, count: int) -> list[Floats]:
@@ -108,6 +98,19 @@ def _placings(times: Floats | None, count: int) -> list[Floats]:
         return [even]
     timed = np.r_[0, np.rint(steps / np.median(steps)).clip(min=1).cumsum()]
     return [even, timed] if count <= timed[-1] < MOST_STRETCH * count else [even]
+
+
+def _usual_cycles(folded: Floats) -> ThinSVD:
+    smooth = _smoothed(folded)
+    # Events that come close together would bend even a median.
+    ordinary = np.abs(folded - smooth) <= EVENT_SIGMAS * _phase_noise(folded, smooth)
+    smooth, ones = _smoothed(np.where(ordinary, folded, np.nan)), np.ones(len(folded))
+    subspace = Subspace.fit(smooth, _phase_noise(folded, smooth), ones, folded.shape[1])
+    coordinates = np.c_[subspace.whiten(smooth) @ subspace.axes.T, ones]
+    svd = ThinSVD.of_product(
+        coordinates, np.vstack([subspace.axes * subspace.noise, subspace.centre])
+    )
+    return svd.above(ROUNDING**2 * svd.values[0])
 
 
 def _smoothed(folded: Floats) -> Floats:
@@ -137,7 +140,9 @@ def _interpolated(lines: Floats) -> Floats:
 def _phase_noise(folded: Floats, fit: Floats) -> Floats:
     residuals, cycles = folded - fit, (~np.isnan(folded)).sum(axis=0)
     overall = max(deviation(residuals.reshape(-1, 1), BULK)[0], ROUNDING * np.abs(fit).max()) or 1.0
-    variances = cycles * bulk_deviation(residuals) ** 2 + PRIOR_CYCLES * overall**2
+    # Among few cycles, one outlier would reach the upper quartile.
+    own = np.minimum(deviation(residuals, BULK), 2 * deviation(residuals))
+    variances = cycles * own**2 + PRIOR_CYCLES * overall**2
     noise: Floats = np.sqrt(variances / (cycles + PRIOR_CYCLES))
     return noise
 
