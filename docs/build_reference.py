@@ -30,8 +30,8 @@ SECTIONS = {
         " fit_background Background LiveSeparator",
     ),
     "Matrices": (
-        "[Matrices](matrices.md) explains how to choose a solver. `RobustPCA` needs the `sklearn`"
-        " extra.",
+        "[Tables and series](tables.md) explains `decompose`, and [Matrices](matrices.md) how to"
+        " choose a solver. `RobustPCA` needs the `sklearn` extra.",
         "decompose fixed_rank pcp stable_pcp group_rpca ref_rpca Decomposition sklearn.RobustPCA",
     ),
     "Audio": (
