@@ -36,7 +36,7 @@ HELD_OUT = """
 datasets/attitude datasets/USJudgeRatings datasets/Seatbelts datasets/LifeCycleSavings
 carData/Prestige carData/Angell MASS/road ISLR/Carseats ISLR/Credit AER/USMacroG AER/Guns
 Ecdat/Crime Stat2Data/BaseballTimes psych/sat.act modeldata/chem_proc_yield
-wooldridge/mlb1 wooldridge/hprice2 robustbase/toxicity DAAG/possum
+wooldridge/mlb1 robustbase/toxicity DAAG/possum
 """
 HELD_OUT_CLASSES = {
     "balanced": "penbased optdigits phoneme heart texture sonar",

@@ -20,6 +20,7 @@ from unmingle.solvers.linalg import CACHED_ENTRIES, MIN_ROWS, double
 from unmingle.solvers.robust import sample
 
 LOADED_ENTRIES = 2**23  # A smaller memory map is treated as any other array.
+CHUNK_ENTRIES = 2**21  # In a task of Dask's, which holds several results of that size.
 MOST_ENTRIES = 2**20  # In a block of long rows.
 SAMPLED_ENTRIES, SAMPLED_COLUMNS = 2**20, 4096
 
@@ -141,8 +142,10 @@ def _map_lazily(function: Function, *matrices: Any) -> list[Array]:
 def _tasks(function: Function, *matrices: Any) -> tuple[list[Any], tuple[int, ...]]:
     """A Dask task for each chunk of whole rows, and the heights of those chunks."""
     dask, da, first = import_module("dask"), import_module("dask.array"), matrices[0]
-    first = first.rechunk({0: "auto", 1: -1}) if first.numblocks[1] > 1 else first
-    heights = tuple(filter(None, first.chunks[0]))
+    most = max(1, CHUNK_ENTRIES // max(first.shape[1], 1))
+    heights = tuple(
+        min(most, size - top) for size in first.chunks[0] for top in range(0, size, most)
+    )
     chunks = [
         [None] * len(heights)
         if matrix is None

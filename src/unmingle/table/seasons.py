@@ -24,7 +24,7 @@ from unmingle.table.splitting import assemble, split_cells
 from unmingle.table.subspace import Subspace
 
 FEWEST_CYCLES = 3
-WINDOW = 9  # Cycles. A change that lasts for more than half of them goes into L.
+WINDOW = 9  # Cycles. A change that lasts for more than half of them begins to go into L.
 EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
 MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
 ROUNDING = 1e-7  # Of the largest value: the least noise. Its square is the least component.
