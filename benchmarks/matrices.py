@@ -254,11 +254,11 @@ def automatic(options: Namespace) -> list[Row]:
 def region(options: Namespace) -> list[Row]:
     """The largest share of outliers, in steps of 5%, up to which L is recovered at 150 × 150."""
     rows = []
-    for name in "pcp", "pcp at tol=1e-7", "decompose", "fixed_rank":
+    for name in "pcp", "decompose", "fixed_rank":
         row = {"Solver": name}
         for rank in 2, 5, 10, 20, 30, 40:
-            arguments = {"fixed_rank": {"rank": rank}, "pcp at tol=1e-7": {"tol": 1e-7}}
-            solve = partial(getattr(unmingle, name.split()[0]), **arguments.get(name, {}))
+            arguments = {"rank": rank} if name == "fixed_rank" else {}
+            solve = partial(getattr(unmingle, name), **arguments)
             for percent in range(5, 100, 5):
                 trials = (plant((150, 150), rank, percent / 100, seed=seed) for seed in range(2))
                 if any(error(solve(X, max_iter=200).low_rank, L) > 1e-4 for X, L, _ in trials):

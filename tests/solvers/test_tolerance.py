@@ -46,9 +46,11 @@ def test_a_smaller_tolerance_buys_a_lower_objective_with_more_iterations():
         assert np.linalg.norm(parts.residual) <= tol * np.linalg.norm(parts.low_rank)
 
 
-def test_a_small_tolerance_recovers_parts_near_the_limit_of_pursuit():
-    X, low_rank, _ = plant((150, 150), rank=10, outliers=0.25)
-    assert error(pcp(X, tol=1e-7).low_rank, low_rank) < 1e-5
+@pytest.mark.parametrize("tol", [None, 1e-7])
+@pytest.mark.parametrize("options", [{"outliers": 0.25}, {"outliers": 0.2, "gaps": 0.1}])
+def test_parts_near_the_limit_of_pursuit_are_recovered(tol, options):
+    X, low_rank, _ = plant((150, 150), rank=10, **options)
+    assert error(pcp(X, tol=tol).low_rank, low_rank) < 1e-5
 
 
 def test_the_noise_of_a_long_matrix_is_measured_on_a_sample_as_on_the_whole():

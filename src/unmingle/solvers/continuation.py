@@ -3,13 +3,15 @@
 First comes continuation, as in the inexact augmented Lagrange multiplier method: μ grows at every
 iteration until the residual is small. That leaves the objective very near its minimum, though the
 duality gap proves less. If `tol` asks for more proof, residual balancing lowers μ again until the
-dual variable has converged too, which can take hundreds of iterations.
+dual variable has converged too, which can take hundreds of iterations. Without `tol`, that is done
+only for a matrix that is exactly low-rank plus sparse, if continuation has missed its parts.
 """
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 from unmingle.solvers.admm import ADMM
+from unmingle.solvers.exactness import EXACT_FREEDOM, is_exact
 from unmingle.solvers.loop import Solution, Step
 from unmingle.solvers.problem import Problem
 
@@ -18,7 +20,6 @@ from unmingle.solvers.problem import Problem
 SEARCH = 1.55, 1.65
 GROWTH = 2.0  # The factor by which μ changes at other times.
 SETTLED = 0.03  # The share by which the number of outliers changes, at most, once they are found.
-EXACT_FREEDOM = 0.5  # Degrees of freedom per entry, under which the parts may be exact.
 NOISE_ITERATIONS = 10  # They take the thresholds from the noise to about a hundredth of it.
 GAP_INTERVAL = 5  # Iterations between two measurements of the gap.
 
@@ -39,6 +40,7 @@ class Tolerance:
 
 DEFAULT = Tolerance.of(1e-4)
 EXACT = replace(DEFAULT, residual=1e-7, dual_residual=5e-3)
+CLOSE = Tolerance.of(EXACT.residual)
 
 
 class Continuation:
@@ -48,6 +50,7 @@ class Continuation:
         """The arguments are those of `ADMM`. Without `tol`, the parts found decide on it."""
         self._tol = None if tol is None else Tolerance.of(float(tol))
         self._admm = ADMM(problem, sparsity, rank_weight, (self._tol or EXACT).residual, gram=True)
+        self._problem = problem
         self._entries, self._lines = problem.count, sum(problem.matrix.shape)
         self._schedule, self._support = SEARCH, (-1, 0)
         self._exact = self._certified = False
@@ -70,7 +73,11 @@ class Continuation:
         optimal = self._certified and gap < tol.gap
         self._balanced += 1
         self._schedule = GROWTH if optimal else self._rebalance(residual, dual_residual), 1.0
-        return Step(max(residual, tol.residual * gap / tol.gap), optimal and feasible)
+        converged = optimal and feasible
+        if converged and not self._tol and is_exact(self._problem, self._admm.low_rank):
+            self._tol, self._balanced, self._next_change = CLOSE, 0, 0
+            self._certified = converged = False
+        return Step(max(residual, tol.residual * gap / tol.gap), converged)
 
     def solution(self) -> Solution:
         return self._admm.solution()

@@ -1,6 +1,5 @@
 """`pcp` and `stable_pcp`: equations (1) and (2) of Van Luong et al., solved by ADMM."""
 
-from dataclasses import replace
 from typing import Any
 
 from unmingle.decomposition import Decomposition
@@ -36,7 +35,7 @@ def pcp(
         `converged` proves that the residual is at most `tol` times the smaller of L and S, and
         that the objective is within ``1000 * tol`` of its minimum, as a share (or 1e-4, if that is
         more). Smaller values take longer. By default it is 1e-4, but the residual is taken down
-        to 1e-7 if the rank and the outliers are so few that they can be recovered exactly.
+        to 1e-7 if X is exactly low-rank plus sparse, so that its parts are recovered.
     X, observed, max_iter, progress
         As for `decompose`.
 
@@ -107,6 +106,5 @@ def _sampled_noise(tall: Problem) -> float:
     """On all the rows of real data, this would take many times as long as the pursuit."""
     height, width = tall.matrix.shape
     rows = sample(height, max(NOISE_ENTRIES // width, NOISE_ROWS_PER_COLUMN * width)).tolist()
-    observed = None if tall.observed is None else tall.observed[rows]
-    some = replace(tall, matrix=tall.matrix[rows], observed=observed)
+    some = tall.part(rows)
     return estimate_noise(some if some.count and some.constant() is None else tall)
