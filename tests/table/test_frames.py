@@ -1,6 +1,7 @@
 """Data frames and xarray keep their labels, and what is not a measurement is carried through."""
 
 import datetime
+import decimal
 
 import numpy as np
 import pytest
@@ -87,3 +88,19 @@ def test_xarray_keeps_its_coordinates():
     xr.testing.assert_identical(parts.filled.where(array.notnull()), array)
     assert parts.row_scores.idxmax("time") == 300
     assert (parts.outliers[0].row, parts.outliers[0].column) == (300, "sensor d")
+
+
+def test_numbers_are_modelled_however_pandas_holds_them():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(X, columns=NAMES)
+    held = frame.astype({NAMES[0]: pd.SparseDtype(float), NAMES[5]: object})
+    held.loc[8, NAMES[5]] = None
+    held[NAMES[3]] = frame[NAMES[3]].map(decimal.Decimal)
+    parts = unmingle.decompose(held)
+    assert parts.carried == ()
+    np.testing.assert_allclose(parts.scores, unmingle.decompose(X).scores, atol=1e-6)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(ValueError, match=r"X\.collect\(\)"):
+        unmingle.decompose(pytest.importorskip("polars").LazyFrame(COLUMNS))

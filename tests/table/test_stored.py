@@ -118,3 +118,13 @@ def test_a_lazy_stack_in_xarray_stays_lazy_and_labelled(mapped):
     assert parts.low_rank.dims == stack.dims
     assert error(parts.low_rank.values.reshape(X.shape), low_rank) < 1e-6
     assert error((parts.left * parts.singular_values @ parts.right).compute(), low_rank) < 1e-6
+
+
+def test_the_mask_of_a_dask_array_marks_its_gaps():
+    da = pytest.importorskip("dask.array")
+    X, _ = survey(100)
+    gaps = scattered(X.shape, 0.05)
+    masked = da.ma.masked_equal(da.from_array(np.where(gaps, -999, X), (50, 8)), -999)
+    np.testing.assert_allclose(
+        decompose(masked).filled, decompose(np.where(gaps, np.nan, X)).filled
+    )

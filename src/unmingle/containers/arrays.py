@@ -125,6 +125,11 @@ def _numbers(X: Any) -> tuple[Array, Array | None]:
     """X as an array of numbers, and its mask if it has one."""
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, and its parts would be dense: pass X.toarray()")
+    if hasattr(X, "collect"):
+        raise InputError("X is a lazy frame, which has no values yet: pass X.collect()")
+    if is_dask_array(X) and np.ma.isMaskedArray(X._meta):
+        X = X.astype(floating(X.dtype))
+        X = X.map_blocks(np.ma.filled, np.nan, meta=np.ma.getdata(X._meta))
     try:
         if isinstance(X, list | tuple) and any(map(np.ma.is_masked, X)):
             X = np.ma.stack(X)

@@ -13,6 +13,7 @@ from unmingle.errors import InputError
 from unmingle.prox import Array
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_]|^(index|key|unnamed: 0|)$)|[a-z](Id|ID)$")
+NUMERIC_OBJECTS = "integer", "floating", "mixed-integer-float", "decimal"
 MIN_COUNTER = 12  # Fewer whole numbers may be consecutive by chance.
 
 
@@ -72,9 +73,9 @@ class PandasFrame(Frame):
         self._source = frame = X.to_frame() if X.ndim == 1 else X.copy(deep=False)
         self._name = X.name if X.ndim == 1 else None
         numbers = {
-            at: column.to_numpy(floating(getattr(dtype, "numpy_dtype", dtype)), na_value=np.nan)
+            at: column.to_numpy(dtype, na_value=np.nan)
             for at, (_, column) in enumerate(frame.infer_objects().items())
-            if (dtype := column.dtype).kind in "iufc"
+            if (dtype := _numeric_dtype(column)) is not None
         }
         super().__init__(frame.columns, numbers, X.ndim == 1)
 
@@ -105,6 +106,16 @@ class PandasFrame(Frame):
         frame = pandas.concat([old.drop(columns=positions), new], axis=1).sort_index(axis=1)
         frame.index, frame.columns = source.index, source.columns
         return frame.iloc[:, 0].rename(self._name) if self._series else frame
+
+
+def _numeric_dtype(column: Any) -> Any:
+    """That of the parts of a pandas column, or None if it does not hold numbers."""
+    dtype = column.dtype
+    if dtype.kind in "iufc":
+        return floating(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
+    # Databases give decimals, and None beside numbers, as objects.
+    held = sys.modules["pandas"].api.types.infer_dtype(column) if dtype.kind == "O" else None
+    return np.dtype(float) if held in NUMERIC_OBJECTS else None
 
 
 class NarwhalsFrame(Frame):
