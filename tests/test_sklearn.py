@@ -81,3 +81,20 @@ def test_contamination_is_the_share_of_outliers():
     assert (RobustPCA(contamination=0.1).fit_predict(X) == -1).sum() == 20
     with pytest.raises(ValueError, match="contamination"):
         RobustPCA(contamination=0.7).fit(X)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_value_among_too_few_rows_does_not_overflow():
+    X = np.random.default_rng(0).normal(size=(4, 4)).astype(np.float32)
+    X[0, 0] = 1e30
+    model = RobustPCA().fit(X)
+    assert np.isfinite(model.noise_)
+    assert np.isfinite(model.explained_variance_).all()
+
+
+def test_a_column_that_was_never_observed_is_not_filled():
+    X, _ = survey(100)
+    X[:, 2] = np.nan
+    with pytest.warns(UserWarning, match="nothing is observed"):
+        model = RobustPCA().fit(X)
+    assert np.isnan(model.fill(X)[:, 2]).all()

@@ -1,5 +1,7 @@
 """What the package raises and warns. Every message is one line that a user can act on."""
 
+import inspect
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -70,6 +72,14 @@ class ConvergenceWarning(UnmingleWarning):
 
 class MissingExtraError(UnmingleError, ImportError):
     """An optional part of the package is used without its dependencies."""
+
+
+def warn_caller(message: str, category: type[UnmingleWarning] = UnmingleWarning) -> None:
+    """Warn at the line that called the package, however deep in it this is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def first_few(items: Sequence[object]) -> str:

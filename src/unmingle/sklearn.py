@@ -27,6 +27,7 @@ from unmingle.solvers.problem import Problem, check_count
 from unmingle.solvers.robust import Floats
 from unmingle.table.fitting import Fit, NoiseModel
 from unmingle.table.model import Split, TableModel
+from unmingle.table.pictures import is_stack
 
 ODD = 2.0  # The row score above which a row is an outlier, unless `contamination` is given.
 RAREST = 0.005  # The least share of the training rows that is then called outliers.
@@ -98,13 +99,16 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
         if share != "auto" and not (isinstance(share, Real) and 0 < share <= 0.5):
             raise InputError(f'contamination must be "auto" or from 0 to 0.5, not {share!r}')
         problem = Problem.check(X)
-        fit = Fit.of(problem, self.noise_model, self.tol, self.max_iter)
+        stack = self.noise_model == "auto" and is_stack(problem.container)
+        fit = Fit.of(problem, self.noise_model, self.tol, self.max_iter, stack=stack)
         parts, self._model = fit.parts(), fit.model
         self._limit = outlier_limit(problem.count)
         self.low_rank_, self.sparse_, self.n_iter_ = parts.low_rank, parts.sparse, parts.iterations
 
+        self._unobserved = np.isnan(X).all(axis=0)
         present = ~np.isnan(X).all(axis=1)  # The zeros of an unobserved row are not a sample.
-        cleaned = (parts.low_rank + parts.residual)[present]
+        # Squares of a huge value that too few rows cannot expose would overflow a float32.
+        cleaned = parts.low_rank[present].astype(float) + parts.residual[present]
         if isinstance(self._model, TableModel):
             self._scorer = RowScorer.fit(parts.filled, parts.low_rank, None)
             rank = len(self._model.subspace.axes)
@@ -114,14 +118,15 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
             scores = parts.left[present] * parts.singular_values
             spread = np.linalg.svd(scores - scores.mean(axis=0), compute_uv=False)
             rank = int(np.sum(spread > parts.noise * np.sqrt(X.shape).sum()))
-        self.mean_ = cleaned.mean(axis=0)
+        self.mean_ = cleaned.mean(axis=0).astype(X.dtype)
         cleaned -= self.mean_
         with np.errstate(invalid="ignore"):  # Constant data has no variance to take shares of.
             pca = PCA(self.n_components or max(rank, 1), random_state=0).fit(cleaned)
-        self.components_, self.n_components_ = pca.components_, int(pca.n_components_)
-        self.explained_variance_ = pca.explained_variance_
-        self.singular_values_ = pca.singular_values_
-        cleaned -= cleaned @ self.components_.T @ self.components_
+        self.components_ = pca.components_.astype(X.dtype)
+        self.n_components_ = int(pca.n_components_)
+        self.explained_variance_ = in_range(pca.explained_variance_, X.dtype)
+        self.singular_values_ = in_range(pca.singular_values_, X.dtype)
+        cleaned -= cleaned @ pca.components_.T @ pca.components_
         self.noise_ = max(float(cleaned.std()), parts.noise) or 1.0
         (odd,) = map_rows(self._score, X)
         self.offset_ = float(np.quantile(-odd, RAREST if share == "auto" else share))
@@ -148,7 +153,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
 
     def fill(self, X: Any) -> Floats:
         """Return X with its gaps filled, as in `Decomposition.filled`."""
-        filled: Floats = map_rows(self._fill, self._checked(X))[0]
+        X = self._checked(X)
+        filled: Floats = map_rows(self._fill, X)[0]
+        filled[:, self._unobserved] = X[:, self._unobserved]
         return filled
 
     def outlier_score(self, X: Any) -> Floats:

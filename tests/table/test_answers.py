@@ -82,3 +82,12 @@ def test_a_tensor_in_mixed_units_gives_tensors():
     for part in parts.low_rank, parts.left, parts.scores, parts.filled:
         assert part.dtype == torch.float32
     assert (parts.row_scores.argmax(), parts.outliers[0].column) == (4, 2)
+
+
+@pytest.mark.parametrize("solver", [unmingle.decompose, unmingle.pcp])
+def test_warnings_point_at_the_callers_line(solver):
+    X = plant()[0]
+    X[3] = np.nan
+    with pytest.warns(unmingle.UnmingleWarning) as caught:
+        solver(X, max_iter=2)
+    assert [each.filename for each in caught] == [__file__] * 2

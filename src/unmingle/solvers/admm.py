@@ -65,6 +65,11 @@ class ADMM:
         """Whether the threshold 1/μ is still above λ₁, as it always is in exact pursuit."""
         return self._mu * self._rank_weight < 1
 
+    @property
+    def threshold(self) -> float:
+        """The size from which a misfit is an outlier, λ/μ."""
+        return self._sparsity / self._mu
+
     def advance(self, growth: float, relaxation: float = 1.0) -> tuple[float, float, float]:
         """Iterate once with α as `relaxation`, and then multiply μ by `growth`.
 

@@ -31,7 +31,9 @@ class ReweightedALS:
         """`problem` is tall, and `noiseless` of its entries are constant. `start` may be rough."""
         self._problem, self._tol, self._count = problem, float(tol), problem.count
         self._noiseless = noiseless
-        self._floor = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
+        rounding = max(ROUNDING, problem.epsilon) * problem.norm() / math.sqrt(self._count)
+        self._floor = max(rounding, problem.least_noise)
+        self._least_value = rounding * math.sqrt(self._count)
         self.low_rank, self.noise = start, max(noise, self._floor)
         self._steps, self.stalled = 0, False
         """Whether the noise has stopped falling, so that only fine adjustment is left."""
@@ -65,7 +67,7 @@ class ReweightedALS:
 
         gram, moments, squares, inliers = sweep(problem.matrix, visit)
         new = ThinSVD.of_product(left, irls.solve_rows(gram, moments, width * ridge).T)
-        self.low_rank = new.above(self._floor * math.sqrt(self._count))
+        self.low_rank = new.above(self._least_value)
 
         freedom = old.rank * (height + width - old.rank)
         inliers = max(inliers - self._noiseless, inliers * (1 - self._noiseless / self._count) / 2)

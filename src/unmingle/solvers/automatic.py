@@ -25,7 +25,7 @@ GROSS = 1e4  # Times the size of its row and column. Such an entry would drown t
 PRECHECK_ROWS = 4  # Enough to show that most matrices have no constant columns.
 
 
-def decompose(
+def decompose_uniform(
     X: Any,
     *,
     observed: Any = None,
@@ -33,7 +33,7 @@ def decompose(
     max_iter: int = 500,
     progress: Callback | None = None,
 ) -> Decomposition:
-    """`unmingle.decompose` with ``noise_model="uniform"``, for the layers beside it."""
+    """`unmingle.decompose` of a matrix in memory, with one noise level for all entries."""
     check_weights(tol=tol)
     problem = Problem.check(X, observed)
     return solve(problem, lambda: start(problem, None, tol), max_iter, progress)
@@ -113,6 +113,7 @@ class TwoStageSolver:
         if isinstance(stage, ADMM):
             residual, _, _ = stage.advance(INITIAL_GROWTH)
             dense = stage.outlier_count > DENSE_SHARE * (self._count - self._noiseless)
+            dense |= stage.threshold < self._problem.least_noise
             if (dense and stage.low_rank.rank >= (self._rank or 1)) or residual < INITIAL_TOL:
                 self._refinement()
             return Step(residual, False)
@@ -159,7 +160,8 @@ class TwoStageSolver:
         """The standard deviation of the residual, from the median of a sample of it."""
         rows = slice(None, None, 1 + self._count // 300_000)
         sizes, counted = abs(self._problem.block(rows)[0] - low_rank.rows(rows)), self._informative
-        return median(sizes if counted is None else sizes[counted[rows]]) / 0.6745
+        sigma = median(sizes if counted is None else sizes[counted[rows]]) / 0.6745
+        return max(sigma, self._problem.least_noise)
 
     @property
     def _hard_threshold(self) -> float:

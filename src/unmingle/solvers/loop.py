@@ -1,7 +1,6 @@
 """The one loop that runs every solver, and turns its last iterate into a result."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,7 +11,7 @@ from array_api_compat import array_namespace
 
 from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
-from unmingle.errors import ConvergenceWarning
+from unmingle.errors import ConvergenceWarning, warn_caller
 from unmingle.prox import Array
 from unmingle.solvers.answers import LazyAnswers
 from unmingle.solvers.linalg import ThinSVD, double, energy, sweep, zeros
@@ -75,11 +74,10 @@ def solve(
         solution = solver.solution().untransposed()
     del solver  # Free its memory before the results are allocated.
     if not (last.converged or _budgeted.get()):
-        warnings.warn(
+        warn_caller(
             f"not converged after {iterations} iterations, with an error of {last.error:.1e};"
             " raise max_iter or tol",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return as_decomposition(problem, solution, bool(last.converged), iterations)
 

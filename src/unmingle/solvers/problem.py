@@ -1,7 +1,6 @@
 """The input check that all solvers share: from the user's data to a matrix, and back."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self, get_args
@@ -11,7 +10,7 @@ from array_api_compat import array_namespace, device, is_torch_array
 
 from unmingle.containers import Container, open_container
 from unmingle.containers.arrays import floating
-from unmingle.errors import InputError, UnmingleWarning, first_few
+from unmingle.errors import InputError, first_few, warn_caller
 from unmingle.prox import Array
 from unmingle.solvers.linalg import contiguous, double, energy, is_complex, sweep
 
@@ -32,6 +31,8 @@ class Problem:
     peak: float
     """The largest magnitude of a real or imaginary part."""
     transposed: bool = False
+    least_noise: float = 0.0
+    """A standard deviation that the noise is known to reach, even where no entry shows it."""
 
     @classmethod
     def check(
@@ -75,6 +76,11 @@ class Problem:
             for x in (self.matrix, self.observed)
         )
         return replace(self, matrix=matrix, observed=observed, transposed=transposed)
+
+    def part(self, index: Any) -> Self:
+        """The problem of some of the rows or columns."""
+        observed = None if self.observed is None else self.observed[index]
+        return replace(self, matrix=self.matrix[index], observed=observed)
 
     @property
     def count(self) -> int:
@@ -158,9 +164,7 @@ def _warn_of_empty_lines(valid: Array) -> None:
     for name, axis in (("row", 1), ("column", 0)):
         (empty,) = xp.nonzero(~xp.any(valid, axis=axis))
         if len(empty):
-            warnings.warn(
+            warn_caller(
                 f"nothing is observed in {len(empty)} {name}(s) of X, first {name} {int(empty[0])};"
-                " low_rank is zero there, or the columns' centres",
-                UnmingleWarning,
-                stacklevel=4,
+                " low_rank is zero there, or the columns' centres"
             )

@@ -10,6 +10,7 @@ from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.loop import Callback
 from unmingle.solvers.problem import Problem, check_shape
 from unmingle.table.fitting import Fit, NoiseModel, decompose_stored
+from unmingle.table.pictures import is_stack
 from unmingle.table.seasons import decompose_series
 from unmingle.table.tensors import decompose_tensor
 
@@ -58,13 +59,13 @@ def decompose(
     if period is not None:
         return decompose_series(container, observed, period)
     check_shape(container)
-    stack = noise_model == "auto" and container.values.ndim > 2
+    stack = noise_model == "auto" and is_stack(container)
     fit = partial(
         Fit.of, noise_model=noise_model, tol=tol, max_iter=max_iter, progress=progress, stack=stack
     )
     if is_stored(container.values):
         return decompose_stored(container, observed, fit)
-    tensor = stack and not is_complex(container.values)
+    tensor = stack and container.values.ndim > 2 and not is_complex(container.values)
     problem = Problem.check(container, observed, lines=not tensor)
     if tensor and problem.observed is not None:
         return decompose_tensor(problem, fit)

@@ -1,6 +1,5 @@
 """Choose a model for a matrix and fit it, on a sample if the matrix may be larger than memory."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -10,7 +9,7 @@ import numpy as np
 from unmingle.containers import Container
 from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
-from unmingle.errors import InputError, UnmingleWarning, first_few
+from unmingle.errors import InputError, first_few, warn_caller
 from unmingle.solvers.automatic import start
 from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import is_complex
@@ -113,11 +112,9 @@ def decompose_stored(
     if transposed and isinstance(model, TableModel):
         model = RowScaled.fit(values)
     if unseen := np.flatnonzero(np.isnan(values).all(axis=0)).tolist():
-        warnings.warn(
+        warn_caller(
             f"nothing is observed in the sample of X's {'rows' if transposed else 'columns'}"
-            f" {first_few(unseen)}; low_rank is zero there",
-            UnmingleWarning,
-            stacklevel=3,
+            f" {first_few(unseen)}; low_rank is zero there"
         )
     return split_all(
         model,

@@ -5,7 +5,6 @@ But the fibres along each axis are the rows of a table too. Each of these tables
 and the predictions are weighted by their precision.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
-from unmingle.errors import UnmingleWarning
+from unmingle.errors import warn_caller
 from unmingle.prox import Array
 from unmingle.solvers.answers import in_range
 from unmingle.solvers.blocks import map_rows, take, with_gaps
@@ -102,11 +101,9 @@ def _with_slices(values: Floats) -> Floats:
         slices = np.moveaxis(values, axis, 0)
         missing = np.flatnonzero(np.isnan(slices).reshape(len(slices), -1).all(axis=1))
         if len(missing):
-            warnings.warn(
+            warn_caller(
                 f"nothing is observed in {len(missing)} slice(s) along axis {axis} of X, first"
-                f" slice {missing[0]}; each is filled with the median of the others",
-                UnmingleWarning,
-                stacklevel=5,
+                f" slice {missing[0]}; each is filled with the median of the others"
             )
             slices[missing] = median(slices)
     for axis in range(values.ndim):  # What is left, in an array that is too small to model.

@@ -35,6 +35,7 @@ CHANCE = 5.0  # The most that chance gives that logarithm, times the root of the
 ODD_ROWS = 0.05  # The share of the rows that may be uneven.
 ODD_COLUMNS = 0.005  # Of a wide matrix, whose short columns may hold too many outliers to fit.
 HEAVY_TAILS = 0.01  # The share of cells from 3 to 5 deviations off, less that from 5 to 7.
+SMALL_STEP = 0.05  # Of the range of the values. Larger changes are objects, and not rounding.
 WHITE = 1.1  # The residual's largest singular value, over that of independent noise.
 
 
@@ -49,9 +50,8 @@ def passes_pilot(problem: Problem, tol: float) -> bool:
     lines = sample(long, max(PILOT_ROWS, 2 * short))
     if len(lines) > PILOT_SHARE * long:
         return True
-    index = (lines,) if len(problem.matrix) == long else (slice(None), lines)
-    observed = None if problem.observed is None else problem.observed[index]
-    pilot, verdict = replace(problem, matrix=problem.matrix[index], observed=observed), Verdict()
+    pilot = problem.part(lines if len(problem.matrix) == long else (slice(None), lines))
+    verdict = Verdict()
     if pilot.count and pilot.constant() is None:
         iterate(UniformTrial(pilot.tall(), tol, verdict), MOST_STEPS)
     return verdict.uniform
@@ -62,6 +62,8 @@ class UniformTrial:
 
     def __init__(self, problem: Problem, tol: float, verdict: Verdict, hasty: bool = True) -> None:
         """`problem` is tall. If `hasty`, the fit is of no use unless the noise is uniform."""
+        if not hasty:
+            problem = replace(problem, least_noise=_hidden_noise(problem))
         self._problem, self._solver = problem, TwoStageSolver(problem, None, tol)
         self._verdict, self._hasty = verdict, hasty
         self._steps = self._stalled = 0
@@ -86,6 +88,25 @@ class UniformTrial:
 
     def solution(self) -> Solution:
         return self._solver.solution()
+
+
+def _hidden_noise(tall: Problem) -> float:
+    """That of rounding to the smallest changes, if most entries repeat from frame to frame.
+
+    Compressed video does so. Its noise would measure zero, and the rank would grow without end.
+    """
+    height, width = tall.matrix.shape
+    pixels = sample(height, max(TESTED_ROWS, TESTED_ENTRIES // width))
+    values = with_gaps(*take(pixels, tall.matrix, tall.observed))
+    changes = np.abs(np.diff(values, axis=1))
+    if np.iscomplexobj(values) or not 0 < (changes > 0).sum() < (changes == 0).sum():
+        return 0.0
+    step = float(np.quantile(changes[changes > 0], 0.25))
+    return (
+        step / math.sqrt(12)
+        if step < SMALL_STEP * np.ptp(np.nanquantile(values, (0.05, 0.95)))
+        else 0.0
+    )
 
 
 def is_uniform(problem: Problem, fit: ThinSVD, noise: float) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unmingle.decomposition import Decomposition
-from unmingle.solvers import decompose, pcp, ref_rpca
+from unmingle.solvers import decompose_uniform, pcp, ref_rpca
 from unmingle.solvers.loop import iteration_budget
 from unmingle.solvers.structured import MIN_NOISE
 from unmingle.video.background import Background
@@ -77,7 +77,7 @@ def decompose_some_pixels(X: Floats) -> Decomposition:
     """The rank and the noise of frames, from at most `PROBES` of their values."""
     columns = np.random.default_rng(0).permutation(X.shape[1])[:PROBES]
     with iteration_budget():
-        return decompose(X[:, np.sort(columns)], max_iter=2 * FEWEST_ITERATIONS)
+        return decompose_uniform(X[:, np.sort(columns)], max_iter=2 * FEWEST_ITERATIONS)
 
 
 def _solve(solver: Callable[..., Decomposition], X: Floats) -> Decomposition | None:
