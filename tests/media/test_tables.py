@@ -80,6 +80,7 @@ SAVED = {
     "empty rows": text([HEADER, *rows()[:2], [], [""] * 6, *rows()[2:], [" "]]),
     "dotted dates": text([HEADER, *rows(day=lambda n: f"{n + 13}.01.2024")]),
     "serial dates": text([HEADER, *rows(day=lambda n: 45304 + 3 * n)]),
+    "quoted word": '"Stock" in 2024\n' + text(),
     "compact dates": text([HEADER, *rows(day=lambda n: 20240113 + 3 * n)]),
 }
 
@@ -110,6 +111,30 @@ def test_a_saved_form_gives_the_plain_numbers_and_gets_only_its_gap_filled(form,
 def test_units_totals_and_notes_are_not_data(table, line, read):
     with pytest.warns(UnmingleWarning, match=f"left as they are: {line}$"):
         assert_plain(read(text(table)))
+
+
+@pytest.mark.parametrize("delimiter", "\t;")
+@pytest.mark.parametrize("names", [["size (m, s)", "mass (g, dry)"], ["size"]])
+def test_a_decimal_comma_is_not_taken_for_the_delimiter(delimiter, names, read):
+    cells = [f"{n},25" for n in (620, 554, 92, 289, 2364)]
+    table = read(
+        text([names, *([x] * len(names) for x in cells)], delimiter=delimiter, quotechar="'")
+    )
+    expected = [620.25, 554.25, 92.25, 289.25, 2364.25]
+    np.testing.assert_equal(numbers(table), dict.fromkeys(names, expected))
+
+
+def test_two_columns_of_whole_numbers_are_not_one_with_decimals(read):
+    assert list(numbers(read("a,b\n1,5\n7,2\n4,9\n"))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("odd", ["05", "9999999999999999"])
+def test_one_cell_does_not_make_a_column_of_codes(odd, read):
+    assert numbers(read(f"a,b\n1,5\n{odd},2\n4,9\n"))["a"].tolist() == [1, float(odd), 4]
+
+
+def test_a_field_may_be_long(read):
+    assert read(f"a,b,c\n1,5,x\n7,2,{'y' * 140_000}\n").lines == [2, 3]
 
 
 def test_a_dated_row_without_numbers_is_data(read):
@@ -172,7 +197,10 @@ def test_a_numeral(cell, value):
         ('a,b\n"1,234",5\n"2,500",7\n', "in.csv", "pass --decimal"),
         ("a,b,c\nx,1,2\nSmith, J,3,4\ny,5,6\n", "in.csv", "line 3 has 4 fields and the header 3"),
         ('a,b,c\n1,2,x\n3,4,"open\n5,6,y\n', "in.csv", "line 3 has a quotation mark"),
-        ("a,b\n", "in.csv", "no column of numbers, when read as with --delimiter ','"),
+        ("a\tb\n1.234\t5\n567\t7\n", "in.csv", "may be 1.234 or 1234"),
+        ('a,b,c\n1,2,"x\n3,4,y\n5,6,"z"\n', "in.csv", "line 2 has a quotation mark"),
+        ("a,b\n", "in.csv", "no rows below a header"),
+        ("a,b\nx,y\n", "in.csv", "no column of numbers, when read as with --delimiter ','"),
         ("a,b\n1,2\n", "in.csv", "fewer than two rows"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "in.csv", "is not text"),
         ("a,b\n", "in.xlsx", "is not an .xlsx workbook"),
@@ -205,6 +233,7 @@ def test_formulas_in_text_are_disarmed_unless_that_is_declined(read, tmp_path):
     with pytest.warns(UnmingleWarning, match="on line 1, 2, 3, 4;"):
         path = written(read(content), tmp_path, {})
     assert path.read_text() == "'=a,b,c\n'=1+1,-5,1\n\"'@SUM(1,2)\",-6e-3,2\n '-2+3,-,4\n-,+7,3\n"
+    assert numerals.as_text("-inf") == "-inf"
     assert written(read(content, escape=False), tmp_path, {}).read_text() == content
 
 
@@ -235,7 +264,7 @@ def test_a_workbook_keeps_its_other_sheets_formats_formulas_and_text(read, tmp_p
     sheet["E5"] = 0.75
     assert [list(x.values) for x in back] == [list(x.values) for x in made]
     assert (back["Sheet"]["E5"].number_format, back["Sheet"]["C4"].data_type) == ("0%", "s")
-    with pytest.raises(InputError, match="no column of numbers"):
+    with pytest.raises(InputError, match="no rows below a header"):
         read(saved(made), "in.xlsx", sheet="Notes")
     with pytest.raises(InputError, match="no sheet 'Sales', only Notes, Sheet"):
         read(saved(made), "in.xlsx", sheet="Sales")

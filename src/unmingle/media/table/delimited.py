@@ -2,23 +2,28 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
 import chardet
-import clevercsv
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 
 from unmingle.errors import InputError, first_few
 from unmingle.media.files import open_input, warn
 from unmingle.media.table.grid import Grid
 from unmingle.media.table.layout import is_blank
-from unmingle.media.table.numerals import as_text, spell
+from unmingle.media.table.numerals import as_text
 from unmingle.media.table.table import MAX_CELLS, Changes, Options, changed_cells, check_size
 from unmingle.progress import Progress
 
 MAX_BYTES = 400_000_000
-DELIMITERS = [",", ";", "\t", "|"]
+DIALECTS = [SimpleDialect(delimiter, '"', "") for delimiter in ",;\t|"]
+# CleverCSV favours whatever gives more fields, so it is not shown a field such as 12,5.
+DECIMAL_COMMA = re.compile(r"(?<![^\t;|\r\n])[-+ ]*[\d.]+,\d+(?![^\t;|\r\n])")
 SNIFFED_LINES, SNIFFED_CHARACTERS = 200, 50_000
 # A table has too little text to tell one code page from another. Under the wrong one, its bytes
 # are still written back as they were.
@@ -42,15 +47,14 @@ class Delimited(Grid):
     def write(self, path: Path, changes: Changes) -> None:
         edits = self._escapes() if self._escape else defaultdict[int, dict[int, str]](dict)
         for row, column, value in changed_cells(changes):
-            notation = self._notations[column]
-            edits[self.lines[row] - 1][column] = spell(value, notation.mark or ".", notation.unit)
+            edits[self.lines[row] - 1][column] = self._notations[column].spell(value)
         with path.open("w", encoding=self._encoding, errors="surrogateescape", newline="") as file:
             for at, record in enumerate(self._records):
                 file.write(self._spliced(at, edits[at]) if at in edits else record)
 
     def _decode(self, content: bytes, encoding: str | None) -> list[str]:
-        guess = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
-        if not (encoding := encoding or guess["encoding"]):
+        detect = partial(chardet.detect, max_bytes=len(content), include_encodings=ENCODINGS)
+        if not (encoding := encoding or detect(content)["encoding"]):
             raise InputError(f"{self.path}: is not text; tables are CSV, TSV, .xlsx or .parquet")
         self._encoding = encoding
         try:
@@ -61,11 +65,16 @@ class Delimited(Grid):
     def _split(self, lines: list[str]) -> None:
         """A record is a row's own text, of several lines if a field has line breaks."""
         self._fields, self._records, start = list[list[str]](), list[str](), 0
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        csv.field_size_limit(MAX_BYTES)
+        read = partial(csv.reader, delimiter=self._delimiter, skipinitialspace=True)
         try:
-            for fields in reader:
+            for fields in (reader := read(lines)):
+                record = lines[start : reader.line_num]
+                if len(record) > 1:  # A stray quotation mark must not swallow the rows below it.
+                    next(read(record, strict=True))
                 self._fields.append(fields)
-                self._records.append("".join(lines[start : (start := reader.line_num)]))
+                self._records.append("".join(record))
+                start = reader.line_num
         except csv.Error as error:
             cause = f"line {start + 1} has a quotation mark that is not paired ({error})"
             raise InputError(f"{self.path}: {cause}") from error
@@ -95,8 +104,8 @@ class Delimited(Grid):
             )
         return header
 
-    def _usual_mark(self) -> str | None:
-        return None if self._delimiter == ";" else "."
+    def _presumed_mark(self, cells: list[object]) -> str | None:
+        return {",": ".", ";": None}.get(self._delimiter, super()._presumed_mark(cells))
 
     def _escapes(self) -> defaultdict[int, dict[int, str]]:
         edits = defaultdict[int, dict[int, str]](dict)
@@ -133,5 +142,11 @@ def _sniff(path: Path, lines: list[str]) -> str:
     start = "".join(lines[:SNIFFED_LINES])[:SNIFFED_CHARACTERS].replace("\0", "")  # It refuses NUL.
     if path.suffix.lower() in (".tsv", ".tab") and "\t" in start:
         return "\t"
-    dialect = clevercsv.Detector().detect(start, delimiters=DELIMITERS)
-    return (dialect and dialect.delimiter) or ","
+    shown = DECIMAL_COMMA.sub("0", start)
+    scores = ConsistencyDetector().compute_consistency_scores(shown, DIALECTS)
+    delimiter: str = max(DIALECTS, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    if delimiter == "," and (first := DECIMAL_COMMA.search(start)):
+        header = start[: first.start()].strip().splitlines()[-1:]
+        if header and "," not in header[0] + shown[first.start() :]:
+            return "\t"  # There is one column, and its commas are decimal.
+    return delimiter

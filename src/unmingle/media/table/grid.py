@@ -12,13 +12,14 @@ import numpy as np
 from unmingle.errors import InputError
 from unmingle.media.files import warn
 from unmingle.media.table.layout import Rows, cell, find_layout, is_blank, sample
-from unmingle.media.table.numerals import is_gap, parse
+from unmingle.media.table.numerals import is_gap, parse, spell
 from unmingle.media.table.table import MAX_CELLS, Column, Options, Table, check_size
 from unmingle.progress import Progress
 
 MOST_TEXT = 0.1  # The share of a column's cells that may be stray text, or in another unit.
 TYPOS = 2  # Cells with the other decimal mark that do not yet overrule the rest of the file.
 _CODE = re.compile(r"\s*(0\d+|\d{16,}|\+\d[\d ]{8,})\s*")  # Padded, beyond a double, or a phone's.
+_UNGROUPED = re.compile(r"\s*-?\d{2,3}\s*")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,12 @@ class Notation:
 
     mark: str | None
     """The decimal mark, if anything tells it."""
+    presumed: str | None
+    """That mark, or else the one that is safe to assume."""
     unit: tuple[str, str]
+
+    def spell(self, value: float) -> str:
+        return spell(value, self.mark or ".", self.unit)
 
 
 class Grid(Table):
@@ -37,7 +43,9 @@ class Grid(Table):
         self.path, self._rows = path, rows
         if not (layout := find_layout(path, rows, options.header)):
             how = " ".join(f"--{name} {value!r}" for name, value in self.details.items())
-            raise InputError(f"{path}: has no column of numbers, when read as with {how}")
+            alone = sum(not all(map(is_blank, row)) for row in rows) < 2
+            cause = "has no rows below a header" if alone else "has no column of numbers"
+            raise InputError(f"{path}: {cause}, when read as with {how}")
         check_size(path, len(layout.data) * len(layout.numeric), MAX_CELLS, "cells")
         self.lines = [at + 1 for at in layout.data]
         header = self._align([] if layout.header is None else list(rows[layout.header]))
@@ -66,9 +74,9 @@ class Grid(Table):
         width = max(len(self._rows[line - 1]) for line in self.lines)
         return header + [None] * (width - len(header))
 
-    def _usual_mark(self) -> str | None:
-        """The decimal mark that this kind of file has, if none of its numbers proves one."""
-        return "."
+    def _presumed_mark(self, cells: list[object]) -> str | None:
+        """For a column whose numbers prove none. Beside 567, the dot of 1.234 may well group."""
+        return None if any(isinstance(x, str) and _UNGROUPED.fullmatch(x) for x in cells) else "."
 
     def _find_notations(
         self, rows: Rows, numeric: list[int], decimal: str | None
@@ -78,22 +86,22 @@ class Grid(Table):
         for at in numeric:
             cells = [cell(row, at) for row in rows]
             numerals = list(filter(None, map(parse, cells)))
-            if numerals and not any(isinstance(x, str) and _CODE.fullmatch(x) for x in cells):
+            codes = sum(bool(isinstance(x, str) and _CODE.fullmatch(x)) for x in cells)
+            if numerals and codes < 2:  # One may be the very error that is sought.
                 units[at] = Counter(numeral.unit for numeral in numerals).most_common(1)[0][0]
                 marks[at] = Counter(numeral.mark for numeral in numerals if numeral.mark)
         overall = sum(marks.values(), Counter[str]())
-        proved = {
-            at: (own if own.total() > TYPOS else overall).most_common(1)
-            for at, own in marks.items()
-        }
-        return {
-            at: Notation(decimal or (best[0][0] if best else None), units[at])
-            for at, best in proved.items()
-        }
+        notations = {}
+        for at, own in marks.items():
+            proofs = own if own.total() > TYPOS else overall
+            mark = decimal or max(proofs, key=proofs.__getitem__, default=None)
+            presumed = mark or self._presumed_mark([cell(row, at) for row in rows])
+            notations[at] = Notation(mark, presumed, units[at])
+        return notations
 
     def _read_column(self, at: int) -> Column | None:
         cells = [cell(self._rows[line - 1], at) for line in self.lines]
-        mark = self._notations[at].mark or self._usual_mark()
+        mark = self._notations[at].presumed
         values = np.array([_plain(x, mark) for x in cells])
         gaps = np.zeros(len(cells), bool)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
@@ -113,7 +121,7 @@ class Grid(Table):
         values = set(numeral.readings.values())
         if len(values) == 1:
             return values.pop()
-        if mark := notation.mark or (None if "," in str(found) else self._usual_mark()):
+        if mark := notation.mark or (None if "," in str(found) else notation.presumed):
             return numeral.readings[mark]
         raise InputError(
             f"{self.path}: {self._place(row, at)}, which may be {min(values):g} or"

@@ -21,7 +21,7 @@ _DIGITS = {  # Thousands are grouped in threes, or as in India.
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,'’ ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d*)?"),
 }
-_FORMULA = re.compile(r"\s*(?!-[\d.,]+(e[-+]?\d+)?$)[=+\-@]")  # Spares `parse` the plain numbers.
+_FORMULA = re.compile(r"(?i)\s*(?!-([\d.,]+(e[-+]?\d+)?|inf(inity)?|nan)$)[=+\-@]")
 _MINUSES = str.maketrans("−–", "--")
 
 
