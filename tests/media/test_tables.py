@@ -105,6 +105,10 @@ def test_a_saved_form_gives_the_plain_numbers_and_gets_only_its_gap_filled(form,
         ([HEADER, *rows(), ["Total", "", "", 1, 2, 3]], 6),
         ([HEADER, *rows(), ["", "", "", 16522.5, 3.875, 3434]], 6),
         ([HEADER, *rows(), [], ["Source: the shop"]], 7),
+        ([HEADER, *rows(), ["-----"]], 6),
+        ([HEADER, *rows(), [], ["Max", "", "", 15300.25, 2.125, 3400]], 7),
+        ([HEADER, ["", "", "Total", 16522.5, 3.875, 3434], *rows()], 2),
+        ([HEADER, *rows()[:2], ["", "", "East total", 1213.75, 0.25, 3412], *rows()[2:]], 4),
         ([HEADER, *rows()[:2], HEADER, *rows()[2:]], 4),
     ],
 )
@@ -137,6 +141,10 @@ def test_a_field_may_be_long(read):
     assert read(f"a,b,c\n1,5,x\n7,2,{'y' * 140_000}\n").lines == [2, 3]
 
 
+def test_a_name_that_sounds_like_a_summary_is_data(read):
+    assert len(read("name,a,b\nAnn,1,5\nBo,3,3\nTotal Care,7,2\nMax,4,9\n").lines) == 4
+
+
 def test_a_dated_row_without_numbers_is_data(read):
     assert read("day,a,b\n2024-01-01,,\n2024-01-02,1,5\n2024-01-03,7,2\n").lines == [2, 3, 4]
 
@@ -146,6 +154,9 @@ def test_a_dated_row_without_numbers_is_data(read):
     [
         ("1,5,2\n3,4,9\n7,6,1\n", "no header", ["column 1", "column 2", "column 3"], 3),
         ("2019,2020,2021\n3,4,9\n7,6,1\n", "taken for the header", ["2019", "2020", "2021"], 2),
+        ("x,1990,2005\na,3,4\nb,7000,6000\n", "for the header", ["x", "1990", "2005"], 2),
+        ("400,402.5,403\n3,4,9\n7,6,1\n", "for the header", ["400", "402.5", "403"], 2),
+        ("2m,5m\n1,4\n7,6\n", "for the header", ["2m", "5m"], 2),
         ("a,b\nx,1,5\ny,7,2\n", "rows' names", ["Unnamed: 0", "a", "b"], 2),
         ("a,b,c\n1,5,2\n3,4\n7,6,1\n", "lack the last: 3", ["a", "b", "c"], 3),
     ],
