@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 import zipfile
 from decimal import Decimal
 
@@ -270,8 +271,7 @@ def test_a_workbook_keeps_its_other_sheets_formats_formulas_and_text(read, tmp_p
     with pytest.warns(UnmingleWarning, match="--sheet chooses another: 'Notes'"):
         table = read(saved(made), "in.xlsx")
     assert_plain(table)
-    with pytest.warns(UnmingleWarning, match="formulas are kept"):
-        back = openpyxl.load_workbook(written(table, tmp_path, FILL))
+    back = openpyxl.load_workbook(written(table, tmp_path, FILL))
     sheet["E5"] = 0.75
     assert [list(x.values) for x in back] == [list(x.values) for x in made]
     assert (back["Sheet"]["E5"].number_format, back["Sheet"]["C4"].data_type) == ("0%", "s")
@@ -281,13 +281,64 @@ def test_a_workbook_keeps_its_other_sheets_formats_formulas_and_text(read, tmp_p
         read(saved(made), "in.xlsx", sheet="Sales")
 
 
-def test_a_workbook_that_misstates_its_size_is_read_whole(read):
-    with zipfile.ZipFile(io.BytesIO(saved(book()))) as old:
-        parts = {name: old.read(name) for name in old.namelist()}
+def parts(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as file:
+        return {name: file.read(name) for name in file.namelist()}
+
+
+def edited(made, pattern, replacement):
+    """As another program might have saved it, and with a part that openpyxl does not know."""
     with zipfile.ZipFile(file := io.BytesIO(), "w") as new:
-        for name, part in parts.items():
-            new.writestr(name, part.replace(b'ref="A1:F7"', b'ref="A1:A1"'))
-    assert_plain(read(file.getvalue(), "in.xlsx"))
+        new.writestr("customXml/item1.xml", "<mine/>")
+        for name, part in parts(saved(made)).items():
+            new.writestr(name, re.sub(pattern, replacement, part) if "sheet1" in name else part)
+    return file.getvalue()
+
+
+def test_a_workbook_that_misstates_its_size_is_read_whole(read):
+    assert_plain(read(edited(book(), b'ref="A1:F7"', b'ref="A1:A1"'), "in.xlsx"))
+
+
+def test_a_workbook_keeps_the_values_of_its_formulas_and_all_its_parts(read, tmp_path):
+    made = book()
+    made.active["F4"], made.calculation.fullCalcOnLoad = "=3*4", False
+    content = edited(made, rb"</f><v ?(/>|></v>)", b"</f><v>12</v>")
+    path = written(read(content, "in.xlsx"), tmp_path, FILL)
+    back = openpyxl.load_workbook(path, data_only=True)
+    assert (back.active["F4"].value, back.active["E5"].value) == (12, 0.75)
+    before, after = parts(content), parts(path.read_bytes())
+    changed = {name for name in before if before[name] != after[name]}
+    assert changed == {"xl/worksheets/sheet1.xml", "xl/workbook.xml"}
+    assert b'fullCalcOnLoad="1"' in after["xl/workbook.xml"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [
+        (rb' r="\w+"', b""),
+        (rb"<(/?)(?=\w)|(xmlns)=", lambda x: b"xmlns:x=" if x[2] else x[0] + b"x:"),
+    ],
+)
+def test_a_sheet_without_references_or_with_prefixes_is_filled(
+    pattern, replacement, read, tmp_path
+):
+    made = openpyxl.Workbook()
+    for row in ["a", "b"], [1, "5 kg"], ["NA", "2 kg"], [7], [4, "9 kg"]:
+        made.active.append(row)
+    changes = {0: np.array([np.nan, 3, np.nan, np.nan]), 1: np.array([np.nan, np.nan, 6, np.nan])}
+    path = written(read(edited(made, pattern, replacement), "in.xlsx"), tmp_path, changes)
+    assert list(openpyxl.load_workbook(path).active.values)[2:4] == [(3, "2 kg"), (7, "6 kg")]
+
+
+def test_formulas_and_merged_cells_are_not_filled(read, tmp_path):
+    made = book()
+    made.active["D6"] = '=IF(1,"")'
+    made.active.merge_cells("E4:E5")
+    changes = FILL | {3: np.array([np.nan, np.nan, 1, np.nan])}
+    with pytest.warns(UnmingleWarning, match="left as they are: E5, D6"):
+        path = written(read(saved(made), "in.xlsx"), tmp_path, changes)
+    sheet = "xl/worksheets/sheet1.xml"
+    assert parts(path.read_bytes())[sheet] == parts(saved(made))[sheet]
 
 
 def test_parquet_keeps_its_schema_and_its_other_cells(tmp_path):
