@@ -1,6 +1,5 @@
 """Data frames and series. Columns of text, dates, booleans and IDs are carried past the model."""
 
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,21 +8,11 @@ import narwhals as nw
 import numpy as np
 
 from unmingle.containers.arrays import Cells, Container, as_times, floating
+from unmingle.containers.identifiers import is_identifier
 from unmingle.errors import InputError
 from unmingle.prox import Array
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_]|^(index|key|unnamed: 0|)$)|[a-z](Id|ID)$")
 NUMERIC_OBJECTS = "integer", "floating", "mixed-integer-float", "decimal"
-MIN_COUNTER = 12  # Fewer whole numbers may be consecutive by chance.
-
-
-def is_identifier(name: object, column: Array) -> bool:
-    """Whether these are whole numbers that are named as an ID, or that count the rows."""
-    named = isinstance(name, str) and ID_NAME.search(name)
-    counter = len(column) >= MIN_COUNTER and np.ptp(column) == len(column) - 1
-    if column.dtype.kind == "c" or not (named or counter) or (np.floor(column) < column).any():
-        return False
-    return bool(named) or len(np.unique(column)) == len(column)
 
 
 class Frame(Container):

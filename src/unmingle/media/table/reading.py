@@ -1,24 +1,19 @@
 """Choose a table's reader by its suffix, and the columns that hold measurements."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
-from unmingle.containers.frames import is_identifier
+from unmingle.containers.identifiers import is_identifier
 from unmingle.errors import InputError, first_few, require_extra
 from unmingle.media.files import warn
 from unmingle.media.table.delimited import Delimited
-from unmingle.media.table.table import Floats, Options, Table
+from unmingle.media.table.table import Options, Table
 from unmingle.media.table.workbook import Workbook
 from unmingle.progress import Progress, silent
 
 OTHER_WORKBOOKS = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers"}
-# Numbers are labels under these names, and under the next if they lie in a range of times.
-LABEL_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|timestamp|zip(code)?|postcode|phone)$")
-TIME_NAME = re.compile(r"(?i)date|datum|time|day|week|month|created|when|[\W_](at|on)$")
-TIME_RANGES = (2e4, 6e4), (6e8, 3e9), (6e11, 3e12)  # A spreadsheet's days; Unix seconds and ms.
 FEWEST_KNOWN = 0.1  # The share of a column from which the rest may be filled.
 
 
@@ -41,7 +36,7 @@ def measured_columns(table: Table, ignore: Collection[str]) -> list[int]:
             f"{table.path}: has no column {unknown[0]!r}, only {first_few(table.names)}"
         )
     wanted = [at for at in table.columns if table.names[at] not in ignore]
-    numbers = [at for at in wanted if not _is_label(table.names[at], table.columns[at].values)]
+    numbers = [at for at in wanted if not is_identifier(table.names[at], table.columns[at].values)]
     measured = [
         at for at in numbers if np.isfinite(table.columns[at].values).mean() >= FEWEST_KNOWN
     ]
@@ -54,21 +49,3 @@ def measured_columns(table: Table, ignore: Collection[str]) -> list[int]:
             cause = f"{table.names[at]!r} has cells that are not numbers like the rest"
             warn(table.path, f"{cause}, and are left as they are: {first_few(cells)}")
     return measured
-
-
-def _is_label(name: str, values: Floats) -> bool:
-    known = values[~np.isnan(values)]
-    if not len(known) or LABEL_NAME.search(name) or is_identifier(name, values):
-        return True
-    timelike = any(first < known.min() and known.max() < last for first, last in TIME_RANGES)
-    return bool(timelike and TIME_NAME.search(name)) or _is_compact_date(known)
-
-
-def _is_compact_date(values: Floats) -> bool:
-    """Such as 20240131."""
-    years, rest = np.divmod(values, 10_000)
-    months, days = np.divmod(rest, 100)
-    return all(
-        np.isin(part, np.arange(first, last + 1)).all()
-        for part, first, last in ((years, 1800, 2199), (months, 1, 12), (days, 1, 31))
-    )
