@@ -3,6 +3,7 @@
 import csv
 import json
 from base64 import b64decode
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import imagecodecs
@@ -97,7 +98,51 @@ def test_a_seasonal_series_takes_its_period(run, capsys):
     assert run("--period", "12") == 0
     assert read("out/outliers.csv")[1][:2] == ["100", "rides"]
     assert float(read("out/cleaned.csv")[31][0]) == pytest.approx(50, abs=3)
-    assert "not counted in the cycle: 33;" in capsys.readouterr().err
+    assert not capsys.readouterr().err
+
+
+HOURS = [datetime(2024, 1, 8) + timedelta(hours=n) for n in range(24 * 9)]
+STAMPS = {
+    "iso": lambda x: x.isoformat(),
+    "offset": lambda x: f"{x}+01:00",
+    "day first": lambda x: f"{x:%d.%m.%Y %H:%M}",
+    "american": lambda x: f"{x:%m/%d/%y %I:%M} {'AP'[x.hour >= 12]}M",
+    "two columns": lambda x: f"{x:%d/%m/%Y,%H:%M}",
+    "compact": lambda x: f"{x:%Y%m%d%H%M}",
+    "serial": lambda x: f"{45299 + HOURS.index(x) / 24:.6f}",
+    "none": None,
+}
+
+
+def write_hours(spell, order=list):
+    """Five hours are missing. The reading at 18:00 on the 14th is a gap, and one is wrong."""
+    values = 50 + 20 * np.sin(np.arange(len(HOURS)) * np.pi / 12)
+    cells = [f"{x:.1f}" for x in values + np.random.default_rng(0).normal(0, 0.3, len(values))]
+    cells[126], cells[162] = "44.4", "NA"
+    lines = [f"{spell(t)},{x}" if spell else x for t, x in zip(HOURS, cells, strict=True)]
+    lines[100:105] = [] if spell else [""] * 5
+    header = ["day", "time", "rides"][-1 - lines[0].count(",") :]
+    Path("in.csv").write_text("\n".join([",".join(header), *order(lines)]))
+
+
+def assert_in_phase():
+    assert [row[2] for row in read("out/outliers.csv")[1:] if abs(float(row[4])) > 6] == ["44.4"]
+    pairs = zip(read("in.csv"), read("out/cleaned.csv"), strict=True)
+    assert [float(new[-1]) for old, new in pairs if old != new] == [pytest.approx(30, abs=1)]
+
+
+@pytest.mark.parametrize("stamp", STAMPS)
+def test_missing_rows_do_not_shift_the_cycle(stamp, run):
+    write_hours(STAMPS[stamp])
+    assert run("--period", "24", "--outputs", "outliers,cleaned") == 0
+    assert_in_phase()
+
+
+def test_the_newest_row_may_be_first_and_times_repeated_or_wrong(run, capsys):
+    write_hours(str, lambda lines: ["2204-01-01 00:00,NA", *lines[:29:-1], *lines[30::-1]])
+    assert run("--period", "24") == 0
+    assert_in_phase()
+    assert "are not judged: 2, 184" in capsys.readouterr().err
 
 
 def test_a_batch_goes_on_after_a_bad_file_and_skips_what_is_done(run, capsys):

@@ -13,6 +13,8 @@ __all__ = ["Container", "open_container"]
 
 
 def open_container(X: Any) -> Container:
+    if isinstance(X, Container):
+        return X
     if is_torch_array(X):
         return Tensor(X)
     if _is_instance(X, "pandas", "DataFrame") or _is_instance(X, "pandas", "Series"):

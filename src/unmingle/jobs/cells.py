@@ -23,7 +23,7 @@ class Findings:
     measured: list[int]
     """The positions of the modelled columns. The matrices below have a column for each."""
     filled: Floats
-    scores: Floats
+    """NaN at a gap that could not be filled."""
     row_scores: Floats
     outliers: Any
     """As `Decomposition.outliers` has them for an array."""
@@ -50,7 +50,9 @@ class Findings:
 
     @cached_property
     def gaps(self) -> Any:
-        return np.column_stack([self.table.columns[at].gaps for at in self.measured])
+        """Those that are filled."""
+        gaps = np.column_stack([self.table.columns[at].gaps for at in self.measured])
+        return gaps & ~np.isnan(self.filled)
 
     def changes(self, replace_outliers: bool) -> Changes:
         values = self.expected if replace_outliers else np.where(self.gaps, self.expected, np.nan)

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from unmingle.containers import Container
 from unmingle.errors import InputError, first_few
 from unmingle.jobs.cells import Findings
 from unmingle.jobs.job import Run
@@ -17,7 +18,8 @@ from unmingle.jobs.text import printable
 from unmingle.media.files import warn
 from unmingle.media.listing import TABLES, files_in
 from unmingle.media.table.reading import measured_columns, read_table
-from unmingle.media.table.table import Options, Table
+from unmingle.media.table.table import Floats, Options, Table
+from unmingle.media.table.times import timeline
 from unmingle.table import decompose
 
 _OTHER_FILES = {"outliers": "outliers.csv", "rows": "rows.csv", "report": "report.html"}
@@ -45,6 +47,15 @@ class TableRecord(RunRecord):
         found = f"{_count(self.outliers, 'outlier')} and {_count(self.gaps, 'gap')}"
         lines = [f"Found {found} among {size} in {self.timings['total']:.1f} s."]
         return lines + [f"Left out of the model: {first_few(self.carried)}."] * bool(self.carried)
+
+
+class _Series(Container):
+    def __init__(self, values: Floats, times: Floats) -> None:
+        super().__init__(values)
+        self._times = times
+
+    def times(self) -> Floats:
+        return self._times
 
 
 @dataclass(frozen=True)
@@ -105,19 +116,21 @@ class TableJob(Options):
         """Also gives the rank."""
         self._check_columns(table, measured)
         values = np.column_stack([table.columns[at].values for at in measured])
-        lines = np.array(table.lines)
-        if self.period and (skipped := (lines[:-1][np.diff(lines) > 1] + 1).tolist()):
-            cause = f"lines without data are not counted in the cycle: {first_few(skipped)}"
-            warn(table.path, f"{cause}; write NA for a reading that is missing")
-        if not self.period and (empty := lines[np.isnan(values).all(axis=1)].tolist()):
+        rows, container = np.arange(len(values)), Container(values)
+        if self.period:
+            rows, times = timeline(table, measured[0])
+            container = _Series(values[rows], times)
+        elif empty := np.array(table.lines)[np.isnan(values).all(axis=1)].tolist():
             warnings.filterwarnings("ignore", "nothing is observed")  # It would not name the lines.
             warn(table.path, f"lines without a number get typical values: {first_few(empty)}")
         try:
-            parts = decompose(values, period=self.period)
+            parts = decompose(container, period=self.period)
         except InputError as error:
             raise InputError(f"{table.path}: {error}") from error
-        answers = parts.filled, parts.scores, parts.row_scores, parts.outliers
-        return Findings(table, measured, *answers), parts.rank
+        outliers, row_scores = parts.outliers.copy(), np.zeros(len(values))
+        outliers["row"], row_scores[rows] = rows[outliers["row"]], parts.row_scores
+        values[rows] = parts.filled
+        return Findings(table, measured, values, row_scores, outliers), parts.rank
 
     def _check_columns(self, table: Table, measured: list[int]) -> None:
         names = first_few([repr(table.names[at]) for at in measured])

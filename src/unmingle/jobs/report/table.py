@@ -54,7 +54,7 @@ class Outlier:
 
 def write_table_report(path: Path, record: RunRecord, findings: Findings) -> None:
     table, outliers = findings.table, findings.outliers
-    flagged = np.zeros_like(findings.scores)
+    flagged = np.zeros_like(findings.filled)
     flagged[outliers["row"], outliers["column"]] = outliers["score"]
     worst = []
     for found in outliers[:WORST_CELLS]:

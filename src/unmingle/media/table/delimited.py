@@ -144,9 +144,9 @@ def _sniff(path: Path, lines: list[str]) -> str:
         return "\t"
     shown = DECIMAL_COMMA.sub("0", start)
     scores = ConsistencyDetector().compute_consistency_scores(shown, DIALECTS)
-    delimiter: str = max(DIALECTS, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    delimiter = max(DIALECTS, key=lambda dialect: scores[dialect].Q or 0).delimiter
     if delimiter == "," and (first := DECIMAL_COMMA.search(start)):
         header = start[: first.start()].strip().splitlines()[-1:]
         if header and "," not in header[0] + shown[first.start() :]:
             return "\t"  # There is one column, and its commas are decimal.
-    return delimiter
+    return delimiter or ","
