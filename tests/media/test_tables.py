@@ -111,6 +111,7 @@ def test_a_saved_form_gives_the_plain_numbers_and_gets_only_its_gap_filled(form,
         ([HEADER, ["", "", "Total", 16522.5, 3.875, 3434], *rows()], 2),
         ([HEADER, *rows()[:2], ["", "", "East total", 1213.75, 0.25, 3412], *rows()[2:]], 4),
         ([HEADER, *rows()[:2], HEADER, *rows()[2:]], 4),
+        ([HEADER, *rows()[:2], [], HEADER, *rows()[2:]], 5),
     ],
 )
 def test_units_totals_and_notes_are_not_data(table, line, read):
@@ -211,6 +212,7 @@ def test_a_numeral(cell, value):
         ('a,b,c\n1,2,x\n3,4,"open\n5,6,y\n', "in.csv", "line 3 has a quotation mark"),
         ("a\tb\n1.234\t5\n567\t7\n", "in.csv", "may be 1.234 or 1234"),
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,"z"\n', "in.csv", "line 2 has a quotation mark"),
+        ("a,b\n1,5\n7,2\n\nx,y\n30,1\n20,4\n", "in.csv", "line 5 is the header of a second table"),
         ("a,b\n", "in.csv", "no rows below a header"),
         ("a,b\nx,y\n", "in.csv", "no column of numbers, when read as with --delimiter ','"),
         ("a,b\n1,2\n", "in.csv", "fewer than two rows"),

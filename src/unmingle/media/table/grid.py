@@ -102,7 +102,7 @@ class Grid(Table):
     def _read_column(self, at: int) -> Column | None:
         cells = [cell(self._rows[line - 1], at) for line in self.lines]
         mark = self._notations[at].presumed
-        values = np.array([_plain(x, mark) for x in cells])
+        values = np.array([_plain(x, mark) for x in cells], float)
         gaps = np.zeros(len(cells), bool)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             gaps[row] = is_gap(cells[row])
@@ -135,7 +135,7 @@ class Grid(Table):
 def _plain(cell: object, mark: str | None) -> float:
     """A number with neither groups nor a unit, many times faster than by `parse`; else NaN."""
     if not isinstance(cell, str) or "_" in cell or (mark != "." and "." in cell):
-        return cell if type(cell) is float else math.nan
+        return cell if type(cell) is float or type(cell) is int else math.nan
     try:
         return float(cell.replace(",", ".") if mark == "," else cell)
     except ValueError:

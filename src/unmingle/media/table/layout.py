@@ -1,6 +1,7 @@
 """Where the table lies among a sheet's rows: below any title, and above any totals or notes."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -58,6 +59,7 @@ def find_layout(path: Path, rows: Rows, header_line: int | None) -> Layout | Non
     if len(data) < 2:
         raise InputError(f"{path}: has fewer than two rows of numbers")
     if others := sorted(set(below) - set(data)):
+        _refuse_second_table(path, rows, others, data, numeric)
         lines = first_few([at + 1 for at in others])
         warn(path, f"lines that hold notes, units or totals are left as they are: {lines}")
     return Layout(header, data, numeric)
@@ -151,6 +153,20 @@ def _is_data(row: Row, numeric: list[int], labels: list[int]) -> bool:
     written = [x for x in row if not is_blank(x)]
     note = len(written) == 1 and _is_text(written[0]) and NOTE.search(str(written[0]))
     return not note and (2 * labelled > len(labels) or not labels)
+
+
+def _refuse_second_table(
+    path: Path, rows: Rows, others: list[int], data: list[int], numeric: list[int]
+) -> None:
+    """It begins with an empty row, and then with names that the top of the sheet does not have."""
+    top = {x for row in rows[: data[0]] for x in row}
+    for above, below in pairwise(data):
+        if below > above + 2 and any(all(map(is_blank, row)) for row in rows[above + 1 : below]):
+            for at in others[bisect(others, above) : bisect(others, below)]:
+                names = {x for column in numeric if _is_text(x := cell(rows[at], column))} - top
+                if len(names) > max(1, len(numeric) / 2):
+                    cause = f"line {at + 1} is the header of a second table"
+                    raise InputError(f"{path}: {cause}; give each table a file or a sheet")
 
 
 def _is_number(cell: object) -> bool:
