@@ -27,6 +27,15 @@ def test_errors_within_a_columns_range_are_found_in_any_units():
     )
 
 
+@pytest.mark.parametrize("weights", [(0.45, 0), (1, 0), (1, UNITS[3] / UNITS[5])])
+def test_an_error_is_found_though_a_column_computed_from_it_repeats_it(weights):
+    wrong = X.copy()
+    wrong[30, 3] += 10 * UNITS[3]
+    parts = decompose(np.c_[wrong, wrong[:, [3, 5]] @ weights])
+    assert np.flatnonzero(parts.sparse[30]).tolist() == [3, 8]
+    assert abs(parts.sparse[30, 3] / UNITS[3] - 10) < 1
+
+
 def test_the_answer_does_not_depend_on_units_or_order():
     order, units = np.random.default_rng(0).permutation(len(X)), np.logspace(-12, 12, 8)
     usual, other = decompose(X), decompose(X[order] * units)

@@ -3,6 +3,8 @@
 With precision P and centred row x, let g = Px. Given all the others, cell j is off by gⱼ/Pⱼⱼ, with
 variance 1/Pⱼⱼ. Leaving a cell out is a rank-one update of P and g. So each row leaves out its gaps,
 and then its worst cell for as long as one is an outlier, as in Raymaekers and Rousseeuw's cellMCD.
+A column that was computed from another repeats its errors, and the two cells then vouch for each
+other. So pairs of such tied columns are tested together as well.
 Each row also has a scale of its own, which makes the distribution a multivariate Student's t.
 """
 
@@ -10,12 +12,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.solvers.robust import Floats, Mask
 
 OUTLIER_SIGMAS = 4.0  # A cell that is further off says nothing of the others in its row.
+TIED = 0.5  # The squared partial correlation from which two cells can hide one error.
+PAIR_SIGMAS = 6.0  # By which such a pair must be further off than the worst cell is.
 FREEDOM = 8.0  # Of Student's t: a row's scale starts as if this many ordinary cells had been seen.
+
+Pairs = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,10 @@ class Gaussian:
         kept = np.ascontiguousarray(~np.isnan(values))
         centred = np.ascontiguousarray(np.where(kept, values - self.mean, 0))
         weights = np.zeros(len(values)) if weights is None else weights
+        diagonal = np.diag(self.precision)
+        tied = np.argwhere(np.triu(self.precision**2 > TIED * np.outer(diagonal, diagonal), 1))
         residual, variance, log_density, row_variance, scatter = _condition(
-            centred, centred @ self.precision, kept, self.precision, weights
+            centred, centred @ self.precision, kept, self.precision, tied.copy(), weights
         )
         log_density -= self.log_determinant / 2
         expected = self.mean + centred - residual
@@ -58,7 +67,7 @@ class Gaussian:
 
 @compiled
 def _condition(
-    centred: Floats, gradients: Floats, kept: Mask, precision: Floats, weights: Floats
+    centred: Floats, gradients: Floats, kept: Mask, precision: Floats, tied: Pairs, weights: Floats
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Changes `gradients`, which is ``centred @ precision``, and takes outliers out of `kept`."""
     height, width = centred.shape
@@ -81,13 +90,21 @@ def _condition(
         # Several outliers inflate the row's scale, and so mask one another. The search therefore
         # goes on without that scale, and ends up at the last cell that stood out even with it.
         confirmed = gaps
-        while count < max(gaps, (width + gaps) // 2):
+        most = max(gaps, (width + gaps) // 2)
+        while count < most:
             if count >= gaps:
                 worst, largest = 0, 0.0
                 for j in range(width):
                     if keep[j] and gradient[j] ** 2 > largest * diagonal[j]:
                         worst, largest = j, gradient[j] ** 2 / diagonal[j]
-                if largest > OUTLIER_SIGMAS**2 * _scale(distance - largest, width - count - 1):
+                first, joint = 0, 0.0
+                if distance > largest + PAIR_SIGMAS**2 and count + 1 < most:
+                    first, joint = _worst_pair(
+                        gradient, diagonal, keep, precision, factor[:count], tied
+                    )
+                if joint - largest > PAIR_SIGMAS**2 * _scale(distance - joint, width - count - 2):
+                    worst = first  # Without it, the other is the next to stand out.
+                elif largest > OUTLIER_SIGMAS**2 * _scale(distance - largest, width - count - 1):
                     confirmed = count + 1
                 elif largest <= OUTLIER_SIGMAS**2:
                     break
@@ -140,6 +157,26 @@ def _condition(
                     total += inverse[a, c] * inverse[b, c]
                 scatter[left[a], left[b]] += weights[i] * total
     return residual, variance, log_density, row_variance, scatter
+
+
+@compiled
+def _worst_pair(
+    gradient: Floats, diagonal: Floats, keep: Mask, precision: Floats, updates: Floats, tied: Pairs
+) -> tuple[int, float]:
+    """A cell of the pair whose absence lowers the row's squared distance most, and by how much."""
+    first, largest = 0, 0.0
+    for pair in range(len(tied)):
+        j, k = tied[pair, 0], tied[pair, 1]
+        if keep[j] and keep[k]:
+            cross = precision[j, k]
+            for a in range(len(updates)):
+                cross -= updates[a, j] * updates[a, k]
+            slope = cross / diagonal[j]
+            rest = (gradient[k] - slope * gradient[j]) ** 2 / (diagonal[k] - slope * cross)
+            joint = gradient[j] ** 2 / diagonal[j] + rest
+            if joint > largest:
+                first, largest = j, joint
+    return first, largest
 
 
 @compiled
