@@ -14,8 +14,8 @@ from unmingle.solvers.robust import sample
 
 EXACT_FREEDOM = 0.5  # Degrees of freedom per entry, under which the parts may be exact.
 SPECTRAL_GAP = 10.0  # The false components are at least this many times smaller than the true.
-ROUGH = 0.08  # Of L's median magnitude: the most misfit with which the refit is tried.
-EXACT = 1e-6  # Likewise, the misfit at which it has vanished.
+ROUGH = 0.03  # Of their column's spread: the most misfit of most entries, for a refit to be tried.
+EXACT = 1e-6  # Of L's median magnitude: the misfit at which it has vanished.
 PATIENCE = 4  # Steps of the refit in which the misfit must halve.
 TESTED_ENTRIES, ROWS_PER_COLUMN = 2**16, 2  # The least that is refitted.
 
@@ -36,11 +36,13 @@ def is_exact(problem: Problem, rough: ThinSVD) -> bool:
     rows = sample(height, max(TESTED_ENTRIES // width, ROWS_PER_COLUMN * width)).tolist()
     some = problem.part(rows)
     fit = ThinSVD.of_product(fit.left[rows] * fit.values, fit.right).above(0)
-    fitted = fit.rows()
-    misfit, size = abs(some.block()[0] - fitted), median(abs(fitted))
-    noise = median(misfit if some.observed is None else misfit[some.observed]) / 0.6745
-    if not (some.count and noise < ROUGH * size):
+    (block, observed), fitted = some.block(), fit.rows()
+    misfit, spreads = abs(block - fitted), abs(block - block.mean(0)).mean(0)
+    close = misfit < ROUGH * spreads
+    if (close if observed is None else close & observed).sum() <= some.count / 2:
         return False
+    size = median(abs(fitted))
+    noise = median(misfit if observed is None else misfit[observed]) / 0.6745
     refit, history = ReweightedALS(some, fit, noise, EXACT), [math.inf] * PATIENCE
     while refit.low_rank.rank and refit.noise < history[-PATIENCE] / 2:
         history.append(refit.noise)
