@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 from table.tables import rms, scattered
 
 from unmingle import UnmingleWarning, decompose
@@ -19,6 +20,28 @@ def test_a_quiet_day_goes_to_s_though_it_has_the_usual_shape(day):
     assert (parts.sparse[quiet] < 0).all()
     assert np.count_nonzero(parts.sparse[~quiet]) <= 2
     assert quiet[parts.row_scores.argmax()]
+
+
+def wandering():
+    """A smooth series whose level wanders by far more than its noise, with a quiet day."""
+    rng = np.random.default_rng(0)
+    level = 20 * gaussian_filter1d(rng.normal(size=len(HOURS)), 6) / 0.22
+    return USUAL + level + rng.normal(size=len(HOURS)) - 120 * (HOURS // 24 == 12)
+
+
+def test_a_spike_is_found_though_the_level_wanders_by_more():
+    series = wandering()
+    series[[100, 500]] += 45, -45
+    parts = decompose(series, period=24)
+    np.testing.assert_allclose(parts.sparse[[100, 500]], [45, -45], atol=10)
+    assert not parts.sparse[[99, 101, 499, 501]].any()
+
+
+def test_a_gap_follows_the_event_around_it_but_not_a_fill_value():
+    truth, gaps = wandering(), [24 * 12 + 9, 600]
+    series = truth.copy()
+    series[gaps], series[601:603] = np.nan, 1e9
+    np.testing.assert_allclose(decompose(series, period=24).filled[gaps], truth[gaps], atol=12)
 
 
 def test_gaps_in_a_series_are_filled_from_the_season_and_their_neighbours():

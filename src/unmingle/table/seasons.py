@@ -8,7 +8,6 @@ keeps the components of the result that rise above the noise.
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from unmingle.containers import Container
 from unmingle.decomposition import Decomposition
@@ -17,8 +16,9 @@ from unmingle.solvers.als import outlier_limit
 from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import ThinSVD
 from unmingle.solvers.problem import Problem, check_count
-from unmingle.solvers.robust import BULK, Floats, deviation, median, quantile
+from unmingle.solvers.robust import BULK, Floats, Mask, deviation, median, quantile
 from unmingle.table.columns import Columns
+from unmingle.table.neighbours import autocorrelation, from_neighbours, is_spike
 from unmingle.table.noise import Noise
 from unmingle.table.splitting import assemble, split_cells
 from unmingle.table.subspace import Subspace
@@ -28,6 +28,9 @@ WINDOW = 9  # Cycles. A change that lasts for more than half of them begins to g
 EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
 MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
 ROUNDING = 1e-7  # Of the largest value: the least noise. Its square is the least component.
+GROSS_SIGMAS = 50.0  # A value that is further off is no part of an event.
+SPIKE = 1.3  # Times the limit for an outlier. Changes from step to step have heavier tails.
+WANDERING = 0.3  # The autocorrelation from which neighbours can expose a spike.
 PRIOR_CYCLES = 5  # The weight of the whole series' noise in that of a phase.
 
 
@@ -53,12 +56,8 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     svd = _usual_cycles(folded)
     usual = svd.rows()
     low_rank = folding.unfold(usual)
-    deviations = folding.unfold(np.broadcast_to(_phase_noise(folded, usual), usual.shape))
-    deviations = _calibrated(values, low_rank, deviations)
-
-    scores, limit = (values - low_rank) / deviations, outlier_limit(len(values))
-    inlying = np.where(np.abs(scores) > limit, np.nan, values - low_rank)
-    expected = low_rank + np.isnan(values) * _carried_over(inlying[:, 0])[:, None]
+    deviations, limit = _deviations(values, low_rank, folding, usual), outlier_limit(len(values))
+    expected, scores = _judged(values, low_rank, deviations, folding, limit)
     low_rank, sparse, residual, *judgement = split_cells(
         values, low_rank, expected, scores, limit, matrix.dtype
     )
@@ -147,21 +146,41 @@ def _phase_noise(folded: Floats, fit: Floats) -> Floats:
     return noise
 
 
-def _calibrated(values: Floats, fit: Floats, deviations: Floats) -> Floats:
-    """For heavy tails, for noise that grows with the level, and for rounding."""
+def _deviations(values: Floats, fit: Floats, folding: _Folding, folded_fit: Floats) -> Floats:
+    """For each phase, with heavy tails, noise that grows with the level, and rounding."""
+    noise = _phase_noise(folding.fold(values), folded_fit)
+    deviations = folding.unfold(np.broadcast_to(noise, folded_fit.shape))
     columns = Columns.fit(values)
     if not columns.varying.any():
         return deviations
     expected, variance = columns.standardise(fit), (deviations / columns.scale) ** 2
-    noise = Noise.fit(columns.standardise(values), expected, variance, columns)
-    return columns.in_units(noise.deviations(expected, variance))
+    calibration = Noise.fit(columns.standardise(values), expected, variance, columns)
+    return columns.in_units(calibration.deviations(expected, variance))
 
 
-def _carried_over(residuals: Floats) -> Floats:
-    """The residuals at gaps, from the nearest on each side, fading with their autocorrelation."""
-    steps, (known,) = np.arange(len(residuals)), np.nonzero(~np.isnan(residuals))
-    products = residuals[1:] * residuals[:-1]
-    correlation = np.nansum(products) / (np.square(residuals[1:][~np.isnan(products)]).sum() or 1.0)
-    distance = distance_transform_edt(np.isnan(residuals))
-    carried: Floats = np.interp(steps, known, residuals[known]) * correlation.clip(0, 1) ** distance
-    return carried
+def _judged(
+    values: Floats, usual: Floats, deviations: Floats, folding: _Folding, limit: float
+) -> tuple[Floats, Floats]:
+    """The expected values and the scores: by the usual cycle, or else by the neighbours.
+
+    Those are better at gaps, and at spikes that are small beside the wandering of the level.
+    """
+    residuals, scores = (values - usual)[:, 0], (values - usual) / deviations
+    sizes = np.abs(scores[:, 0])
+    correlation = autocorrelation(np.where(sizes > limit, np.nan, residuals))
+    # An event says much of the values beside it, but a lone outlier or a fill value says nothing.
+    wrong = (sizes > GROSS_SIGMAS) | ((sizes > limit) & is_spike(residuals, residuals))
+
+    def locally(left_out: Mask) -> Floats:
+        spaced = folding.fold(np.where(left_out, np.nan, residuals)[:, None])
+        return usual + folding.unfold(from_neighbours(spaced.ravel(), correlation, spaced.shape[1]))
+
+    local = locally(wrong)
+    spreads = _deviations(values, local, folding, np.nan_to_num(folding.fold(local)))
+    heights = (values - local)[:, 0]
+    spikes = (sizes <= limit) & (np.abs(heights) > SPIKE * limit * spreads[:, 0])
+    spikes &= (correlation > WANDERING) & (heights * residuals > 0)
+    spikes &= is_spike(np.where(wrong, np.nan, residuals), heights)
+    local = locally(wrong | spikes) if spikes.any() else local
+    expected = np.where(np.isnan(values) | spikes[:, None], local, usual)
+    return expected, np.where(spikes[:, None], (values - local) / spreads, scores)
