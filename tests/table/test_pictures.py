@@ -43,7 +43,8 @@ def test_seasons_spectra_and_the_bands_of_an_image_are_not_frames():
     weekly = 50 + np.where(hours // 24 % 7 < 5, 20, 8) * np.sin(2 * np.pi * hours / 24)
     spectrum = 50 + 200 * gaussian_filter(rng.normal(size=(960, 1)), 5)
     bands = road()[0][0].reshape(-1, 1) * np.geomspace(1, 10, 20)
-    for X in weekly, spectrum, bands:
+    weather = 280 - 4 * np.cos(2 * np.pi * hours / 24) + hours / 20
+    for X in weekly, weather, spectrum, bands:
         assert not is_stack(open_container(X + rng.normal(size=(len(X), 20))))
 
 

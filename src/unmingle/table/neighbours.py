@@ -42,7 +42,7 @@ def from_neighbours(residuals: Floats, correlation: float, period: int) -> Float
 def is_spike(residuals: Floats, heights: Floats) -> Mask:
     """Which residuals stand out by about `heights` on both sides, unlike the edge of a step."""
     rises = (residuals - _at(residuals, _sides(residuals))) * np.sign(heights)
-    found: Mask = ~(rises < PEAK * np.abs(heights)).any(axis=0)
+    found: Mask = np.asarray(~(rises < PEAK * np.abs(heights)).any(axis=0))
     return found
 
 

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from unmingle.containers import Container
-from unmingle.containers.frames import Frame
 from unmingle.prox import Array
 from unmingle.solvers.blocks import take
 from unmingle.solvers.linalg import is_complex
@@ -20,7 +19,9 @@ from unmingle.solvers.robust import Floats, median, sample
 FEWEST_PIXELS = 400
 TESTED_FRAMES, TESTED_PIXELS, TESTED_PAIRS = 15, 2**17, 2**11
 ASPECTS = 1 / 8, 12  # Width over height, where three colours may count in either.
-DIP, DECAY = 0.75, 0.95  # The difference at one width, over that at half of one and at many.
+DIP, DECAY = 0.75, 0.8  # The difference at one width, over that at half of one and at many.
+HOURS = 24  # A width that is a multiple of it may be that of whole days of weather.
+EDGE = 1.3  # Times the usual difference between neighbours.
 WEEK = 7  # So many widths are tried, since days are most like those whole weeks away.
 STEADY = 0.15  # The median change, as a share, in the brightness of frames that are on one scale.
 
@@ -30,7 +31,7 @@ def is_stack(container: Container) -> bool:
     values = container.values
     if values.ndim > 2:
         return True
-    if isinstance(container, Frame) or is_complex(take(slice(0), values)[0]):
+    if is_complex(take(slice(0), values)[0]):
         return False
     # As columns, the pictures may be the bands of one image, each in a unit of its own.
     return _are_pictures(values, steady=False) or _are_pictures(values.T, steady=True)
@@ -55,9 +56,18 @@ def _are_pictures(matrix: Array, *, steady: bool) -> bool:
     width = min(widths, key=difference, default=0)
     if not difference(width) < DIP * difference(width // 2):
         return False
+    if width % HOURS == 0 and not _has_edges(picture[-start % width :], width):
+        return False
     height = len(picture) // width  # Three times the picture's, if its colours follow in turn.
     many = range(max(2, height // 6), height)[:WEEK]
     return difference(width) < DECAY * min(difference(rows * width) for rows in many)
+
+
+def _has_edges(picture: Floats, width: int) -> bool:
+    """Whether the values jump where one line ends and the next begins, as days do not."""
+    lag = min(1, 3, key=partial(_difference, picture))  # The next pixel, in grey or in colour.
+    starts = np.arange(width, len(picture), width)
+    return _mean_size(picture[starts] - picture[starts - lag]) > EDGE * _difference(picture, lag)
 
 
 def _read(frames: Array) -> Floats:
@@ -70,5 +80,8 @@ def _read(frames: Array) -> Floats:
 def _difference(values: Floats, lag: int) -> float:
     """The mean one between values that are `lag` apart."""
     first = np.random.default_rng(0).integers(len(values) - lag, size=TESTED_PAIRS)
-    sizes = np.abs(values[first + lag] - values[first])
-    return float(np.nansum(sizes) / max(np.count_nonzero(~np.isnan(sizes)), 1))
+    return _mean_size(values[first + lag] - values[first])
+
+
+def _mean_size(values: Floats) -> float:
+    return float(np.nansum(np.abs(values)) / max(np.count_nonzero(~np.isnan(values)), 1))
