@@ -252,8 +252,7 @@ def tensors(options: Namespace) -> list[Row]:
 def faces(options: Namespace) -> list[Row]:
     """Seconds for one Yale B face under 64 lightings."""
     stack = np.load(options.data / "matrix/yaleB01.npz")["faces"]
-    matrix = stack.reshape(64, -1)
-    forms = {" × ".join(map(str, X.shape)): X for X in (matrix.T, matrix, stack)}
+    forms = {" × ".join(map(str, X.shape)): X for X in (stack.reshape(64, -1).T, stack)}
     return [
         race({name: partial(unmingle.decompose, X) for name, X in forms.items()}, options.repeats)
     ]
