@@ -17,7 +17,9 @@ from unmingle.video.windows import windows
 COLOUR = np.array([230, 210, 40])
 
 
-@pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (float, 1 / 255)])
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257), (float, 1 / 255), (np.float32, 1e25)]
+)
 def test_alpha_is_the_share_that_the_object_covers(dtype, scale, method):
     cover = gaussian_filter(crossing(side=14) * 1.0, (0, 0.6, 0.6))
     frames = film(cover > 2, cover[..., None] * COLOUR + (1 - cover[..., None]) * ground())
@@ -29,7 +31,8 @@ def test_alpha_is_the_share_that_the_object_covers(dtype, scale, method):
     )
     assert not frame.alpha[cover[20] == 0].any()
     assert frame.cutout.dtype == dtype
-    np.testing.assert_allclose(frame.cutout[..., 3] / scale, 255 * frame.alpha, atol=0.51)
+    opaque = 255 * scale if np.dtype(dtype).kind == "u" else 1
+    np.testing.assert_allclose(frame.cutout[..., 3] / opaque, frame.alpha, atol=0.002)
     assert np.abs(frame.cutout[frame.alpha > 0.5][:, :3] / scale - COLOUR).mean() < 10
 
 

@@ -23,7 +23,7 @@ def coverage(image: Image, background: Image, mask: Mask) -> Floats:
     weights = (core + np.float32(1e-3) * found)[..., None]
     colour = blur(seen * weights, 2 * side + 1) / (blur(weights, 2 * side + 1) + np.float32(1e-9))
     towards = colour - behind
-    doubt = np.float32(FAINT * (float(behind.max()) - float(behind.min()))) ** 2 + 1e-30
+    doubt = (FAINT * np.ptp(behind)) ** 2 + 1e-30
     mixed = (brightness((seen - behind) * towards) + doubt * found) / (
         brightness(towards * towards) + doubt
     )
@@ -33,10 +33,11 @@ def coverage(image: Image, background: Image, mask: Mask) -> Floats:
 
 
 def _without_defects(seen: Image, behind: Image) -> tuple[Floats, Floats]:
-    """Both within the range of the values that differ: a no-data value is the same in both."""
-    if (differ := seen != behind).any():
-        values = np.concatenate([seen[differ], behind[differ]])
-        seen, behind = (x.clip(values.min(), values.max()) for x in (seen, behind))
+    """Both from 0 to 1 over the values that differ: a no-data value is the same in both."""
+    differ = seen != behind
+    values = np.concatenate([seen[differ], behind[differ]]) if differ.any() else np.arange(2)
+    low, high = float(values.min()), float(values.max())
+    seen, behind = ((x.clip(low, high) - low) / (high - low) for x in (seen, behind))
     return seen.astype(np.float32), behind.astype(np.float32)
 
 
