@@ -68,6 +68,18 @@ def test_dates_keep_the_phase_where_rows_are_skipped(skipped):
     assert parts.outliers.iloc[0].tolist()[:2] == [times[500], "load"]
 
 
+@pytest.mark.needs("pandas")
+@pytest.mark.parametrize("order", [1, -1])
+def test_dates_keep_the_phase_with_the_newest_first_and_an_hour_repeated(order):
+    import pandas as pd
+
+    hours = HOURS - (HOURS > 300)  # The clock is put back, and what is measured keeps to the sun.
+    times = pd.Timestamp("2024") + pd.to_timedelta(hours, "h")
+    kept = ~scattered(len(HOURS), 0.05) | (np.abs(HOURS - 300) < 3)
+    parts = decompose(pd.Series(SERIES, times)[kept][::order], period=24)
+    assert rms(parts.low_rank - USUAL[kept][::order]) < 0.6
+
+
 @pytest.mark.needs("polars")
 def test_a_series_may_be_the_one_numeric_column_of_a_frame():
     import polars as pl

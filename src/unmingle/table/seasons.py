@@ -93,9 +93,9 @@ class _Folding:
 def _placings(times: Floats | None, count: int) -> list[Floats]:
     """Where times are skipped, rows may be missing, or the period may not count them (weekends)."""
     even = np.arange(count, dtype=float)
-    if times is None or not (steps := np.diff(times)).min() > 0:
+    if times is None or not abs(usual := np.median(steps := np.diff(times))) > 0:
         return [even]
-    timed = np.r_[0, np.rint(steps / np.median(steps)).clip(min=1).cumsum()]
+    timed = np.r_[0, np.rint(steps / usual).clip(min=1).cumsum()]
     return [even, timed] if count <= timed[-1] < MOST_STRETCH * count else [even]
 
 
