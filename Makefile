@@ -46,21 +46,25 @@ FOOTAGE = $(sort $(wildcard $(DATA)/training/clips/*.mp4)) \
 TRAIN = $(BIN)/unmingle train $(FOOTAGE) --cutouts $(DATA)/training/cutouts --device $(DEVICE) --force
 AFRESH = --from-scratch --crop 160 --learning-rate 0.005
 
-# The second run, on new scenes, undoes what the first has learned by heart.
+# Three networks are trained in two runs each. The two that are shipped then learn from all three.
 weights: .venv/.developing
-	for name in refrpca-net corona; do \
-		$(TRAIN) -o out/$$name-first --network $$name $(AFRESH) \
-			--scenes 3340 --steps 19000 --batch 24 && \
-		$(TRAIN) -o out/$$name --network $$name --weights out/$$name-first/weights.safetensors \
-			--scenes 1000 --steps 6100 --batch 4 --crop 192 --learning-rate 0.0007 --seed 1 && \
-		cp out/$$name/weights.safetensors src/unmingle/weights/$$name.safetensors || exit 1; \
+	for run in refrpca-net:0 refrpca-net:1 corona:0; do \
+		name=$${run%:*}; seed=$${run#*:}; out=out/$$name-$$seed; \
+		$(TRAIN) -o $$out-first --network $$name --seed $$seed $(AFRESH) \
+			--scenes 4200 --steps 34000 --batch 24 && \
+		$(TRAIN) -o $$out --network $$name --seed $$seed --weights $$out-first/weights.safetensors \
+			--scenes 4200 --steps 6000 --batch 24 --crop 160 --learning-rate 0.0006 || exit 1; \
 	done
+	for name in refrpca-net corona; do cp out/$$name-0/weights.safetensors out/$$name.safetensors; done
+	$(BIN)/python -m unmingle.training.distillation out/refrpca-net.safetensors out/corona.safetensors \
+		--teachers out/*-[01]/weights.safetensors --device $(DEVICE)
+	cp out/refrpca-net.safetensors out/corona.safetensors src/unmingle/weights/
 
 # The networks that docs/benchmarks.md compares, to see what each part is worth.
 ablations: .venv/.developing
 	for name in refrpca-net refrpca-net-unreferenced refrpca-net-unrefitted; do \
 		for seed in 0 1 2; do \
 			$(TRAIN) -o out/ablations/$$name-$$seed --network $$name --seed $$seed $(AFRESH) \
-				--scenes 800 --steps 2600 --batch 16 || exit 1; \
+				--scenes 900 --steps 2600 --batch 16 || exit 1; \
 		done; \
 	done

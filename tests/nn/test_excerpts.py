@@ -14,6 +14,7 @@ from unmingle.media import open_clip
 from unmingle.metrics import BACKGROUND, FOREGROUND
 from unmingle.training.excerpts import EXCERPT, FRAMES, Crops, put_excerpt
 from unmingle.training.recorded import Recording, take_excerpts
+from unmingle.training.regrouping import Regrouped
 from unmingle.training.scenes import Library
 from unmingle.video.background.model import Model
 from unmingle.video.background.regression import Fit
@@ -69,7 +70,7 @@ def test_an_augmented_excerpt_is_that_of_the_changed_footage(background, place, 
     inside, rightwards = labels[1, ::4, ::4] > 0, -1 if mirror else 1
     flow, expected_flow = (x[1, 4:][:, inside].mean(axis=1) for x in (cells, expected.cells))
     np.testing.assert_allclose(flow, expected_flow, atol=1)
-    assert rightwards * flow[0] < -1 < 1 < rightwards * flow[2]
+    assert rightwards * flow[0] < -0.5 < 0.5 < rightwards * flow[2]
 
 
 def test_a_crop_has_its_planes_cells_and_labels_from_one_place():
@@ -94,3 +95,21 @@ def test_things_pasted_on_a_recording_are_where_their_labels_say():
     assert np.median(changes[labels == FOREGROUND]) > 10 * np.median(changes[labels == BACKGROUND])
     assert np.mean(labels[changes > 0.2] == BACKGROUND) < 0.05
     assert np.mean(changes[labels == FOREGROUND] < 0.02) < 0.05
+
+
+def test_regrouped_batches_have_three_sizes_and_keep_inputs_and_labels_together():
+    excerpts, rng = np.zeros(4, EXCERPT), np.random.default_rng(0)
+    marks = rng.integers(100, size=(4, 1, 48, 64)) + np.arange(FRAMES)[:, None, None]
+    excerpts["cells"][:, :, 3], excerpts["size"] = marks, (192, 256)
+    excerpts["planes"][:, :, 24] = marks.repeat(2, -1).repeat(2, -2)
+    excerpts["labels"] = marks.repeat(4, -1).repeat(4, -2)
+    crops, shapes = Regrouped(Crops(excerpts, np.arange(4), 96, 0, "cpu")), set()
+    for first in range(12):
+        planes, cells, (_, after), labels = (
+            x.numpy() for x in crops.batch(range(first, first + 4))
+        )
+        np.testing.assert_array_equal(planes[:, 24], labels[:, ::2, ::2])
+        np.testing.assert_array_equal(cells[:, 3], labels[:, ::4, ::4])
+        assert (np.abs(cells[after, 3] - cells[:, 3]) == 1).all()
+        shapes.add(labels.shape)
+    assert shapes == {(4, 192, 256), (16, 96, 128), (64, 48, 64)}

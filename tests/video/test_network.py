@@ -5,7 +5,7 @@ import pytest
 from video.scenes import boxes, crossing, f_measure, film, ground, landscape, masks_of
 
 from unmingle import InputError, fit_background, separate_video
-from unmingle.video.methods.network import NETWORKS, shipped_weights
+from unmingle.video.methods.network import NETWORKS, shipped_weights, unfolded
 from unmingle.video.methods.network.features import Features
 from unmingle.video.methods.network.runtime import Graph
 from unmingle.video.methods.network.unfolded import UnfoldedMethod
@@ -53,6 +53,7 @@ def test_the_mask_and_the_background_are_the_networks_last_s_and_l(monkeypatch):
         return np.broadcast_to(pattern, logits.shape), shadows, gains
 
     monkeypatch.setattr(Graph, "__call__", overwritten)
+    monkeypatch.setattr(unfolded, "vacant_blocks", lambda scores: np.zeros(scores.shape, bool))
     for frame in separate_video(film(TRUTH)):
         np.testing.assert_array_equal(frame.mask, pattern[:60] > 0)
         gains = (frame.background / ground()).mean(axis=(0, 1))
@@ -91,6 +92,17 @@ def test_a_frames_own_noise_is_measured(noise):
     background, frames = fit_background(film(TRUTH)[..., 0]), film(TRUTH, noise=noise)[..., :1]
     found = Features(background).noise(frames, background.model.coefficients(frames))
     np.testing.assert_allclose(found * background.model.levels.step, noise, rtol=0.25)
+
+
+@pytest.mark.parametrize("speed", [3, 8])
+def test_the_flow_has_the_speed_of_an_object_on_a_plain_ground(speed):
+    truth = boxes(np.arange(24) * speed, top=30, side=20, shape=(96, 224))
+    frames = film(truth, np.full((96, 224, 3), 60))
+    background, shown = fit_background(frames), frames[10:13]
+    features, coefficients = Features(background), background.model.coefficients(shown)
+    cells = features(shown, coefficients, features.noise(shown, coefficients), features.whole).cells
+    flow = cells[:, 4:][1][:, truth[11, ::4, ::4]].mean(axis=1)
+    np.testing.assert_allclose(flow, [-speed, 0, speed, 0], atol=0.25 * speed)
 
 
 def test_weights_are_refused_by_a_method_that_has_none():

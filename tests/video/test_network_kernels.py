@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter
 
 from unmingle.video.methods.network import kernels
 
@@ -26,50 +27,52 @@ def test_the_background_is_subtracted_as_plainly(channels, dtype):
     def corners(x):
         return np.stack([x[:, y::2, across::2] for y in (0, 1) for across in (0, 1)], axis=1)
 
-    squares, means = np.empty((2, 3, 4, 6, 20), np.float32), np.empty((2, 2, 3, 6, 20), np.float32)
+    squares, means = np.empty((3, 4, 2, 6, 20), np.float32), np.empty((2, 3, 2, 6, 20), np.float32)
     basis = np.moveaxis(corners(images), -1, 1).copy()
     kernels.subtract_background(
         frames, rows, columns, np.float32(0.5), np.float32(200), basis, coefficients, 2, 3,
         squares, means,
     )  # fmt: skip
     expected = [corners(x) for x in (change.mean(-1), change.std(-1), behind.mean(-1))]
-    np.testing.assert_allclose(squares, np.stack(expected, axis=1), rtol=1e-4, atol=1e-3)
-    expected = [np.moveaxis(corners(x).mean(axis=1), -1, 1) for x in (change, behind)]
-    np.testing.assert_allclose(means, np.stack(expected, axis=1), rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(squares, np.swapaxes(expected, 1, 2), rtol=1e-4, atol=1e-3)
+    expected = [np.moveaxis(corners(x).mean(axis=1), -1, 0) for x in (change, behind)]
+    np.testing.assert_allclose(means, expected, rtol=1e-4, atol=1e-3)
 
 
 def test_samples_are_matched_as_plainly():
     rng, reach, weights = np.random.default_rng(0), kernels.REACH, [1, 4, 4]
-    values, change = rng.normal(0, [[[[5]]], [[[15]]]], (2, 3, 5, 37)).astype(np.float32)
+    values, change = (rng.normal(0, size, (3, 2, 5, 37)).astype(np.float32) for size in (5, 15))
     samples = rng.normal(0, 5, (7, 3, 7 + 2 * reach, 40 + 2 * reach)).astype(np.float32)
-    offsets = rng.integers(2 * reach + 1, size=(2, 7)).astype(np.intp)
+    offsets, noise = rng.integers(2 * reach + 1, size=(2, 7)).astype(np.intp), np.float32([3, 7])
 
     def squared_distances(offsets):
         read = [
             x[:, 2 + down :, 3 + across :]
             for x, down, across in zip(samples, *offsets, strict=True)
         ]
-        return np.array([np.tensordot(weights, (x[:, :5, :37] - values) ** 2, 1) for x in read])
+        return np.array(
+            [np.tensordot(weights, (x[:, None, :5, :37] - values) ** 2, 1) for x in read]
+        )
 
     own, others = squared_distances(np.full((2, 7), reach)), squared_distances(offsets)
-    near = np.tensordot(weights, change**2, 1) / 4 + (2 * 3) ** 2
+    near = np.tensordot(weights, change**2, 1) / 4 + (2 * noise[:, None, None]) ** 2
     expected = [np.sqrt(np.sort(x, axis=0)[1]) for x in (own, others)]
     expected.append((1 - own / near).clip(min=0).mean(axis=0))
 
-    found = np.empty((3, 5, 37), np.float32)
-    kernels.match_samples(values, change, np.float32(3), samples, offsets, 2, 3, found)
+    found = kernels.match_samples(values, change, noise, samples, offsets, 2, 3)
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def test_a_signed_value_is_rounded_to_the_nearest_byte():
-    values = np.float32([*np.linspace(-80, 80, 2001), -1e9, 1e9])
-    kernels.quantise_signed(values, found := np.empty(len(values), np.int8))
-    expected = (16 * values / np.sqrt(np.abs(values) + 1)).clip(-127, 127)
-    np.testing.assert_allclose(found, expected, atol=0.501)
+def test_planes_are_blurred_as_plainly():
+    planes = np.random.default_rng(0).random((2, 8, 37), np.float32)
+    expected = uniform_filter(planes, (1, 3, 3), mode="mirror")
+    np.testing.assert_allclose(kernels.blurred(planes), expected, rtol=1e-5)
 
 
-def test_a_size_is_rounded_down_to_a_byte():
-    values = np.float32([*np.linspace(0, 200, 2001), 1e9])
-    kernels.quantise_size(values, found := np.empty(len(values), np.int8))
-    expected = (64 * (values + 0.5) ** 0.25 - 96).clip(max=127)
-    np.testing.assert_allclose(found + 0.5, expected, atol=0.501)
+def test_a_value_is_companded_to_the_nearest_byte():
+    values = np.float32([*np.linspace(-200, 200, 4000), -1e9, 1e9]).reshape(2, 3, -1)
+    kernels.compand(values, planes := np.zeros((2, 2, *values.shape[1:]), np.int8), 1)
+    octaves = np.arange(8)
+    sizes = np.interp(1 + np.abs(values) / 2, 2**octaves, 20 * octaves).clip(max=127)
+    np.testing.assert_allclose(planes[:, 1], np.sign(values) * sizes, atol=0.501)
+    assert not planes[:, 0].any()

@@ -16,10 +16,6 @@ def test_a_moving_object_is_found_and_the_plate_is_the_empty_scene(method):
     assert np.abs(separation.plate - ground()).max() < 4
 
 
-KNOWN_LIMIT = pytest.mark.xfail(strict=True, reason="a limit of the shipped weights; see video.md")
-NETWORK_FAILS = pytest.param("refrpca-net", marks=KNOWN_LIMIT)
-
-
 @pytest.mark.parametrize("noise", [0, 2, 12])
 def test_nothing_is_found_where_nothing_moves(noise, method):
     assert not masks_of(film(boxes([None] * 40), noise=noise), method=method).any()
@@ -87,15 +83,7 @@ def test_a_faint_spot_on_a_high_16_bit_level_is_found(method):
     assert np.abs(separation.plate.astype(int) - 30_000).max() < 12
 
 
-@pytest.mark.parametrize(
-    ("shape", "method"),
-    [
-        ((HEIGHT, WIDTH), "refrpca-net"),
-        ((HEIGHT, WIDTH), "lowrank"),
-        pytest.param((720, 1280), "refrpca-net", marks=KNOWN_LIMIT),
-        ((720, 1280), "lowrank"),
-    ],
-)
+@pytest.mark.parametrize("shape", [(HEIGHT, WIDTH), (720, 1280)])
 def test_a_dot_of_two_by_two_pixels_is_found(shape, method):
     truth = boxes(np.arange(24) * 3, top=21, side=2, shape=shape)
     found = masks_of(film(truth, colour=(250, 250, 250)), method=method)
@@ -155,7 +143,7 @@ def test_an_object_seen_more_than_the_background_and_never_still_is_not_in_the_p
     assert f_measure(np.array([frame.mask for frame in separation]), truth) > 0.98
 
 
-@pytest.mark.parametrize("method", [NETWORK_FAILS, "lowrank", "pcp"])
+@pytest.mark.parametrize("method", ["refrpca-net", "lowrank", "pcp"])
 @pytest.mark.parametrize("grey", [False, True])
 def test_a_shadow_is_not_in_the_mask(method, grey):
     truth, shadow = crossing(top=12), crossing(top=24)
@@ -171,14 +159,12 @@ def test_shadows_can_be_kept(method):
     assert masks_of(frames, keep_shadows=True, method=method)[shadow].mean() > 0.9
 
 
-@pytest.mark.parametrize("method", [NETWORK_FAILS, "lowrank"])
 def test_a_shadow_on_a_plain_vivid_ground_is_not_in_the_mask(method):
     truth, shadow = crossing(top=12), crossing(top=24)
     frames = film(truth, np.where(shadow, 0.6, 1)[..., None] * (60, 170, 50))
     assert masks_of(frames, method=method)[shadow].mean() < 0.05
 
 
-@pytest.mark.parametrize("method", [NETWORK_FAILS, "lowrank"])
 def test_a_penumbra_on_a_plain_grey_ground_is_not_in_the_mask(method):
     truth, shadow = crossing(top=4, side=16), crossing(top=26, side=24)
     light = 1 - 0.3 * gaussian_filter(shadow * 1.0, (0, 5, 5))

@@ -5,7 +5,8 @@ import pytest
 from video.scenes import boxes, f_measure, film, ground, masks_of
 
 from unmingle import fit_background
-from unmingle.video.methods.network.screening import Screen
+from unmingle.video.methods.network.runtime import Graph
+from unmingle.video.methods.network.screening import Screen, boxes_to_run
 
 SHAPE = 250, 410  # Blocks of 16 pixels pad this to 256 × 416.
 EMPTY = np.zeros((12, *SHAPE), bool)
@@ -19,7 +20,7 @@ def model():
 def coverage(model, frames, noise=1.2, sensitivity=1):
     """How many boxes each pixel is in."""
     counts, noise = np.zeros((256, 416), int), np.full(len(frames), noise, np.float32)
-    for box in Screen(model)(frames, model.coefficients(frames), noise, sensitivity):
+    for box in boxes_to_run(Screen(model)(frames, model.coefficients(frames), noise, sensitivity)):
         for side, limit in zip(box, counts.shape, strict=True):
             assert side.start % 16 == side.stop % 16 == 0
             assert 0 <= side.start <= side.stop - 64 <= limit - 64
@@ -60,6 +61,23 @@ def test_the_masks_are_those_of_a_run_on_whole_frames(monkeypatch):
     truth = boxes(20 + np.arange(12) * 7, top=30, side=18, shape=SHAPE)
     truth |= boxes(390 - np.arange(12) * 5, top=235, side=14, shape=SHAPE)
     screened = masks_of(film(truth))
-    monkeypatch.setattr(Screen, "__call__", lambda *_: [np.s_[0:256, 0:416]])
+    monkeypatch.setattr(Screen, "__call__", lambda _, x, *__: np.full((len(x), 16, 26), 255, "u1"))
     np.testing.assert_array_equal(screened, masks_of(film(truth)))
     assert f_measure(screened, truth) > 0.98
+
+
+def test_nothing_is_found_far_from_any_trace_but_an_outline_may_be_filled(monkeypatch):
+    truth, run = EMPTY.copy(), Graph.__call__
+    truth[5, 40:200, 40:200], truth[7, 200:220, 380:400] = True, True
+    outline = truth.copy()
+    outline[5, 44:196, 44:196] = False
+
+    def sure_everywhere(*arguments):
+        logits, *others = run(*arguments)
+        return np.full_like(logits, 5), *others
+
+    monkeypatch.setattr(Graph, "__call__", sure_everywhere)
+    found = masks_of(film(outline))
+    assert found[truth].all()
+    assert not found[:5].any()
+    assert not found[7, :, :340].any()

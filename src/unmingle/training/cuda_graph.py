@@ -4,6 +4,7 @@ The network is small, so a GPU finishes each of a step's thousand kernels long b
 launched the next.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import torch
@@ -15,8 +16,16 @@ WARM_UP = 3  # Ordinary calls, in which the optimiser and cuDNN allocate what th
 
 
 class Replayed:
-    """A step whose batches all have one shape, and which never waits for the device."""
+    """A step that never waits for the device. Each shape of batch gets a graph of its own."""
 
+    def __init__(self, step: Step, device: torch.device) -> None:
+        self._graphs = defaultdict[torch.Size, Step](lambda: _Graph(step, device))
+
+    def __call__(self, batch: Sequence[Tensor]) -> Tensor:
+        return self._graphs[batch[0].shape](batch)
+
+
+class _Graph:
     def __init__(self, step: Step, device: torch.device) -> None:
         self._step, self._device, self._calls = step, device, 0
         self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]

@@ -1,7 +1,7 @@
 """Gather what a `MaskedRPCANet` is trained on: the user's recordings, and generated scenes."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +16,9 @@ from unmingle.progress import Progress
 from unmingle.training.excerpts import Crops, Excerpts, open_excerpts
 from unmingle.training.generated import SCENE_EXCERPTS, generate
 from unmingle.training.recorded import Recording, take_excerpts
+from unmingle.training.regrouping import Regrouped
 from unmingle.training.scenes import Library
+from unmingle.training.scenes.scene import GENRES, Genre
 from unmingle.video.grid import Grid
 from unmingle.video.levels import Levels, offset_of
 from unmingle.video.methods import Method
@@ -79,18 +81,25 @@ def prepare(
     return excerpts
 
 
-def generate_scenes(path: Path, first: int, numbers: range, library: Library, seed: int) -> None:
+def generate_scenes(
+    path: Path,
+    first: int,
+    numbers: range,
+    library: Library,
+    seed: int,
+    genres: Mapping[str, Genre] = GENRES,
+) -> None:
     """Write the scenes with these numbers to their places, which begin at `first`."""
     excerpts = open_excerpts(path)[first:]
     with serial_media(), warnings.catch_warnings(action="ignore"):
         for n in numbers:
             out = excerpts[n * SCENE_EXCERPTS : (n + 1) * SCENE_EXCERPTS]
-            generate(np.random.default_rng([seed, 1, n]), library, out)
+            generate(np.random.default_rng([seed, 1, n]), library, out, genres)
 
 
-def divide(excerpts: Excerpts, side: int, seed: int, device: str) -> tuple[Crops, Crops]:
+def divide(excerpts: Excerpts, side: int, seed: int, device: str) -> tuple[Regrouped, Crops]:
     """Crops for training and for validation."""
     places = np.flatnonzero(excerpts["size"].any(axis=1))
     held = places[HELD_OUT - 1 :: HELD_OUT]
     training = Crops(excerpts, np.setdiff1d(places, held), side, 2 * seed, device)
-    return training, training.of(held if len(held) else places, 2 * seed + 1)
+    return Regrouped(training), training.of(held if len(held) else places, 2 * seed + 1)

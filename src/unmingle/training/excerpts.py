@@ -11,14 +11,14 @@ from torch import Tensor
 
 from unmingle.metrics import UNSCORED
 from unmingle.training.scenes.actors import Labels
-from unmingle.video.methods.network.features import Inputs, neighbours, padded
+from unmingle.video.methods.network.features import PLANES, Inputs, neighbours, padded
 
 FRAMES, HEIGHT, WIDTH = 4, 192, 256
 ALIGNMENT = 4  # Pixels. A crop starts on a multiple of this, so that it holds whole cells.
 
 EXCERPT = np.dtype(
     [
-        ("planes", np.int8, (FRAMES, 32, HEIGHT // 2, WIDTH // 2)),
+        ("planes", np.int8, (FRAMES, PLANES, HEIGHT // 2, WIDTH // 2)),
         ("cells", np.float16, (FRAMES, 8, HEIGHT // 4, WIDTH // 4)),
         ("labels", np.uint8, (FRAMES, HEIGHT, WIDTH)),
         ("size", np.int64, 2),  # Of the part that is used. Nothing is, in an empty place.
@@ -27,7 +27,7 @@ EXCERPT = np.dtype(
 Excerpts = NDArray[Any]
 
 # Mirroring exchanges the left and right pixels of each square, and turns the flow round.
-_MIRRORED_PLANES = [plane ^ 1 if plane < 12 else plane for plane in range(32)]
+_MIRRORED_PLANES = [plane ^ 1 if plane < 12 else plane for plane in range(PLANES)]
 _MIRRORED_CELLS = [1, 1, 1, 1, -1, 1, -1, 1]
 _RED_LESS_BLUE = slice(16, 19, 2)  # The planes whose sign changes when those two are exchanged.
 
@@ -44,6 +44,12 @@ def put_excerpt(excerpts: Excerpts, place: int, inputs: Inputs, labels: Labels) 
     excerpts["labels"][place] = UNSCORED
     excerpts["labels"][place, :, : labels.shape[1], : labels.shape[2]] = labels
     excerpts["size"][place] = height, width
+
+
+def batch_neighbours(first: Tensor, count: int) -> Tensor:
+    """The neighbours of each frame in so many excerpts, from those in the `first`."""
+    starts = FRAMES * torch.arange(count, device=first.device)
+    return (first[:, None, :FRAMES] + starts[:, None]).flatten(1)
 
 
 class Crops:
@@ -78,7 +84,7 @@ class Crops:
         return other
 
     def __len__(self) -> int:
-        return 2**22
+        return 2**22  # There is no end to them. This is more than any run draws.
 
     def batch(self, numbers: NDArray[np.integer[Any]] | range) -> tuple[Tensor, ...]:
         """The network's arguments and the labels. Half are mirrored, and half recoloured."""
@@ -89,8 +95,7 @@ class Crops:
         first_half = len(numbers) // 2
         planes[:first_half, :, _RED_LESS_BLUE] *= -1
         cells[:first_half, :, :3] = cells[:first_half, :, :3].flip(2)
-        firsts = FRAMES * torch.arange(len(numbers), device=planes.device)
-        around = (self._neighbours[:, None] + firsts[:, None]).flatten(1)
+        around = batch_neighbours(self._neighbours, len(numbers))
         return planes.flatten(0, 1), cells.flatten(0, 1), around, labels.flatten(0, 1)
 
     def _crop(self, number: int) -> list[Tensor]:

@@ -1,5 +1,7 @@
 """Excerpts of generated scenes. Each gets a background as a recording does, errors and all."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.random import Generator
 
@@ -9,6 +11,7 @@ from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 from unmingle.training.excerpts import FRAMES, HEIGHT, WIDTH, Excerpts, put_excerpt
 from unmingle.training.scenes import Library, Scene
 from unmingle.training.scenes.actors import Labels
+from unmingle.training.scenes.scene import GENRES, Genre
 from unmingle.training.scenes.textures import floats, log_uniform
 from unmingle.video.camera.registration import warp
 from unmingle.video.filters import blur, halve, magnitude
@@ -28,12 +31,14 @@ SMALL = 0.1  # Share of the scenes whose frames are far smaller than an excerpt.
 # The side of a square in half-size pixels, and the share of the foreground in it that must show.
 NEARBY, AROUND = (13, 0.2), (33, 0.12)
 PLAIN = 7.0  # Levels of residual that are a trace of something, however restless the scene.
-SETTLING = 0.2  # Share of the long ones in which things rest, often for a whole chunk.
+SETTLING = 0.25  # Share of the long ones in which things rest, often for a whole chunk.
 LIVE = 0.1  # Share of the scenes that are fitted to their first frames only, as a live one is.
 UNSAMPLED = 0.04  # Share whose background has no samples, as one that was saved by 0.1 has not.
 
 
-def generate(rng: Generator, library: Library, out: Excerpts) -> None:
+def generate(
+    rng: Generator, library: Library, out: Excerpts, genres: Mapping[str, Genre] = GENRES
+) -> None:
     """Fill `out` with excerpts of one random scene."""
     lengths = list(LENGTHS)[rng.choice(len(LENGTHS), p=list(LENGTHS.values()))]
     length = int(log_uniform(rng, *lengths))
@@ -52,7 +57,7 @@ def generate(rng: Generator, library: Library, out: Excerpts) -> None:
     starts = (chunk.start + stretches * (len(chunk) - FRAMES + 1) / len(out)).astype(int).tolist()
     numbers = sorted({*sampled, *remote, *(start + t for start in starts for t in range(FRAMES))})
 
-    scene = Scene(rng, (grid.height, grid.width), length, library, settling=settling)
+    scene = Scene(rng, (grid.height, grid.width), length, library, settling=settling, genres=genres)
     frames, labels = scene.film(numbers)
     near, far = ([grid.resample(frames[numbers.index(n)]) for n in x] for x in (sampled, remote))
     shot = fit_images(near, LowRank(MethodOptions()), Inline(), far)

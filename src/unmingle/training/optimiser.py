@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 MIN_OUTPUTS = 8  # Kernels with fewer output channels take plain steps.
-WEIGHT_DECAY = 0.05  # Of those kernels, for each unit of the learning rate.
+WEIGHT_DECAY = 0.3  # Of those kernels, for each unit of the learning rate.
 STEP_SIZE = 0.3  # Root mean square of an update, in learning rates. Adam's own is similar.
 # A quintic whose iteration takes singular values from above 1/500 to about 1 (Jordan et al.).
 QUINTIC, ITERATIONS = (3.4445, -4.775, 2.0315), 5

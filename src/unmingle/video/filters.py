@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from unmingle.cpu import compiled
 from unmingle.video.grid import Box, Floats, Mask
 
+# From RGB to brightness and two colour differences, whose squares sum to the channels' mean.
+OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype("f")
+
 
 def brightness(images: NDArray[Any]) -> Floats:
     """The mean over the last axis, the channels."""

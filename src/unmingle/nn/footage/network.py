@@ -27,8 +27,7 @@ SparseStep = Literal["reference", "reweighted", "group"]
 
 PLANES = 32  # As `video/methods/network/features.py` gives them,
 PLANE_UNIT = 32  # in bytes that have this for 1.
-WIDTHS = (32, 32, 48, 64, 64)  # Features at a half of the size, a quarter, and so on.
-FINEST_WIDTH = 16  # Features of the last layer, where each costs most.
+WIDTHS = (16, 32, 48, 64, 64)  # Features at a half of the size, a quarter, and so on.
 CELL, BLOCK = 4, 16  # Sides, in pixels, of what L is fitted to, and of what has one gain.
 SUPPORT = 3  # Side, in blocks, of the box filter that is applied twice to pool a gain's evidence.
 OFFSET = 6.0  # Minus the logit at which S is zero.
@@ -69,7 +68,7 @@ class MaskedRPCANet(nn.Module):
         self.encoder = nn.ModuleList(
             [
                 _conv(PLANES, half, 1),
-                nn.Sequential(_conv(half, quarter, 2, 2), _conv(quarter, quarter)),
+                _conv(half, quarter, 2, 2),
                 nn.Sequential(_conv(quarter, eighth, 3, 2), _conv(eighth, eighth)),
                 nn.Sequential(_conv(eighth, sixteenth, 3, 2), _conv(sixteenth, sixteenth)),
             ]
@@ -79,12 +78,11 @@ class MaskedRPCANet(nn.Module):
         )
         self.merge = _conv(last, sixteenth)
         self.start = nn.Conv2d(sixteenth, 2, 1)
-        self.narrow = nn.Conv2d(half, FINEST_WIDTH, 1)
         self.layers = nn.ModuleList(
             [
                 Layer(16, sixteenth, eighth, 12, step, refit),
-                Layer(8, eighth, quarter, 12, step, refit),
-                Layer(4, quarter, FINEST_WIDTH, 4, step, refit),
+                Layer(8, eighth, quarter, 6, step, refit),
+                Layer(4, quarter, half, 1, step, refit),
             ]
         )
 
@@ -125,9 +123,10 @@ class MaskedRPCANet(nn.Module):
         _, half, quarter, eighth, sixteenth = pyramid
         context = functional.interpolate(self.context(sixteenth), sixteenth.shape[2:])
         features = self.merge(sixteenth + context)
-        sparse, shadow = self.start(features).float().split(1, dim=1)
+        start = self.start(features).float()
+        sparse, shadow = start[:, :1], start[:, 1:]
         states = [State(torch.zeros_like(sparse).expand(-1, 3, -1, -1), sparse, shadow, features)]
-        for layer, skip in zip(self.layers, (eighth, quarter, self.narrow(half)), strict=True):
+        for layer, skip in zip(self.layers, (eighth, quarter, half), strict=True):
             states.append(layer(states[-1], skip, planes, cells, neighbours))
         return states
 
@@ -140,19 +139,26 @@ class Layer(nn.Module):
     ) -> None:
         super().__init__()
         self.stride, self.step, self.shared = stride, step, shared
-        self.subpixels = 4 if stride == CELL else 1
+        last = stride == CELL
+        self.subpixels = 4 if last else 1
         self.low_rank_step = MaskedFit(stride) if refit else None
-        self.carry = nn.Conv2d(coarse, fine, 1)
+        # The last layer has its 3 × 3 convolution before enlarging, where it costs a quarter.
+        self.carry = (
+            nn.Sequential(_conv(coarse, fine), nn.Conv2d(fine, fine, 1, bias=False))
+            if last
+            else nn.Conv2d(coarse, fine, 1)
+        )
         self.observe = _conv(7 + (1 + 2 * shared if step == "reference" else 0), 16, 1)
         self.inject = nn.Conv2d(16, fine, 1, bias=False)
-        self.refine = _conv(fine, fine)
+        self.refine = nn.Identity() if last else _conv(fine, fine)
         self.heads = nn.Conv2d(fine, 4 + self.subpixels, 1)
         self.log_thresholds = nn.Parameter(torch.tensor([0.2, 0.2]).log())  # Of λ₂ and λ₃.
 
     def forward(
         self, state: State, skip: Tensor, planes: Tensor, cells: Tensor, neighbours: Tensor
     ) -> State:
-        ratios, scale, flow = torch.split(_reduced(cells, self.stride // CELL), [3, 1, 4], dim=1)
+        cells = _reduced(cells, self.stride // CELL)
+        ratios, scale, flow = cells[:, :3], cells[:, 3:4], cells[:, 4:]
         gains = self.low_rank_step(state, ratios, scale) if self.low_rank_step else state.gains
         light = _enlarged(gains, BLOCK // self.stride)
         residual = (ratios - light) * scale
@@ -168,10 +174,10 @@ class Layer(nn.Module):
 
         known = self.carry(state.features) + self.inject(self.observe(torch.cat(seen, dim=1)))
         features = self.refine((skip + _enlarged(known, 2, "nearest")).relu())
-        update, shadow, weight, *gates = (
-            self.heads(features).float().contiguous().split([self.subpixels, 1, 1, 1, 1], dim=1)
-        )
-        x = _enlarged(state.sparse, 2) + 2 * update
+        # Slices, since `split` is exported as a sequence, which ONNX Runtime's tools fail on.
+        heads, n = self.heads(features).float().contiguous(), self.subpixels
+        shadow, weight, *gates = (heads[:, k : k + 1] for k in range(n, n + 4))
+        x = _enlarged(state.sparse, 2) + 2 * heads[:, :n]
         if self.subpixels > 1:  # Each pixel's own residual, in brightness and colour, places edges.
             x = (
                 x

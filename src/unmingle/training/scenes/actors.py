@@ -75,7 +75,7 @@ class Lane:
         if length <= 80 and rng.random() < 0.6:
             self._speed = slowest * log_uniform(rng, 1, 5)
         crossing = (self._size[0] + 2 * height) / self._speed
-        self._pause = (rng.random() < 0.25) * length * rng.uniform(0.05, 0.85)
+        self._pause = (rng.random() < 0.35) * length * rng.uniform(0.05, 0.85)
         self._pause = length * rng.uniform(0.55, 0.8) if settles else self._pause
         if self._pause > length / 3:  # It must still come or go within the clip.
             self._speed = max(self._speed, 4 * breadth / (length - self._pause))
@@ -84,7 +84,9 @@ class Lane:
         brief = self._period > length
         self._middle = rng.uniform(0.3, 0.7) * length if brief else rng.uniform(0, self._period)
         if brief and self._pause:
-            self._middle = rng.choice([self._middle, self._pause / 2, length - self._pause / 2])
+            self._middle = rng.choice(
+                [self._middle, *[self._pause / 2] * 2, length - self._pause / 2]
+            )
         if settles:
             self._middle, self._period = length - self._pause / 2, 4 * length + crossing
         self._lingers = rng.random() < troupe.lingering and not settles
@@ -199,6 +201,8 @@ class Cast:
             Projection(rng, kind, shape, usual) for kind in kinds if kind != "none"
         ]
         self._smear = (rng.random() < 0.3 and not troupe.drawn) * rng.uniform(0.1, 0.5)
+        # People label a blurred rim as part of its thing. Between animals, that would close gaps.
+        self._rim = 0.55 if troupe.from_above and not troupe.defocus else 0.4
         self._opacity, self._drawn = log_uniform(rng, troupe.opacity, 1), troupe.drawn
 
     def __call__(self, picture: Pixels, t: float, heat: float | None) -> tuple[Pixels, Labels]:
@@ -219,7 +223,7 @@ class Cast:
         for projection, image in zip(self._projections, images, strict=True):
             picture = projection(picture, image)
         labels = (picture[..., 1] < (1 - VISIBLE_SHADE) * lit - 1) * np.uint8(SHADOW)
-        labels[alpha > 0.5] = FOREGROUND
+        labels[alpha > self._rim] = FOREGROUND
         if heat is not None:
             paint = 0.3 * paint + rgb((heat - 30) * alpha)
         hidden = 0 if heat is not None and self._opacity < 1 else picture * rgb(alpha)

@@ -57,11 +57,12 @@ def ground(rng: Generator, shape: Shape) -> Pixels:
     if rng.random() < 0.1:  # Coloured noise.
         noise = floats(rng.uniform(-1, 1, (*shape, 3)) * rng.uniform(20, 120))
         return floats(softened(noise, rng.uniform(0, 2)) + rng.uniform(90, 160))
-    if rng.random() < 0.12:  # Wallpaper or a chequered floor.
-        y, x = np.indices(shape) * rng.uniform(0.1, 1, (2, 1, 1))
-        shading += rng.uniform(0.03, 0.3) * np.tanh(log_uniform(rng, 1, 30) * np.sin(x) * np.sin(y))
+    if rng.random() < 0.2:  # Wallpaper or a chequered floor.
+        y, x = np.indices(shape) * log_uniform(rng, 0.1, 1) * rng.uniform(0.7, 1.4, (2, 1, 1))
+        pattern = np.tanh(log_uniform(rng, 0.5, 30) * np.sin(x) * np.sin(y))
+        shading += rng.uniform(0.03, 0.3) * pattern
     paint = (
-        rng.uniform(20, 230, 3) if rng.random() < 0.15 else (colour(rng) + rng.uniform(60, 255)) / 2
+        rng.uniform(20, 230, 3) if rng.random() < 0.3 else (colour(rng) + rng.uniform(60, 255)) / 2
     )
     return floats(flat(shape, paint) * rgb(np.exp(shading)))
 
@@ -69,7 +70,7 @@ def ground(rng: Generator, shape: Shape) -> Pixels:
 def cells(rng: Generator, shape: Shape) -> Pixels:
     """One plane of fluorescent cells, which reach about 1."""
     plane, radius = np.zeros(shape, np.float32), log_uniform(rng, 6, 20)
-    for _ in range(rng.integers(4, 18)):
+    for _ in range(rng.integers(6, 20)):
         sides = tuple(2 * radius * rng.uniform(0.4, 1, 2))
         oval = tuple(rng.uniform(0, shape[::-1])), sides, rng.uniform(0, 180)
         cv2.ellipse(plane, oval, (rng.uniform(0.3, 1),), -1)

@@ -178,7 +178,7 @@ def lamp(rng: Generator, shape: Shape, length: int) -> Effect:
 def bleaching(rng: Generator, shape: Shape, length: int) -> Effect:
     """Fluorescent cells that fade, each group at its own rate."""
     groups = [cells(rng, shape) * rng.uniform(30, 130) for _ in range(3)]
-    lives = [length * log_uniform(rng, 0.15, 3) for _ in groups]
+    lives = [length * log_uniform(rng, 0.12, 2.5) for _ in groups]
 
     def effect(picture: Pixels, t: float) -> Pixels:
         fading = zip(groups, lives, strict=True)

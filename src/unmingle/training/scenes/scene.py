@@ -1,6 +1,6 @@
 """One random recording: a kind of place, its troubles, its foreground and its camera."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,9 +50,14 @@ AFLOAT = Troupe(
 AT_LENS = Troupe({"blob": 0.9, "animal": 0.1}, (70, 240), (2, 10), lingering=0.9, defocus=0.05)
 ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True, lingering=0.6)
 SPOTS = Troupe(
-    {"body": 1.0}, (2.5, 10), (1, 8), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
+    {"body": 1.0}, (2.5, 10), (2, 14), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
 )
-SHAPES = Troupe({"box": 0.55, "body": 0.35, "blob": 0.1}, (6, 40), (1, 10), drawn=True)
+SHAPES = Troupe(
+    {"box": 0.5, "body": 0.25, "blob": 0.08, "vehicle": 0.12, "person": 0.05},
+    (6, 40),
+    (1, 10),
+    drawn=True,
+)
 DOTS = Troupe({"box": 1.0}, (0.8, 3), (1, 6), drawn=True)
 SCREENS = Troupe({"box": 0.8, "body": 0.2}, (60, 300), (1, 2), drawn=True)
 BODIES = replace(ANIMALS, heights=(5, 25), lanes=(1, 10), drawn=True, lingering=0.3)
@@ -93,7 +98,7 @@ GENRES = {
     "lens": Genre(8, [AT_LENS], shadows={"none": 0.85, "wall": 0.15}, grey=0.1),
     "trees": Genre(17, [PASSERS, PASSERS, TRAFFIC, CLOSE], {dynamics.trees: 1, **OUTDOORS}),
     "water": Genre(
-        21,
+        26,
         [AFLOAT, AFLOAT, AFLOAT, PASSERS, CROWD],
         {dynamics.water: 1, dynamics.tree: 0.1, dynamics.clouds: 0.2},
         shadows={"none": 0.5, "mirror": 0.2, "wake": 0.3},
@@ -121,7 +126,7 @@ GENRES = {
         glow=True,
     ),
     "fluorescence": Genre(
-        12,
+        20,
         [SPOTS, SPOTS, SPOTS, ANIMALS],
         {dynamics.bleaching: 0.85},
         shadows={"none": 1},
@@ -131,11 +136,11 @@ GENRES = {
         glow=True,
     ),
     "drawn": Genre(
-        48,
-        [SHAPES, SHAPES, SHAPES, SHAPES, SHAPES, BODIES, BODIES, BODIES, DOTS, SCREENS],
+        40,
+        [*[SHAPES] * 8, *[BODIES] * 3, DOTS, DOTS, SCREENS],
         {dynamics.lamp: 0.15, dynamics.clouds: 0.1},
         {weather.rain: 0.06, weather.fog: 0.12},
-        shadows={"none": 0.45, "wall": 0.1, "drop": 0.45},
+        shadows={"none": 0.35, "wall": 0.1, "drop": 0.55},
         plain=0.75,
         noise=9,
     ),
@@ -144,7 +149,7 @@ CLOCK, SHAKE, POLES, INTERLACED, TIME_LAPSE = 0.15, 0.2, 0.15, 0.04, 0.04  # The
 
 
 class Scene:
-    """A recording of `length` frames, of a genre in `GENRES` or of a random one.
+    """A recording of `length` frames, of one of the `genres` or of a random one.
 
     If it is `settling`, most of its things come to rest by half of its length.
     """
@@ -157,10 +162,11 @@ class Scene:
         library: Library,
         genre: str | None = None,
         settling: bool = False,
+        genres: Mapping[str, Genre] = GENRES,
     ) -> None:
-        odds = np.array([each.odds for each in GENRES.values()], float)
-        self.genre = genre or str(rng.choice(list(GENRES), p=odds / odds.sum()))
-        self._rng, kind = rng, GENRES[self.genre]
+        odds = np.array([each.odds for each in genres.values()], float)
+        self.genre = genre or str(rng.choice(list(genres), p=odds / odds.sum()))
+        self._rng, kind = rng, genres[self.genre]
 
         self._lapse = int(log_uniform(rng, 3, 20)) if rng.random() < TIME_LAPSE else 1
         length *= self._lapse

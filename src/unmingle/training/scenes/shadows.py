@@ -46,10 +46,13 @@ class Projection:
         elif kind in ("under", "wake"):
             self._linear = np.diag([rng.uniform(0.9, 1.15), rng.uniform(0.25, 0.6)])
             self._offset, depth = rng.normal((0, 0.08), (0.15, 0.05)), depth + 0.06 * sunny
-        elif kind == "drop":  # As an animation has it: sharp, and well to one side.
+        elif kind == "drop":  # As an animation has it: well to one side, and mostly sharp.
             self._softness, self._offset = 0, rng.uniform(-1.2, 1.2, 2)
             depth = rng.uniform(0.2, 0.55)
-            if rng.random() < 0.5:  # It continues the thing's outline.
+            if rng.random() < 0.25:
+                self._softness, depth = 2 + height * rng.uniform(0.05, 0.3), 0.8 * depth
+                self._linear, self._offset = np.diag(rng.uniform(1, 1.6, 2)), 1.6 * self._offset
+            elif rng.random() < 0.55:  # It continues the thing's outline.
                 self._offset = rng.permutation([0, rng.choice([-1, 1, 1]) * rng.uniform(0.6, 1.05)])
         elif kind == "mirror":
             self._linear, self._offset = np.diag([1, -rng.uniform(0.4, 1)]), np.zeros(2)

@@ -7,7 +7,17 @@ camera or a swaying branch only moves values that were already near. All arrays 
 import cv2
 import numpy as np
 
-from unmingle.video.filters import blur, brightness, close, dilate, edges, erode, magnitude, regions
+from unmingle.video.filters import (
+    OPPONENT,
+    blur,
+    brightness,
+    close,
+    dilate,
+    edges,
+    erode,
+    magnitude,
+    regions,
+)
 from unmingle.video.grid import Floats, Mask
 
 PATCH = 7  # Side, in thumbnail pixels, of the patches whose texture is compared.
@@ -21,9 +31,6 @@ TINT = 0.07  # if its colour has turned by this many radians.
 BLACK = 10  # Levels added before colours are compared, so that noise in the dark has none.
 REACH = 9  # Side of the square in which an object is followed from where it was found.
 MARGIN = 5  # Thumbnail pixels by which objects are widened, to take in their soft edges.
-
-# An orthonormal change from RGB to brightness and two colour differences.
-OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
 def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
@@ -82,7 +89,8 @@ def find_occlusion(
 def _distance_from_nearby(sample: Floats, background: Floats) -> Floats:
     """How far each pixel is outside the range of the background within a pixel of it."""
     if sample.shape[2] == 3:  # In RGB, every colour would lie between black and white.
+        rotation = np.sqrt(3) * OPPONENT
         sample, background = (
-            np.asarray(cv2.transform(x, OPPONENT), np.float32) for x in (sample, background)
+            np.asarray(cv2.transform(x, rotation), np.float32) for x in (sample, background)
         )
     return magnitude(sample - np.clip(sample, erode(background, 3), dilate(background, 3)))

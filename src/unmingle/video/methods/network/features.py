@@ -14,19 +14,18 @@ from numpy.typing import NDArray
 from unmingle.video.background import Background
 from unmingle.video.background.model import BLACK, BLOCK, ceiling
 from unmingle.video.background.variation import normal_residuals
-from unmingle.video.filters import brightness, halve
+from unmingle.video.filters import OPPONENT, brightness, halve
 from unmingle.video.grid import Box, Floats
 from unmingle.video.methods.network import kernels
 from unmingle.video.methods.network.kernels import REACH
 
+PLANES = 32
+GROUP = 12_000  # Half-size pixels that are described at once, so that they stay in the cache.
 SMALLEST = 16  # Cells along a side that the optical flow needs.
 NOISE_FLOOR = 1.0  # Levels. Rounding and compression leave this much where a frame shows none.
 PROBES = 2048  # Pairs of pixels from which a frame's noise is measured,
 PROBE_GAP = 3  # this far apart, since a camera's grain is coarser than a pixel.
 BUSY = 0.85  # The quantile of a pixel's residuals that says how far it often strays.
-
-# From RGB to brightness and two colour differences, whose squares sum to the channels' mean.
-OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype("f")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,8 @@ class Features:
         self._rows = np.pad(np.arange(height), (0, padded(height) - height), "symmetric")
         self._columns = np.pad(np.arange(width), (0, padded(width) - width), "symmetric")
         self._basis = np.array([self._squares(image) for image in model.images])
-        self._deviations = np.sqrt(self._squares(np.moveaxis(model.fit.variance, 0, -1)).mean(1))
+        variance = self._squares(np.moveaxis(model.fit.variance, 0, -1)).mean(axis=1)
+        self._deviations = np.sqrt(variance + np.float32(NOISE_FLOOR**2))
 
         residuals = background.residuals
         residuals = normal_residuals(model) if residuals is None else residuals
@@ -95,75 +95,78 @@ class Features:
         self, frames: NDArray[Any], coefficients: Floats, noise: Floats, box: Box
     ) -> Inputs:
         """Describe a `box` of whole blocks in consecutive (T, H, W, channels) frames."""
-        model, rows, columns = self._model, self._rows[box[0]], self._columns[box[1]]
-        count, shape = len(frames), (len(rows) // 2, len(columns) // 2)
-        top, left = box[0].start // 2, box[1].start // 2
-        half = np.s_[..., top : top + shape[0], left : left + shape[1]]
-
-        squares = np.empty((count, 3, 4, *shape), np.float32)
-        means = np.empty((count, 2, 3, *shape), np.float32)
-        kernels.subtract_background(
-            frames, rows, columns, np.float32(1 / model.levels.step), ceiling(frames),
-            self._basis, model.from_zero(coefficients), top, left, squares, means,
-        )  # fmt: skip
-        black = np.float32(model.levels.black / model.levels.step)
-        planes = np.empty((count, 32, *shape), np.int8)
-        cells = np.empty((count, 8, shape[0] // 2, shape[1] // 2), np.float32)
-        changes = np.einsum("c,tpcyx->ptyx", OPPONENT[0], means[:, :1])[0]
-        floors = np.hypot(noise, np.float32(NOISE_FLOOR))
-        deviations = np.hypot(self._deviations[half], np.float32(NOISE_FLOOR))
-        colour_precision, matches = 1 / deviations[1], np.empty((3, *shape), np.float32)
-        plate, busy, median = self._plate[half], self._busy[half], self._median[half]
-
-        for t, (before, after) in enumerate(neighbours(count).T):
-            luma, colour, expected = squares[t]
-            means[t, 1] -= black
-            change, behind = (OPPONENT @ means[t].reshape(2, 3, -1)).reshape(2, 3, *shape)
-            deviation = np.maximum(deviations[0], floors[t])
-            precision, light = 1 / deviation, np.abs(behind[0]) + np.float32(BLACK)
-            ratio = change[0] / light
-            kernels.match_samples(
-                plate + change, change, floors[t], self._samples, self._offsets, top, left, matches
+        count, (height, width) = len(frames), ((side.stop - side.start) // 2 for side in box)
+        planes = np.empty((count, PLANES, height, width), np.int8)
+        cells = np.empty((count, 8, height // 2, width // 2), np.float32)
+        changes, step = np.empty((count, height, width), np.float32), GROUP // (height * width) + 1
+        for group in (slice(start, start + step) for start in range(0, count, step)):
+            changes[group] = self._describe(
+                frames[group], coefficients[group], noise[group], box, planes[group], cells[group]
             )
-            own_distance, other_distance, density = matches
-            steps = np.abs(changes[t] - changes[before]), np.abs(changes[t] - changes[after])
-            expected -= cv2.blur(behind[0], (3, 3)) + black
-            seen = expected + luma - cv2.blur(change[0], (3, 3))
-            signed = [
-                luma * precision,
-                colour * colour_precision,
-                seen / 2,
-                _compare_texture(seen, expected, ratio, floors[t]),
-                # A shadow scales all channels alike, so this is the colour that it cannot explain.
-                (change[1:] - ratio * behind[1:]) * colour_precision,
-                (change[1:] + behind[1:]) / 2,
-                [16 * ratio],
-                [(change[0] - median) * precision],
-                [(behind[0] - coefficients[t, 0] * plate[0] - coefficients[t, -1]) * precision],
-                [16 * density],
-            ]
-            sizes = [
-                light / 4,
-                deviation,
-                np.full(shape, floors[t]),
-                busy,
-                own_distance,
-                other_distance,
-                np.minimum(*steps),
-                np.maximum(*steps),
-            ]
-            place = 0
-            for group in signed:
-                for plane in group:
-                    kernels.quantise_signed(plane.ravel(), planes[t, place].ravel())
-                    place += 1
-            for plane, out in zip(sizes, planes[t, place:], strict=True):
-                kernels.quantise_size(plane.ravel(), out.ravel())
-            small = [halve(plane) for plane in means[t].reshape(6, *shape)]
-            cells[t, :3] = (small[:3] / (np.abs(small[3:]) + np.float32(BLACK))).clip(-4, 4)
-            cells[t, 3] = halve(light * precision).clip(max=1e4)
+        before, after = (np.abs(changes - changes[places]) for places in neighbours(count))
+        kernels.compand(np.minimum(before, after), planes, PLANES - 2)
+        kernels.compand(np.maximum(before, after), planes, PLANES - 1)
         _optical_flow(cells[:, :3].mean(axis=1) * cells[:, 3], cells[:, 4:])
         return Inputs(planes, cells)
+
+    def _describe(
+        self,
+        frames: NDArray[Any],
+        coefficients: Floats,
+        noise: Floats,
+        box: Box,
+        planes: NDArray[np.int8],
+        cells: Floats,
+    ) -> Floats:
+        """Write what needs no other frame, and return the residual's brightness."""
+        model, (count, _, *shape) = self._model, planes.shape
+        top, left = box[0].start // 2, box[1].start // 2
+        half = np.s_[..., top : top + shape[0], left : left + shape[1]]
+        squares = np.empty((3, 4, count, *shape), np.float32)
+        means = np.empty((2, 3, count, *shape), np.float32)
+        kernels.subtract_background(
+            frames, self._rows[box[0]], self._columns[box[1]], np.float32(1 / model.levels.step),
+            ceiling(frames), self._basis, model.from_zero(coefficients), top, left, squares, means,
+        )  # fmt: skip
+        luma, colour, expected = squares
+        black = np.float32(model.levels.black / model.levels.step)
+        means[1] -= black
+        change, behind = (OPPONENT @ means.reshape(2, 3, -1)).reshape(means.shape)
+        floor = np.hypot(noise, np.float32(NOISE_FLOOR))[:, None, None]
+        deviation = np.maximum(self._deviations[0][half], floor)
+        precision, colour_precision = 1 / deviation, 1 / self._deviations[1][half]
+        plate, light = self._plate[half][:, None], np.abs(behind[0]) + np.float32(BLACK)
+        ratio, (gain, offset) = change[0] / light, coefficients.T[[0, -1], :, None, None]
+        own_distance, other_distance, density = kernels.match_samples(
+            plate + change, change, floor.ravel(), self._samples, self._offsets, top, left
+        )
+        expected -= kernels.blurred(behind[0]) + black
+        seen = expected + luma - kernels.blurred(change[0])
+        described = [
+            *(luma * precision),
+            *(colour * colour_precision),
+            *seen,
+            *_compare_texture(seen, expected, ratio, floor * floor),
+            # A shadow scales all channels alike, so this is the colour that it cannot explain.
+            *((change[1:] - ratio * behind[1:]) * colour_precision),
+            *((change[1:] + behind[1:]) / 2),
+            16 * ratio,
+            (change[0] - self._median[half]) * precision,
+            (behind[0] - gain * plate[0] - offset) * precision,
+            16 * density,
+            light / 8,
+            deviation,
+            np.broadcast_to(floor, ratio.shape).copy(),
+            np.broadcast_to(self._busy[half], ratio.shape).copy(),
+            own_distance,
+            other_distance,
+        ]
+        for place, plane in enumerate(described):
+            kernels.compand(plane, planes, place)
+        small_change, small_behind = _halved(means).swapaxes(1, 2)
+        cells[:, :3] = (small_change / (np.abs(small_behind) + np.float32(BLACK))).clip(-4, 4)
+        cells[:, 3] = _halved(light * precision).clip(max=1e4)
+        return np.asarray(change[0])
 
     def _squares(self, image: Floats) -> Floats:
         """An (H, W, channels) image as (channels, 4, H / 2, W / 2), padded to whole blocks."""
@@ -178,19 +181,24 @@ class Features:
         return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + widths, "symmetric")
 
 
-def _compare_texture(seen: Floats, expected: Floats, ratio: Floats, noise: float) -> list[Floats]:
+def _halved(planes: Floats) -> Floats:
+    *others, height, width = planes.shape
+    return halve(planes.reshape(-1, width)).reshape(*others, height // 2, width // 2)
+
+
+def _compare_texture(seen: Floats, expected: Floats, ratio: Floats, noise: Floats) -> list[Floats]:
     """From the fine detail of a frame and of its background, whether that shows through.
 
     Light and shade scale texture as they scale brightness. An object brings edges of its own, and
-    a ghost has them only in the background.
+    a ghost has them only in the background. `noise` is a variance.
     """
     pairs = (seen, seen), (expected, expected), (seen, expected)
-    products = [np.einsum("pyx,pyx->yx", *pair) / np.float32(4) for pair in pairs]
-    own, behind, shared = (cv2.blur(product, (3, 3)) for product in products)
-    own, behind = own + noise * noise, np.abs(behind) + noise * noise
+    products = [np.einsum("p...,p...->...", *pair) / np.float32(4) for pair in pairs]
+    own, behind, shared = map(kernels.blurred, products)
+    own, behind = own + noise, np.abs(behind) + noise
     return [
         16 * shared / np.sqrt(np.abs(own) * behind),
-        8 * (shared - (1 + ratio) * (behind - noise * noise)) / behind,
+        8 * (shared - (1 + ratio) * (behind - noise)) / behind,
         np.sqrt(products[0]) - np.sqrt(products[1]),
         np.sqrt(behind),
     ]
@@ -211,8 +219,9 @@ def _optical_flow(z_scores: Floats, flow: Floats) -> None:
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
     search.setPatchStride(6)
-    search.setGradientDescentIterations(4)
-    for t, others in enumerate(neighbours(len(pictures)).T):
-        for side, other in enumerate(others):
-            found = search.calc(pictures[t], pictures[other], None)  # type: ignore[call-overload]
-            flow[t, 2 * side : 2 * side + 2] = 4 * np.moveaxis(found[:height, :width], 2, 0)
+    search.setGradientDescentIterations(8)
+    search.setUseMeanNormalization(False)
+    for t, (before, after) in enumerate(neighbours(len(pictures)).T):
+        found = search.calc(pictures[t], pictures[after], None)  # type: ignore[call-overload]
+        flow[t, 2:] = 4 * np.moveaxis(found[:height, :width], 2, 0)
+        flow[t, :2] = flow[t, 2:] if before == after else -flow[t, 2:]  # Speed changes slowly.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unmingle.video.background.model import BLOCK, Model, ceiling, weigh_residuals
 from unmingle.video.filters import dilate, halve
-from unmingle.video.grid import Box, Floats, Mask
+from unmingle.video.grid import Box, Bytes, Floats, Mask
 from unmingle.video.methods.network.features import padded
 
 # The mean of 4 × 4 residuals is worth a look if it is over this many levels,
@@ -17,7 +17,8 @@ FAINTEST = 5.0
 NOISE_SHARE = 1.1
 SMALLEST_BOX = 4  # Blocks along a side, so that the network sees what surrounds a small object.
 BOX_COST = 16  # Blocks that take as long as a further call of the network.
-UNIT = 16  # The score, in a byte, of a residual that is just worth a look.
+UNIT = 16  # The score, in a byte, of a residual that is just worth a look,
+TRACE = UNIT // 2  # and of the least trace that an object leaves.
 
 
 class Screen:
@@ -29,8 +30,8 @@ class Screen:
 
     def __call__(
         self, frames: NDArray[Any], coefficients: Floats, noise: Floats, sensitivity: float
-    ) -> list[Box]:
-        """Boxes of whole blocks, which do not overlap, around all that may be foreground."""
+    ) -> Bytes:
+        """For each frame, the highest score in each block."""
         model, count, (_, height, width) = self._model, len(frames), self._variance.shape
         variance = np.maximum(self._variance, np.array([[[noise.min() ** 2]], [[0]]], np.float32))
         limits = np.maximum(NOISE_SHARE**2 * variance, FAINTEST**2) / max(sensitivity, 1) ** 2
@@ -47,28 +48,43 @@ class Screen:
             scores,
             contrast,
         )
-        rows, columns = np.nonzero(scores.max(axis=0) >= UNIT)
-        active = np.zeros(self._blocks, bool)
-        active[4 * rows // BLOCK, 4 * columns // BLOCK] = True
-        boxes = _boxes_around(dilate(active, 3))
-        if sum(active[box].size + BOX_COST for box in boxes) > active.size:
-            boxes = [np.s_[0 : active.shape[0], 0 : active.shape[1]]]
-        return [
-            np.s_[BLOCK * y.start : BLOCK * y.stop, BLOCK * x.start : BLOCK * x.stop]
-            for y, x in boxes
-        ]
+        (rows, columns), side = self._blocks, BLOCK // 4
+        scores = np.pad(scores, [(0, 0), (0, side * rows - height), (0, side * columns - width)])
+        highest = scores.reshape(count, rows, side, -1).max(axis=2)
+        return np.asarray(np.max([highest[..., n::side] for n in range(side)], axis=0))
+
+
+def boxes_to_run(scores: Bytes) -> list[Box]:
+    """Boxes of whole blocks, which do not overlap, around what stands out in a window."""
+    active = scores.max(axis=0) >= UNIT
+    boxes = _boxes_around(dilate(active, 3), SMALLEST_BOX)
+    if sum(active[box].size + BOX_COST for box in boxes) > active.size:
+        boxes = [np.s_[0 : active.shape[0], 0 : active.shape[1]]]
+    return [
+        np.s_[BLOCK * y.start : BLOCK * y.stop, BLOCK * x.start : BLOCK * x.stop] for y, x in boxes
+    ]
+
+
+def vacant_blocks(scores: Bytes) -> Mask:
+    """The blocks of one frame that lie outside the boxes around every trace of something."""
+    near = dilate(scores >= TRACE, 3)
+    _boxes_around(near, 1)
+    return ~near
 
 
 def _quartered(image: NDArray[Any]) -> NDArray[Any]:
     return halve(halve(image))
 
 
-def _boxes_around(active: Mask) -> list[Box]:
-    """Grow each region of blocks to a box that the network can take, until no two touch."""
+def _boxes_around(active: Mask, smallest: int) -> list[Box]:
+    """Grow each region of blocks to a box, in place, until no two touch."""
     while True:
         _, _, extents, _ = cv2.connectedComponentsWithStats(active.view(np.uint8), connectivity=4)
         boxes = [
-            (_grown(y, height, len(active)), _grown(x, width, active.shape[1]))
+            (
+                _grown(y, max(height, smallest), len(active)),
+                _grown(x, max(width, smallest), active.shape[1]),
+            )
             for x, y, width, height, _ in extents[1:].tolist()
         ]
         if all(active[box].all() for box in boxes):
@@ -78,6 +94,6 @@ def _boxes_around(active: Mask) -> list[Box]:
 
 
 def _grown(start: int, length: int, limit: int) -> slice:
-    length = min(max(length, SMALLEST_BOX), limit)
+    length = min(length, limit)
     start = min(start, limit - length)
     return slice(start, start + length)

@@ -14,10 +14,10 @@ from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.methods.network.features import Features, neighbours
 from unmingle.video.methods.network.runtime import Runner
-from unmingle.video.methods.network.screening import Screen
+from unmingle.video.methods.network.screening import Screen, boxes_to_run, vacant_blocks
 from unmingle.video.records import Estimate, Logits, Window
 
-WINDOW_PIXELS = 2_400_000  # At the frames' full size.
+WINDOW_PIXELS = 1_250_000  # At the frames' full size.
 SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
 SIDE_BY_SIDE = 2_500_000  # Pixels in one call of the network. Larger ones take turns, for memory.
 SMALLEST = 64  # Pixels along a side. A smaller frame is padded with zeros, as it is in training.
@@ -47,7 +47,9 @@ class UnfoldedMethod(LowRank):
         objects = np.full((count, height, width), SCREENED, np.float32)
         shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
         gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
-        for box in screen(frames, coefficients, noise, self.options.sensitivity):
+        scores = screen(frames, coefficients, noise, self.options.sensitivity)
+        vacant = np.array(list(map(vacant_blocks, scores)))
+        for box in boxes_to_run(scores):
             inputs = features(frames, coefficients, noise, box)
             with self._turn if objects[:, *box].size > SIDE_BY_SIDE else nullcontext():
                 planes, cells = (
@@ -60,6 +62,8 @@ class UnfoldedMethod(LowRank):
                 rows, columns = (slice(x.start // stride, x.stop // stride) for x in box)
                 place = whole[..., rows, columns]
                 place[:] = part[..., : place.shape[2], : place.shape[3]]
+            blocks = vacant[:, *(slice(x.start // BLOCK, x.stop // BLOCK) for x in box)]
+            objects[:, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
         return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
