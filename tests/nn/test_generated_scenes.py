@@ -40,7 +40,7 @@ def test_labels_are_where_a_scene_differs_from_itself_without_its_things(genre, 
     def absent(self, picture, t, heat):  # It draws the same random numbers.
         return picture.copy(), cast(self, picture, t, heat)[1]
 
-    for seed in range(3):
+    for seed in range(4):
         frames, labels = filmed(genre, seed)
         with monkeypatch.context() as patch:
             patch.setattr(Cast, "__call__", absent)

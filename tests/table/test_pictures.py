@@ -1,6 +1,5 @@
 """Video that is flattened into a matrix is still a stack of frames."""
 
-import dask.array as da
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -30,7 +29,10 @@ def test_flattened_frames_are_split_as_their_stack_is(columns):
     np.testing.assert_allclose(sparse, decompose(frames).sparse, atol=1e-6)
 
 
+@pytest.mark.needs("dask")
 def test_pictures_are_recognised_in_any_layout():
+    import dask.array as da
+
     colour = road()[0][..., None] * [1.0, 0.7, 0.9]
     for frames in colour, np.moveaxis(colour, -1, 1), colour[..., 0].swapaxes(1, 2):
         X = frames.reshape(60, -1)
