@@ -104,8 +104,9 @@ class RowScorer:
         """On a sample of the rows. If the noise is normal, pass S, to leave it out of the usual."""
         filled, low_rank, sparse = take_sample(filled, low_rank, sparse)
         residual = _real((filled - low_rank) * (1 if sparse is None else sparse == 0))
-        distances = Distances.fit(_real(filled), residual)
-        typical, spread = centre_and_scale(distances(_real(filled), residual))
+        rows = _real(filled)
+        distances = Distances.fit(rows, residual)
+        typical, spread = centre_and_scale(distances(rows, residual))
         return cls(distances, typical, np.maximum(spread, LEAST_SPREAD * typical + ROUNDING))
 
     def __call__(self, filled: Array, low_rank: Array) -> tuple[Floats]:

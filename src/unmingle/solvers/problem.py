@@ -39,7 +39,7 @@ class Problem:
         cls, X: Any, observed: Any = None, *, lines: bool = True, series: bool = False
     ) -> Self:
         """Check X. With `lines` false, as for new rows, single and unobserved lines are allowed."""
-        container = X if isinstance(X, Container) else open_container(X)
+        container = open_container(X)
         array, masked = container.values, container.masked
         if not series:
             check_shape(container, 2 if lines else 1)

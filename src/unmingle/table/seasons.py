@@ -165,7 +165,8 @@ def _judged(
 
     Those are better at gaps, and at spikes that are small beside the wandering of the level.
     """
-    residuals, scores = (values - usual)[:, 0], (values - usual) / deviations
+    residuals = (values - usual)[:, 0]
+    scores = residuals[:, None] / deviations
     sizes = np.abs(scores[:, 0])
     correlation = autocorrelation(np.where(sizes > limit, np.nan, residuals))
     # An event says much of the values beside it, but a lone outlier or a fill value says nothing.
