@@ -29,6 +29,10 @@ SECTIONS = {
         "separate_video video.Separation video.Frame video.Object"
         " fit_background Background LiveSeparator",
     ),
+    "Tracks and events": (
+        "[Tracks and events](tracking.md) explains these, with examples.",
+        "track video.Tracking video.Position video.Track video.Stay video.Event video.Circle",
+    ),
     "Matrices": (
         "[Tables and series](tables.md) explains `decompose`, and [Matrices](matrices.md) how to"
         " choose a solver. `RobustPCA` needs the `sklearn` extra.",

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from unmingle.image import denoise_image
     from unmingle.solvers import fixed_rank, group_rpca, pcp, ref_rpca, stable_pcp
     from unmingle.table import decompose
-    from unmingle.video import Background, LiveSeparator, fit_background, separate_video
+    from unmingle.video import Background, LiveSeparator, fit_background, separate_video, track
 
 # Loaded on first use, so that ``import unmingle`` and ``unmingle --help`` stay instant.
 _LAZY = {
@@ -28,7 +28,7 @@ _LAZY = {
     "image": ("denoise_image",),
     "solvers": ("fixed_rank", "group_rpca", "pcp", "ref_rpca", "stable_pcp"),
     "table": ("decompose",),
-    "video": ("Background", "LiveSeparator", "fit_background", "separate_video"),
+    "video": ("Background", "LiveSeparator", "fit_background", "separate_video", "track"),
 }
 
 __all__ = [
@@ -52,6 +52,7 @@ __all__ = [
     "separate_audio",
     "separate_video",
     "stable_pcp",
+    "track",
 ]
 
 

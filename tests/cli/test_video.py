@@ -53,7 +53,10 @@ def test_a_run_writes_every_output_and_each_holds_its_part(capsys):
     assert separate() == 0
     assert not capsys.readouterr().err
     stems = [Path(name).stem for name in written()]
-    assert stems == ["background", "foreground", "mask", "objects", "plate", "report", "run"]
+    assert stems == [
+        *("background", "events", "foreground", "mask", "objects", "plate", "report", "run"),
+        "tracks",
+    ]
     assert sorted([*record()["outputs"], "run.json"]) == written()
     assert (record()["first_frame"], record()["frame_count"]) == (0, COUNT)
     assert np.mean((frames_of("mask") > 0) != TRUTH) < 0.01
@@ -105,7 +108,7 @@ def test_a_name_stays_text_and_the_report_refers_to_nothing_outside():
     page = Path("out/report.html").read_text("utf-8")
     assert r"<h1>&lt;img src=x&gt;[bold]\x1b.tif</h1>" in page
     targets = re.findall(r'(?:src|href)="(.{5})', page)
-    assert (targets.count("data:"), targets.count("#mome"), len(targets)) == (17, 4, 21)
+    assert (targets.count("data:"), targets.count("#mome"), len(targets)) == (19, 4, 23)
 
 
 def test_bad_input_gets_one_inert_line_and_creates_nothing(capsys):

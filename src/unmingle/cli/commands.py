@@ -67,12 +67,21 @@ def video(
     min_area: Annotated[
         int, Option(min=0, metavar="PIXELS", help="Drop objects that cover fewer pixels.")
     ] = 0,
+    region: Annotated[
+        list[Any],
+        Option(
+            parser=options.parse_named_region,
+            metavar="[NAME=]REGION",
+            help="Look only here: X,Y,W,H, circle:X,Y,R, polygon:X,Y,X,Y,X,Y,... or a picture's"
+            " white part. May be repeated; tracks and events are reported by the names.",
+        ),
+    ] = [],  # noqa: B006 (Typer only reads it)
     ignore: Annotated[
         list[Any],
         Option(
             parser=options.parse_region,
-            metavar="X,Y,W,H|PICTURE",
-            help="Report nothing in this box, or where this picture is white. May be repeated.",
+            metavar="REGION",
+            help="Report nothing in this region. May be repeated.",
         ),
     ] = [],  # noqa: B006 (Typer only reads it)
     keep_shadows: Annotated[
@@ -96,6 +105,15 @@ def video(
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A network that unmingle train wrote.")
     ] = None,
+    count: Annotated[
+        int | None,
+        options.TrackingOption(min=1, metavar="N", help="How many individuals there are."),
+    ] = None,
+    min_event: Annotated[float, options.EventOption(help="Drop shorter events.")] = 0,
+    event_padding: Annotated[
+        float, options.EventOption(help="Add this before and after each.")
+    ] = 0,
+    event_gap: Annotated[float, options.EventOption(help="Join events that are this close.")] = 1,
     device: options.Device = "cpu",
     threads: options.Threads = None,
     workers: options.WorkerCount = 1,
@@ -108,7 +126,7 @@ def video(
     ] = None,
     force: options.Force = False,
 ) -> None:
-    """Split fixed-camera video into background, foreground and masks.
+    """Split fixed-camera video into background, foreground and masks; list tracks and events.
 
     One input is written straight into OUT; of several, each gets a folder there. If the run is
     stopped, the same command carries on from what it had finished.
@@ -118,6 +136,7 @@ def video(
       unmingle video clip.mp4 -o out
       unmingle video clip.mp4 -o out --start 1:30 --end 2:00 --outputs mask,plate
       unmingle video clip.mp4 -o out --ignore 0,0,320,24 --min-area 50
+      unmingle video mouse.mp4 -o out --count 1 --region arena=circle:320,240,200
       unmingle video frames/ -o out --rate 10 --sensitivity 2
       unmingle video recordings/ -o out --workers 4
     """

@@ -1,6 +1,7 @@
 """Options that commands share, and the reading of values that are more than a number."""
 
 import math
+import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,10 +14,14 @@ from typer import BadParameter, Option
 _TIME = re.compile(r"(\d+:([0-5]?\d:)?(?=[0-5]?\d(\.|$)))?(\d+\.?\d*|\.\d+)")
 _NUMBERS = re.compile(r"[-+\d.\s]*(,[-+\d.\s]*)+")
 _BOX = re.compile(r"(\d+),(\d+),(0*[1-9]\d*),(0*[1-9]\d*)")
+_SHAPES = {
+    "circle": (r"(-?\d{1,9},){2}0*[1-9]\d{0,8}", "X,Y,R in whole pixels, with R above 0"),
+    "polygon": (r"-?\d{1,9}(,-?\d{1,9}){5}((,-?\d{1,9}){2})*", "X,Y,X,Y,X,Y,... in whole pixels"),
+}
 
 
 def parse_time(text: str) -> float:
-    if not _TIME.fullmatch(text):
+    if not _TIME.fullmatch(text := str(text)):  # A default comes as a number.
         raise BadParameter(f"{text!r} is not a time such as 90, 1:30 or 1:02:30.5")
     return float(sum(float(part) * 60**place for place, part in enumerate(text.split(":")[::-1])))
 
@@ -40,13 +45,28 @@ def parse_delimiter(text: str) -> str:
     return delimiter
 
 
-def parse_region(text: str) -> tuple[int, int, int, int] | Path:
+def parse_named_region(text: str) -> object:
+    name, equals, area = text.partition("=")
+    if not equals or os.path.lexists(text):  # A picture's name may have the sign in it.
+        return parse_region(text)
+    if not name or not area:
+        raise BadParameter(f"{text!r} is not NAME=REGION")
+    return name, parse_region(area)
+
+
+def parse_region(text: str) -> tuple[int | str, ...] | Path:
+    """As a `jobs.areas.Area`."""
+    kind, colon, numbers = text.replace(" ", "").partition(":")
+    if colon and kind in _SHAPES:
+        pattern, form = _SHAPES[kind]
+        if not re.fullmatch(pattern, numbers):
+            raise BadParameter(f"{text!r} is not {kind}:{form}")
+        return kind, *map(int, numbers.split(","))
     if not _NUMBERS.fullmatch(text):
         return Path(text)
     if not (box := _BOX.fullmatch(text.replace(" ", ""))):
         raise BadParameter(f"{text!r} is not X,Y,W,H in whole pixels, with W and H above 0")
-    x, y, width, height = map(int, box.groups())
-    return x, y, width, height
+    return tuple(map(int, box.groups()))
 
 
 def outputs(known: Collection[str], help: str) -> Any:
@@ -77,6 +97,8 @@ Scheduler = Annotated[
     str | None, SpeedOption(metavar="ADDRESS", help="Share it among the workers of a Dask cluster.")
 ]
 
+TrackingOption = partial(Option, rich_help_panel="Tracks and events")
+EventOption = partial(TrackingOption, parser=parse_time, metavar="TIME")
 ReadingOption = partial(Option, rich_help_panel="If a file is misread")
 
 Quality = Annotated[

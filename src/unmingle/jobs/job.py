@@ -119,10 +119,14 @@ def _absolute(option: Any) -> Any:
 
 
 def _as_typed(option: object) -> object:
-    """A path or a box is recorded as the user types it, and a repeated option as a list."""
+    """A path or a region is recorded as the user types it, and a repeated option as a list."""
     match option:
         case (int(), *_):
             return ",".join(map(str, option))
+        case (str(kind), int(), *_):
+            return f"{kind}:{_as_typed(option[1:])}"
+        case (str(name), tuple() | Path() as area):
+            return f"{printable(name)}={_as_typed(area)}"
         case tuple():
             return list(map(_as_typed, option))
     return printable(option) if isinstance(option, Path) else option

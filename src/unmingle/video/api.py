@@ -11,19 +11,14 @@ from unmingle.media import Clip, open_clip
 from unmingle.media.files import FilePath
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.checks import (
-    Region,
-    check_numbers,
-    frames_between,
-    ignored_pixels,
-    open_background,
-)
+from unmingle.video.checks import check_numbers, frames_between, open_background
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
 from unmingle.video.masks.segmenter import MaskConfig
 from unmingle.video.methods import MethodOptions, open_method
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.pipeline import Separation
+from unmingle.video.regions import NamedRegion, Region, Regions, pixels_to_ignore
 from unmingle.video.shots import find_shots, fit_shot
 
 Source = FilePath | ArrayLike | Clip
@@ -38,6 +33,7 @@ def separate_video(
     quality: str = "normal",
     sensitivity: float = 1.0,
     min_area: float = 0,
+    region: NamedRegion | Regions | None = None,
     ignore: Region | None = None,
     keep_shadows: bool = False,
     absorb_after: float | None = None,
@@ -70,8 +66,11 @@ def separate_video(
         Higher values find fainter objects, and more false ones.
     min_area : float
         Drop objects of fewer pixels.
-    ignore : bool array of shape (H, W), or boxes (x, y, width, height)
-        The regions in which nothing is reported.
+    region : mask, box, polygon, Circle, a list of these, or a dict of them by name
+        Where to look. A mask is a bool array (H, W), a box is (x, y, width, height), and a polygon
+        is a list of corners (x, y). `track` reports by the names.
+    ignore : mask, box, polygon, Circle, or a list of these
+        Where nothing is reported.
     keep_shadows : bool
         Count shadows as foreground, and so also objects that only darken the background.
     absorb_after : float
@@ -116,11 +115,13 @@ def separate_video(
     if given:
         given.check_suits(clip.name, clip.shape, clip.dtype)
     grid = given.grid if given else Grid.working(clip.shape, chosen.fineness * fineness)
-    ignored = ignored_pixels(clip, ignore)
+    regions = Regions.of(region)
+    ignored = pixels_to_ignore(clip.name, clip.shape, ignore, regions)
     return Separation(
         Footage(clip, frames, grid, has_background=given is not None),
         chosen,
         MaskConfig(sensitivity, min_area, ignored, keep_shadows, snap_edges=quality == "best"),
+        regions=regions,
         background=given,
         absorb_after=absorb_after,
         threads=threads or default_threads(),

@@ -1,19 +1,13 @@
 """Checks of what the caller asks for."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unmingle.errors import InputError
 from unmingle.media import Clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
-from unmingle.video.grid import Mask
-
-Region = NDArray[Any] | Sequence[Sequence[int]]
 
 # Scores are kept in a byte, which resolves thresholds within these factors of the default.
 SENSITIVITIES = (0.25, 4.0)
@@ -49,32 +43,3 @@ def frames_between(clip: Clip, start: float | None, end: float | None) -> range:
             f" the last frame is at {clip.times[-1]:.2f} s"
         )
     return range(first, stop)
-
-
-def ignored_pixels(clip: Clip, ignore: Region | None) -> Mask | None:
-    """A mask from a mask, or from boxes given as (x, y, width, height)."""
-    if ignore is None:
-        return None
-    height, width = clip.shape[:2]
-    try:
-        region = np.atleast_1d(ignore)
-    except ValueError as error:
-        raise InputError("each box to ignore must be four numbers: x, y, width, height") from error
-    if len(region) == 0:
-        return None
-    if region.shape == (height, width):
-        return region.astype(bool)
-    if region.shape[-1] != 4 or region.ndim > 2 or region.dtype.kind not in "iu":
-        raise InputError(
-            f"{clip.name}: the region to ignore must be a mask of shape {(height, width)}"
-            f" or whole-number boxes (x, y, width, height), not an array of shape {region.shape}"
-        )
-    mask = np.zeros((height, width), bool)
-    for x, y, w, h in region.reshape(-1, 4).tolist():
-        box = mask[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)]
-        if box.size == 0:
-            raise InputError(
-                f"{clip.name}: the box {x},{y},{w},{h} covers nothing of a {width} × {height} frame"
-            )
-        box[...] = True
-    return mask

@@ -14,7 +14,7 @@ from unmingle.media.files import FilePath
 from unmingle.video.background import Background
 from unmingle.video.background.model import THRESHOLD
 from unmingle.video.camera.signatures import COMPARED, ShotSignature, Signature, signature
-from unmingle.video.checks import Region, check_numbers, ignored_pixels, open_background
+from unmingle.video.checks import check_numbers, open_background
 from unmingle.video.defects import DefectWatch
 from unmingle.video.filters import blur
 from unmingle.video.findings import flooding, is_flooded
@@ -24,6 +24,7 @@ from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import MethodOptions, open_method
 from unmingle.video.plan import CHUNK
 from unmingle.video.records import Logits, Window
+from unmingle.video.regions import Region, Regions, pixels_to_ignore
 from unmingle.video.shots import ENDLESS, Shot, adopt, fit_images
 
 NAME = "the stream"
@@ -138,7 +139,8 @@ class LiveSeparator:
         self._grid = self._given.grid if self._given else Grid.working(clip.shape)
         if self._given:
             self._given.check_suits(NAME, clip.shape, clip.dtype)
-        config = replace(self._config, ignore=ignored_pixels(clip, self._ignore))
+        ignored = pixels_to_ignore(clip.name, clip.shape, self._ignore, Regions())
+        config = replace(self._config, ignore=ignored)
         self._segmenter = Segmenter(Grid(*clip.shape[:2]), self._grid, config)
         self._first = clip
 

@@ -29,6 +29,7 @@ from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import Method
 from unmingle.video.plan import Plan
 from unmingle.video.records import Estimate, Window
+from unmingle.video.regions import Regions
 from unmingle.video.shots import Share, Shot, Shots, Store
 from unmingle.video.windows import consecutive, windows
 
@@ -73,6 +74,7 @@ class Separation:
         method: Method,
         config: MaskConfig,
         *,
+        regions: Regions | None = None,
         background: Background | None = None,
         absorb_after: float | None = None,
         threads: int = 1,
@@ -82,6 +84,7 @@ class Separation:
         window = method.window(full.pixels, len(self.frames))
         self.plan = Plan.of(self.frames, window, method.context)
         self.segmenter = Segmenter(full, footage.grid, config)
+        self.regions = regions or Regions()
         self.can_fit_ahead = method.fits_background and background is None
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
         self._shots = Shots(footage, self.plan, method, background, progress)

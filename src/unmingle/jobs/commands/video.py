@@ -1,36 +1,38 @@
 """Separate one recording: hand out its segments, join them, and derive what needs them all."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unmingle.errors import InputError, Loss
+from unmingle.errors import Loss
+from unmingle.jobs.areas import Area, NamedArea, open_area, open_regions
 from unmingle.jobs.executors.workers import Shared
 from unmingle.jobs.job import Run
+from unmingle.jobs.linking import Linked, Linking
 from unmingle.jobs.outputs import USUAL_OUTPUTS, load_outputs
 from unmingle.jobs.outputs.base import JoinedRun
 from unmingle.jobs.record import Input, RunRecord
-from unmingle.jobs.report.highlights import Episode, Highlights
+from unmingle.jobs.report.highlights import Highlights
 from unmingle.jobs.segments.checkpoints import CheckpointStore, open_checkpoints
 from unmingle.jobs.segments.schedule import Schedule
-from unmingle.jobs.segments.tasks import HIGHLIGHTS, VideoTasks, join
-from unmingle.jobs.truth import white_part
+from unmingle.jobs.segments.tasks import HIGHLIGHTS, OBSERVATIONS, VideoTasks, join
 from unmingle.media import Clip, open_clip
 from unmingle.media.damage import damage_error
 from unmingle.media.stack.folder import clips_in
 from unmingle.progress import Progress
 from unmingle.video import Separation, separate_video
-from unmingle.video.checks import ignored_pixels
 from unmingle.video.findings import FLOODED, flooding
+from unmingle.video.regions import Regions, Shape
+from unmingle.video.tracking.events import Event
+from unmingle.video.tracking.observations import read_observations
+from unmingle.video.tracking.tracker import Tracker, TrackingConfig
 
-Box = tuple[int, int, int, int]
-"""Left, top, width and height, in pixels."""
+TRACKING_OPTIONS = [field.name for field in fields(TrackingConfig)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class VideoRecord(RunRecord):
     frame_count: int
     """Of the outputs, with the placeholders of lost frames."""
     cuts: list[Cut]
-    activity: list[Episode]
+    activity: list[Event]
     lost: tuple[Loss, ...] = ()
     segments: int
     resumed_frames: int
@@ -80,7 +82,7 @@ class VideoRecord(RunRecord):
 
 @dataclass(frozen=True)
 class VideoJob:
-    """The options of `unmingle.separate_video`, with regions to ignore as boxes or pictures.
+    """The options of `unmingle.separate_video` and `unmingle.track`, with regions as `Area`s.
 
     If a run is stopped, the same job carries on from the segments that were finished.
     """
@@ -92,7 +94,8 @@ class VideoJob:
     method: str = "refrpca-net"
     sensitivity: float = 1.0
     min_area: int = 0
-    ignore: tuple[Box | Path, ...] = ()
+    region: tuple[NamedArea, ...] = ()
+    ignore: tuple[Area, ...] = ()
     start: float | None = None
     end: float | None = None
     rate: float | None = None
@@ -105,8 +108,22 @@ class VideoJob:
     background: Path | None = None
     weights: Path | None = None
     device: str = "cpu"
+    count: int | None = None
+    min_event: float = 0.0
+    event_padding: float = 0.0
+    event_gap: float = 1.0
     segment: int | None = None
     """The most frames in a segment. By default there is one segment for each chunk."""
+
+    @property
+    def tracking(self) -> TrackingConfig:
+        return TrackingConfig(**{name: getattr(self, name) for name in TRACKING_OPTIONS})
+
+    def regions(self) -> Regions:
+        return open_regions(self.region)
+
+    def ignored(self) -> list[Shape]:
+        return list(map(open_area, self.ignore))
 
     def inputs_in(self, folder: Path) -> list[Path]:
         return clips_in(folder)
@@ -122,9 +139,9 @@ class VideoJob:
 
     def open_separation(self, source: Path, progress: Progress) -> Separation:
         clip, options = self.open_clip(source), asdict(self)
-        for name in ("outputs", "segment", "rate", "channel", "series"):
+        for name in ("outputs", "segment", "rate", "channel", "series", *TRACKING_OPTIONS):
             del options[name]
-        options["ignore"] = _ignored_region(clip, self.ignore)
+        options |= {"region": self.regions(), "ignore": self.ignored()}
         return separate_video(clip, **options, progress=progress)
 
 
@@ -137,6 +154,7 @@ class VideoRun:
         task = partial(self._tasks.outline, job.segment)
         self.outline = run.workers.call(task, self._shared, run.progress)
         run.log.add(self.outline.log)
+        self._tracker = Tracker(job.tracking, job.regions(), float(self.outline.pixel_aspect))
 
     def write(self, checkpoints: CheckpointStore) -> VideoRecord:
         """Fill the run's staging folder."""
@@ -150,6 +168,8 @@ class VideoRun:
         folders = [checkpoints.folder(frames) for frames in segments if segments[frames].count]
         with run.log.timing("joining"):
             highlights = self._join(folders)
+        with run.log.timing("linking"):
+            linked = self._link(folders)
         flooded = int(np.count_nonzero(highlights.activity > FLOODED))
         if finding := flooding(run.input_name, flooded, len(highlights)):
             run.log.warn(finding.message)
@@ -163,13 +183,13 @@ class VideoRun:
             first_frame=first,
             frame_count=len(highlights),
             cuts=[Cut(frame, float(times[frame - first])) for frame in highlights.cuts],
-            activity=highlights.episodes(),
+            activity=linked.events,
             error=str(damage) if damage else None,
             lost=damage.lost if damage else (),
             segments=len(folders),
             resumed_frames=sum(segment.count for segment in schedule.resumed),
         )
-        self._derive(record, highlights)
+        self._derive(record, highlights, linked)
         return record
 
     def _join(self, folders: list[Path]) -> Highlights:
@@ -185,24 +205,19 @@ class VideoRun:
             highlights.extend(folder / HIGHLIGHTS)
         return highlights
 
-    def _derive(self, record: VideoRecord, highlights: Highlights) -> None:
+    def _link(self, folders: list[Path]) -> Linked:
+        linking = Linking(self._tracker, self._run.staging.root, self.outline.shape[1:])
+        for folder in folders:
+            with (folder / OBSERVATIONS).open("rb") as file:
+                for observation in read_observations(file):
+                    linking.add(observation)
+        linking.finish()
+        return linking.result
+
+    def _derive(self, record: VideoRecord, highlights: Highlights, linked: Linked) -> None:
         run, reopen = self._run, partial(self._job.open_clip, self._run.source)
         paths = {name: run.staging.path(file) for name, file in self.outline.file_names.items()}
         for name, output in load_outputs(paths).items():
             with run.log.timing(name):
-                output.derive(paths[name], JoinedRun(run.stamp(record), highlights, paths, reopen))
-
-
-def _ignored_region(clip: Clip, regions: Sequence[Box | Path]) -> NDArray[np.bool_] | None:
-    """The union of the regions, each checked against the clip's frames."""
-    height, width = clip.shape[:2]
-    union = ignored_pixels(clip, [region for region in regions if not isinstance(region, Path)])
-    for picture in (region for region in regions if isinstance(region, Path)):
-        white = white_part(picture)
-        if white.shape != (height, width):
-            raise InputError(
-                f"{picture}: is {white.shape[1]} × {white.shape[0]} pixels,"
-                f" but the frames of {clip.name} are {width} × {height}"
-            )
-        union = white if union is None else union | white
-    return union
+                joined = JoinedRun(run.stamp(record), highlights, linked, paths, reopen)
+                output.derive(paths[name], joined)

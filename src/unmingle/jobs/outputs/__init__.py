@@ -24,6 +24,8 @@ OUTPUTS = {
     "foreground": Entry("frames:FOREGROUND"),
     "cutout": Entry("frames:CUTOUT", usual=False),
     "objects": Entry("frames:OBJECTS"),
+    "tracks": Entry("tracking:TRACKS"),
+    "events": Entry("tracking:EVENTS"),
     "plate": Entry("frames:PLATE"),
     "report": Entry("report:REPORT"),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from unmingle.jobs.linking import Linked
 from unmingle.jobs.record import RunRecord
 from unmingle.jobs.report.highlights import Highlights
 from unmingle.media import Clip, Image
@@ -20,6 +21,7 @@ class JoinedRun:
 
     record: RunRecord
     highlights: Highlights
+    linked: Linked
     paths: Mapping[str, Path]
     """Where each output that was asked for lies."""
     open_clip: Callable[[], Clip]

@@ -1,4 +1,4 @@
-"""``report.html`` of a video run: the plate, the activity, and a few busy moments."""
+"""``report.html`` of a video run: the plate, the events, the tracks, and a few busy moments."""
 
 from pathlib import Path
 
@@ -6,8 +6,10 @@ import numpy as np
 
 from unmingle.jobs.outputs.base import JoinedRun, Output
 from unmingle.jobs.report.chart import TimeChart
+from unmingle.jobs.report.colours import track_colour
 from unmingle.jobs.report.highlights import Moment
 from unmingle.jobs.report.page import Levels, jpeg_url, png_url, write_page
+from unmingle.jobs.report.paths import draw_tracks
 from unmingle.media import Clip
 
 MOST_ROWS = 50
@@ -30,6 +32,9 @@ class Report(Output):
             levels=None if levels == Levels() else levels,
             moments=[(moment, _panels(moment, levels)) for moment in moments],
             chart=TimeChart(highlights.times, activity),
+            linked=run.linked,
+            maps=draw_tracks(run.linked, levels.show(plate)) if run.linked.track_count else None,
+            track_colour=track_colour,
             most_rows=MOST_ROWS,
             active=np.count_nonzero(activity) / len(activity),
         )

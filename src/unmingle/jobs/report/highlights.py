@@ -21,20 +21,6 @@ BINS = 16
 THUMBNAIL, PLATE = 480, 1280
 """The longer side of a moment's pictures and of the plate, in pixels."""
 
-PAUSE = 1.0  # Seconds without foreground that end an episode.
-
-
-@dataclass(frozen=True)
-class Episode:
-    """A period of activity, from its first frame with foreground to its last."""
-
-    first_frame: int
-    last_frame: int
-    start: float
-    end: float
-    peak: float
-    """The largest share of a frame that is foreground."""
-
 
 @dataclass(frozen=True)
 class Moment:
@@ -93,23 +79,6 @@ class Highlights:
             self._busiest = self._activity[-1], frame
         if self._bin(frame.index + 1) != self._bin(frame.index):
             self._keep_busiest()
-
-    def episodes(self) -> list[Episode]:
-        first, times, shares = self._whole.start, self.times, self.activity
-        active = np.flatnonzero(shares)
-        # In a time lapse the frames themselves may be further apart than a pause.
-        pauses = (np.diff(active) > 1) & (np.diff(times[active]) > PAUSE)
-        return [
-            Episode(
-                first + int(run[0]),
-                first + int(run[-1]),
-                round(float(times[run[0]]), 6),
-                round(float(times[run[-1]]), 6),
-                round(float(shares[run].max()), 8),
-            )
-            for run in np.split(active, np.flatnonzero(pauses) + 1)
-            if len(run)
-        ]
 
     def moments(self) -> list[Moment]:
         """The busiest frames that are not close to a busier one, in order of time."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 from uuid import UUID, uuid4
 
 from unmingle.cpu import serial_blas
@@ -19,7 +20,7 @@ from unmingle.jobs.executors.workers import Worker
 from unmingle.jobs.folder import staged
 from unmingle.jobs.outputs import load_outputs
 from unmingle.jobs.outputs.base import Consumer
-from unmingle.jobs.placeholders import with_placeholders
+from unmingle.jobs.placeholders import Placeholder, with_placeholders
 from unmingle.jobs.record import RunLog
 from unmingle.jobs.report.highlights import Highlights, saved_times
 from unmingle.jobs.segments.checkpoints import CheckpointStore, Segment
@@ -29,8 +30,9 @@ from unmingle.jobs.workspace import new_folder
 from unmingle.media.threads import serial_media
 from unmingle.progress import Progress
 from unmingle.video import Frame, Separation
+from unmingle.video.tracking.observations import observe
 
-HIGHLIGHTS = "highlights.npz"
+HIGHLIGHTS, OBSERVATIONS = "highlights.npz", "observations.bin"
 
 BACKLOG = 8
 """Frames that may wait for a consumer: enough to ride out a key frame, few enough for 8K."""
@@ -103,6 +105,8 @@ class VideoTasks:
                 with log.timing(name):
                     if consume := parts.enter_context(part):
                         consumers[name] = consume
+            observations = parts.enter_context((folder / OBSERVATIONS).open("wb"))
+            consumers["observing"] = partial(_save_observation, observations)
             consumers["report"] = highlights.watch
             stream = with_placeholders(separation, frames, shots)
             lost = self._write(stream, whole, consumers, log, worker.progress)
@@ -162,6 +166,11 @@ def join(name: str, file_name: str, segments: list[Path], staging: Path, worker:
     times = (time for segment in segments for time in saved_times(segment / HIGHLIGHTS))
     parts = [staged(segment, file_name) for segment in segments]
     load_outputs([name])[name].join(parts, staged(staging, file_name), times)
+
+
+def _save_observation(file: BinaryIO, frame: Frame) -> None:
+    if not isinstance(frame, Placeholder):
+        observe(frame).write(file)
 
 
 @contextmanager

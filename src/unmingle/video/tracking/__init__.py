@@ -1,1 +1,1 @@
-"""The objects in masks."""
+"""From masks to tracks and events. `tracker` joins the stages."""

@@ -1,0 +1,155 @@
+"""What tracking needs of a frame: its blobs, each as a few dozen coloured cells.
+
+An observation depends on its own frame alone, so segments can be observed in any order.
+"""
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.cpu import compiled
+from unmingle.media import Image
+from unmingle.video.filters import box_around, regions
+from unmingle.video.grid import Mask
+from unmingle.video.tracking.objects import Object
+
+Records = NDArray[Any]
+"""A structured array. Compiled kernels read the fields of its items as attributes."""
+
+CELLS = 36  # A blob's area is divided into about this many squares, enough to split it among a few.
+LEAST_CELL = 2  # Pixels a side.
+HUGE = np.float32(1e15)  # Colours are cut off here, so that their squares stay finite.
+
+BLOB = np.dtype(
+    [(name, "i4") for name in ("left", "top", "right", "bottom", "area", "start", "stop")]
+)
+"""The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
+CELL = np.dtype([*((name, "f4") for name in ("x", "y", "area")), ("colour", "f4", 3)])
+"""The centroid and the number of a blob's pixels in one square, and the colour there."""
+
+_HEADER = struct.Struct("<qd?qii")
+
+
+class Masked(Protocol):
+    """What is read of a `Frame`."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def cut(self) -> bool: ...
+    @property
+    def image(self) -> Image: ...
+    @property
+    def mask(self) -> Mask: ...
+
+
+@dataclass(frozen=True)
+class Observation:
+    index: int
+    time: float
+    cut: bool
+    pixels: int
+    """Of the whole frame, or 0 if that is not known."""
+    blobs: Records
+    cells: Records
+
+    @property
+    def activity(self) -> float:
+        """The share of the frame that is foreground."""
+        return float(self.cells["area"].sum(dtype=float)) / (self.pixels or math.nan)
+
+    def write(self, file: BinaryIO) -> None:
+        counts = self.pixels, len(self.blobs), len(self.cells)
+        file.write(_HEADER.pack(self.index, self.time, self.cut, *counts))
+        file.write(self.blobs.data)
+        file.write(self.cells.data)
+
+
+def read_observations(file: BinaryIO) -> Iterator[Observation]:
+    while header := file.read(_HEADER.size):
+        index, time, cut, pixels, *counts = _HEADER.unpack(header)
+        blobs, cells = (
+            np.frombuffer(bytearray(file.read(count * dtype.itemsize)), dtype)
+            for count, dtype in zip(counts, (BLOB, CELL), strict=True)
+        )
+        yield Observation(index, time, cut, pixels, blobs, cells)
+
+
+def observe(frame: Masked) -> Observation:
+    mask, blobs, cells = frame.mask, np.zeros(0, BLOB), np.zeros(0, CELL)
+    # Small things far apart in a large frame cost little if the empty lines between are left out.
+    taken = mask.any(axis=1)
+    taken[1:] |= taken[:-1].copy()
+    if len(lines := np.flatnonzero(taken)) and (box := box_around(packed := mask[lines], 0)):
+        count, labels = regions(packed[:, box[1]])
+        blobs = np.zeros(count - 1, BLOB)
+        _outline(labels, blobs)
+        cells = np.empty(np.count_nonzero(packed), CELL)
+        cells = cells[: _divide(labels, lines, box[1].start, blobs, cells)].copy()
+        colours = frame.image[(cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)]
+        colours = colours.reshape(len(cells), -1)
+        if colours.dtype.kind == "f":
+            colours = np.nan_to_num(colours.clip(-HUGE, HUGE))
+        cells["colour"] = colours
+    return Observation(frame.index, frame.time, frame.cut, mask.size, blobs, cells)
+
+
+def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Observation:
+    """Each object is taken for a grey ellipse in its box."""
+    spots = np.mgrid[-5:6:2, -5:6:2].reshape(2, -1) / 12
+    across, down = spots[:, np.hypot(*spots) < 0.5]
+    blobs, cells = np.zeros(len(objects), BLOB), np.zeros((len(objects), len(across)), CELL)
+    for n, (one, own) in enumerate(zip(objects, cells, strict=True)):
+        corners = one.x, one.y, one.x + one.width, one.y + one.height
+        blobs[n] = *corners, one.area, n * len(own), (n + 1) * len(own)
+        own["x"], own["y"] = one.centre_x + one.width * across, one.centre_y + one.height * down
+        own["area"] = one.area / len(own)
+    return Observation(index, time, False, 0, blobs, cells.ravel())
+
+
+@compiled
+def _outline(labels: NDArray[Any], blobs: Records) -> None:
+    """Set each blob's box and area. They start as zeros."""
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if labels[y, x]:
+                blob = blobs[labels[y, x] - 1]
+                if not blob.area:
+                    blob.left, blob.top = x, y
+                blob.left, blob.right = min(blob.left, x), max(blob.right, x + 1)
+                blob.bottom, blob.area = y + 1, blob.area + 1
+
+
+@compiled
+def _divide(
+    labels: NDArray[Any], lines: NDArray[np.intp], left: int, blobs: Records, cells: Records
+) -> int:
+    """Fill in the cells, and return their number. `labels` has those `lines`, from `left` on."""
+    used = 0
+    for n in range(len(blobs)):
+        blob = blobs[n]
+        side, down = (
+            max(round(math.sqrt(blob.area / CELLS)), LEAST_CELL),
+            lines[blob.top] - blob.top,
+        )
+        blob.start = used
+        for upper in range(blob.top, blob.bottom, side):
+            for first in range(blob.left, blob.right, side):
+                area = xs = ys = 0
+                for y in range(upper, min(upper + side, blob.bottom)):
+                    for x in range(first, min(first + side, blob.right)):
+                        if labels[y, x] == n + 1:
+                            area, xs, ys = area + 1, xs + x, ys + y
+                if area:
+                    cell, used = cells[used], used + 1
+                    cell.area, cell.x, cell.y = area, left + xs / area, down + ys / area
+        blob.left, blob.right, blob.stop = blob.left + left, blob.right + left, used
+        blob.top, blob.bottom = blob.top + down, blob.bottom + down
+    return used

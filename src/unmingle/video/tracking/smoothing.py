@@ -1,0 +1,82 @@
+"""From sightings to a path: hidden stretches are filled, and the jitter of outlines is removed."""
+
+import math
+
+import numpy as np
+
+from unmingle.cpu import compiled
+from unmingle.video.tracking.observations import Records
+from unmingle.video.tracking.sightings import in_order, joined
+
+WIDTH = 0.1  # Seconds: the deviation of the Gaussian over which a path is averaged.
+REACH = 3 * WIDTH
+LEEWAY = 0.15  # Sizes by which smoothing may move a sighting, so that a dart is not cut short.
+PLAY, LEAST_PLAY = 0.05, 0.5  # Sizes, and pixels, within which an object that rests may wobble.
+STIR = 0.15  # Sizes by which an object has to shift to count as astir.
+
+
+def fill_gaps(rows: Records, moments: Records, first: int) -> Records:
+    """Interpolate the frames in which a track is missing, unless one is before step `first`."""
+    missing = np.diff(rows["step"]) - 1
+    gaps = np.flatnonzero((missing > 0) & (np.diff(rows["track"]) == 0))
+    if not len(gaps := gaps[rows["step"][gaps] + 1 >= first]):
+        return rows
+    counts = missing[gaps]
+    places = np.repeat(gaps, counts)
+    new, after = rows.take(places), rows.take(places + 1)
+    steps = new["step"] + 1 + np.arange(len(new)) - np.repeat(np.cumsum(counts) - counts, counts)
+    when = moments.take(steps - moments["step"][0])
+    share = (when["clock"] - new["clock"]) / (after["clock"] - new["clock"])
+    for name in ("seen_x", "seen_y", "size", "x", "y", "width", "height"):
+        new[name] += share * (after[name] - new[name])
+    for name in ("step", "frame", "time", "clock"):
+        new[name] = when[name]
+    new["area"] = 0
+    return in_order(joined([rows, new]))
+
+
+@compiled
+def smooth(rows: Records, first: int, stop: int, pixel_aspect: float) -> None:
+    """Set the centres, the distances and the stirs of the steps from `first` up to `stop`.
+
+    The rows are ordered by track, and each goes on from the one before it.
+    """
+    for n in range(len(rows)):
+        row = rows[n]
+        if not first <= row.step < stop:
+            continue
+        x, y = _local_line(rows, n)
+        if n == 0 or rows[n - 1].track != row.track:
+            row.centre_x, row.centre_y, row.stir_x, row.stir_y, row.stirs = x, y, x, y, True
+            row.distance = 0
+            continue
+        # A garrote: no step within the play, and next to no lag behind what moves further.
+        last, play = rows[n - 1], max(PLAY * row.size, LEAST_PLAY)
+        across, down = x - last.centre_x, y - last.centre_y
+        share = 1 - play**2 / max(across**2 + down**2, play**2)
+        row.centre_x, row.centre_y = last.centre_x + share * across, last.centre_y + share * down
+        row.distance = last.distance + share * math.hypot(across * pixel_aspect, down)
+        row.stirs = math.hypot(x - last.stir_x, y - last.stir_y) > max(STIR * row.size, 2 * play)
+        row.stir_x, row.stir_y = (x, y) if row.stirs else (last.stir_x, last.stir_y)
+
+
+@compiled
+def _local_line(rows: Records, n: int) -> tuple[float, float]:
+    """Local linear regression, which unlike a mean does not pull the ends of a path inwards."""
+    row, low = rows[n], n
+    while low and rows[low - 1].track == row.track and row.clock - rows[low - 1].clock < REACH:
+        low -= 1
+    total = lever = spread = x = y = xt = yt = 0.0
+    for other in rows[low:]:
+        t = other.clock - row.clock
+        if other.track != row.track or t >= REACH:
+            break
+        weight = math.exp(-0.5 * (t / WIDTH) ** 2)
+        across, down = weight * (other.seen_x - row.seen_x), weight * (other.seen_y - row.seen_y)
+        total, lever, spread = total + weight, lever + weight * t, spread + weight * t * t
+        x, y, xt, yt = x + across, y + down, xt + across * t, yt + down * t
+    determinant = total * spread - lever**2 + 1e-12
+    x, y = (spread * x - lever * xt) / determinant, (spread * y - lever * yt) / determinant
+    leeway = max(LEEWAY * row.size, 2 * LEAST_PLAY)
+    share = leeway / max(math.hypot(x, y), leeway)
+    return row.seen_x + share * x, row.seen_y + share * y
