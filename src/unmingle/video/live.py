@@ -103,7 +103,7 @@ class LiveSeparator:
         self._previous = frames[-1:] if self._method.context else []
         if self._shot is None:
             return np.zeros(np.shape(frame)[:2], bool)
-        window = Window.register(frames, self._grid, self._shot.stabiliser)
+        window = Window.register(frames, self._grid, self._shot.stabiliser, np.s_[-1:])
         estimate = self._method(window, self._shot.model)
         changed = mask = defects.clear(self._segmenter(window, estimate, -1), image)
         if isinstance(estimate.sparse, Logits):  # A network sees no object in a view that is new.

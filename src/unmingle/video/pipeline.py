@@ -4,6 +4,7 @@ plan ─► shots ─► register ─► method ─► segment ─► Frame
 Plan    Shot     Window      Estimate  mask
 """
 
+from bisect import bisect_left
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
@@ -30,7 +31,7 @@ from unmingle.video.methods import Method
 from unmingle.video.plan import Plan
 from unmingle.video.records import Estimate, Window
 from unmingle.video.regions import Regions
-from unmingle.video.shots import Share, Shot, Shots, Store
+from unmingle.video.shots import ENDLESS, Share, Shot, Shots, Store
 from unmingle.video.windows import consecutive, windows
 
 ABSORBED_MARGIN = 9  # Pixels around an absorbed object that join the background with it.
@@ -153,14 +154,19 @@ class Separation:
         """The shots of some frames."""
         return self._shots.shares([picture.index for picture in pictures], pool, store)
 
-    def split(self, pictures: Sequence[Picture], share: Share) -> Split:
-        """Of some frames with no defects left, register those of a shot and apply the method."""
+    def split(self, pictures: Sequence[Picture], share: Share, own: range = ENDLESS) -> Split:
+        """Of some frames with no defects left, register those of a shot and apply the method.
+
+        Those whose numbers are not in `own` are only context.
+        """
         places, shot = np.flatnonzero(share.weights).tolist(), share.shot
         key = shot, places[0], [picture.index for picture in pictures]
         if (latest := self._latest) and latest[0] == key:
             return latest[1]
         images = [pictures[t].image for t in places]
-        window = Window.register(images, self._footage.grid, shot.stabiliser)
+        numbers = [pictures[t].index for t in places]
+        inner = slice(bisect_left(numbers, own.start), bisect_left(numbers, own.stop))
+        window = Window.register(images, self._footage.grid, shot.stabiliser, inner)
         split = Split(share, places[0], window, self._method(window, shot.model))
         if not self._method.fits_background:  # A solver's window may serve the next segment too.
             self._latest = key, split
@@ -203,7 +209,9 @@ class Separation:
         self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
     ) -> list[Frame]:
         filled = [replace(one, image=self._footage.defects.fill(one.image)) for one in pictures]
-        splits = [self.split(filled, share) for share in shares if share.weights[wanted].any()]
+        first = pictures[wanted[0]].index
+        own = self.plan.whole_windows(range(first, first + 1))
+        splits = [self.split(filled, x, own) for x in shares if x.weights[wanted].any()]
         return [self._frame(pictures[t], t, splits) for t in wanted]
 
     def _frame(self, picture: Picture, place: int, splits: Sequence[Split]) -> Frame:

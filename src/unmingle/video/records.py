@@ -27,14 +27,17 @@ class Window:
     """(T, h, w, channels): on the working grid, and aligned with the shot's reference picture."""
     transforms: Sequence[Affine | None]
     """From the reference picture to each frame. None for a frame that has not moved."""
+    own: range
+    """The places of the frames to split. The others are context, which a method may skip."""
 
     @classmethod
-    def register(cls, frames: Sequence[Image], grid: Grid, stabiliser: AnyStabiliser) -> Self:
+    def register(
+        cls, frames: Sequence[Image], grid: Grid, stabiliser: AnyStabiliser, own: slice = np.s_[:]
+    ) -> Self:
         reduced = list(map(grid.resample, frames))
         transforms = list(map(stabiliser.register, reduced))
-        return cls(
-            frames, np.array(list(map(partial(warp, back=True), reduced, transforms))), transforms
-        )
+        aligned = np.array(list(map(partial(warp, back=True), reduced, transforms)))
+        return cls(frames, aligned, transforms, range(len(frames))[own])
 
 
 @dataclass(frozen=True)

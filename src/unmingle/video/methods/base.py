@@ -40,6 +40,10 @@ class Method(ABC):
         """The model of a shot, from its aligned samples."""
         return None
 
+    def prepare(self, model: Any) -> None:
+        """Do now whatever the first call with this model would do besides."""
+        return
+
     @abstractmethod
     def __call__(self, window: Window, model: Any) -> Estimate:
         """Split a window of the shot that has this model. Several threads call this at once."""

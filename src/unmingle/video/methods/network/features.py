@@ -18,6 +18,7 @@ from unmingle.video.filters import OPPONENT, brightness, halve
 from unmingle.video.grid import Box, Floats
 from unmingle.video.methods.network import kernels
 from unmingle.video.methods.network.kernels import REACH
+from unmingle.video.plan import overlap
 
 PLANES = 32
 GROUP = 12_000  # Half-size pixels that are described at once, so that they stay in the cache.
@@ -92,22 +93,33 @@ class Features:
         return np.asarray(np.partition(sizes, PROBES // 2)[:, PROBES // 2] / np.float32(0.954))
 
     def __call__(
-        self, frames: NDArray[Any], coefficients: Floats, noise: Floats, box: Box
+        self,
+        frames: NDArray[Any],
+        coefficients: Floats,
+        noise: Floats,
+        box: Box,
+        own: slice = np.s_[:],
     ) -> Inputs:
-        """Describe a `box` of whole blocks in consecutive (T, H, W, channels) frames."""
+        """Describe a `box` of whole blocks in consecutive (T, H, W, channels) frames.
+
+        Those that are not `own` only show how the others change, and are left out.
+        """
         count, (height, width) = len(frames), ((side.stop - side.start) // 2 for side in box)
         planes = np.empty((count, PLANES, height, width), np.int8)
         cells = np.empty((count, 8, height // 2, width // 2), np.float32)
         changes, step = np.empty((count, height, width), np.float32), GROUP // (height * width) + 1
-        for group in (slice(start, start + step) for start in range(0, count, step)):
+        places = range(count)[own]
+        for start in range(0, count, step):
+            group = slice(start, start + step)
+            wanted = planes[group] if overlap(places, range(count)[group]) else None
             changes[group] = self._describe(
-                frames[group], coefficients[group], noise[group], box, planes[group], cells[group]
+                frames[group], coefficients[group], noise[group], box, wanted, cells[group]
             )
-        before, after = (np.abs(changes - changes[places]) for places in neighbours(count))
-        kernels.compand(np.minimum(before, after), planes, PLANES - 2)
-        kernels.compand(np.maximum(before, after), planes, PLANES - 1)
-        _optical_flow(cells[:, :3].mean(axis=1) * cells[:, 3], cells[:, 4:])
-        return Inputs(planes, cells)
+        before, after = (np.abs(changes[own] - changes[x]) for x in neighbours(count)[:, own])
+        kernels.compand(np.minimum(before, after), planes[own], PLANES - 2)
+        kernels.compand(np.maximum(before, after), planes[own], PLANES - 1)
+        _optical_flow(cells[:, :3].mean(axis=1) * cells[:, 3], cells[own, 4:], places)
+        return Inputs(planes[own], cells[own])
 
     def _describe(
         self,
@@ -115,11 +127,11 @@ class Features:
         coefficients: Floats,
         noise: Floats,
         box: Box,
-        planes: NDArray[np.int8],
+        planes: NDArray[np.int8] | None,
         cells: Floats,
     ) -> Floats:
         """Write what needs no other frame, and return the residual's brightness."""
-        model, (count, _, *shape) = self._model, planes.shape
+        model, count, shape = self._model, len(frames), [2 * side for side in cells.shape[2:]]
         top, left = box[0].start // 2, box[1].start // 2
         half = np.s_[..., top : top + shape[0], left : left + shape[1]]
         squares = np.empty((3, 4, count, *shape), np.float32)
@@ -136,6 +148,11 @@ class Features:
         deviation = np.maximum(self._deviations[0][half], floor)
         precision, colour_precision = 1 / deviation, 1 / self._deviations[1][half]
         plate, light = self._plate[half][:, None], np.abs(behind[0]) + np.float32(BLACK)
+        small_change, small_behind = _halved(means).swapaxes(1, 2)
+        cells[:, :3] = (small_change / (np.abs(small_behind) + np.float32(BLACK))).clip(-4, 4)
+        cells[:, 3] = _halved(light * precision).clip(max=1e4)
+        if planes is None:
+            return np.asarray(change[0])
         ratio, (gain, offset) = change[0] / light, coefficients.T[[0, -1], :, None, None]
         own_distance, other_distance, density = kernels.match_samples(
             plate + change, change, floor.ravel(), self._samples, self._offsets, top, left
@@ -163,9 +180,6 @@ class Features:
         ]
         for place, plane in enumerate(described):
             kernels.compand(plane, planes, place)
-        small_change, small_behind = _halved(means).swapaxes(1, 2)
-        cells[:, :3] = (small_change / (np.abs(small_behind) + np.float32(BLACK))).clip(-4, 4)
-        cells[:, 3] = _halved(light * precision).clip(max=1e4)
         return np.asarray(change[0])
 
     def _squares(self, image: Floats) -> Floats:
@@ -210,8 +224,11 @@ def _opponent(image: Floats) -> Floats:
     return np.asarray(np.tensordot(matrix, image, (1, 2)), np.float32)
 
 
-def _optical_flow(z_scores: Floats, flow: Floats) -> None:
-    """Write the motion of the residual towards each neighbour, in pixels of the working grid."""
+def _optical_flow(z_scores: Floats, flow: Floats, own: range) -> None:
+    """Write the residual's motion from each `own` frame towards its neighbours among them.
+
+    It is in pixels of the working grid. A lone frame has its motion towards one of the others.
+    """
     pictures = (128.5 + 127 * z_scores / (np.abs(z_scores) + 16)).astype(np.uint8)
     _, height, width = pictures.shape
     margins = [(0, max(SMALLEST - side, 0)) for side in (height, width)]
@@ -221,7 +238,8 @@ def _optical_flow(z_scores: Floats, flow: Floats) -> None:
     search.setPatchStride(6)
     search.setGradientDescentIterations(8)
     search.setUseMeanNormalization(False)
-    for t, (before, after) in enumerate(neighbours(len(pictures)).T):
-        found = search.calc(pictures[t], pictures[after], None)  # type: ignore[call-overload]
+    pairs = own.start + neighbours(len(own)) if len(own) > 1 else neighbours(len(pictures))[:, own]
+    for t, (before, after) in enumerate(pairs.T):
+        found = search.calc(pictures[own[t]], pictures[after], None)  # type: ignore[call-overload]
         flow[t, 2:] = 4 * np.moveaxis(found[:height, :width], 2, 0)
         flow[t, :2] = flow[t, 2:] if before == after else -flow[t, 2:]  # Speed changes slowly.

@@ -57,7 +57,7 @@ class Screen:
 def boxes_to_run(scores: Bytes) -> list[Box]:
     """Boxes of whole blocks, which do not overlap, around what stands out in a window."""
     active = scores.max(axis=0) >= UNIT
-    boxes = _boxes_around(dilate(active, 3), SMALLEST_BOX)
+    _, boxes = _boxes_around(dilate(active, 3), SMALLEST_BOX)
     if sum(active[box].size + BOX_COST for box in boxes) > active.size:
         boxes = [np.s_[0 : active.shape[0], 0 : active.shape[1]]]
     return [
@@ -67,30 +67,27 @@ def boxes_to_run(scores: Bytes) -> list[Box]:
 
 def vacant_blocks(scores: Bytes) -> Mask:
     """The blocks of one frame that lie outside the boxes around every trace of something."""
-    near = dilate(scores >= TRACE, 3)
-    _boxes_around(near, 1)
-    return ~near
+    covered, _ = _boxes_around(dilate(scores >= TRACE, 3), 1)
+    return ~covered
 
 
 def _quartered(image: NDArray[Any]) -> NDArray[Any]:
     return halve(halve(image))
 
 
-def _boxes_around(active: Mask, smallest: int) -> list[Box]:
-    """Grow each region of blocks to a box, in place, until no two touch."""
+def _boxes_around(active: Mask, smallest: int) -> tuple[Mask, list[Box]]:
+    """Grow each region of blocks to a box, until no two touch. Gives what they cover, and them."""
+    covered, (rows, columns) = active.copy(), active.shape
     while True:
-        _, _, extents, _ = cv2.connectedComponentsWithStats(active.view(np.uint8), connectivity=4)
+        *_, extents, _ = cv2.connectedComponentsWithStats(covered.view(np.uint8), connectivity=4)
         boxes = [
-            (
-                _grown(y, max(height, smallest), len(active)),
-                _grown(x, max(width, smallest), active.shape[1]),
-            )
+            (_grown(y, max(height, smallest), rows), _grown(x, max(width, smallest), columns))
             for x, y, width, height, _ in extents[1:].tolist()
         ]
-        if all(active[box].all() for box in boxes):
-            return boxes
         for box in boxes:
-            active[box] = True
+            covered[box] = True
+        if np.count_nonzero(covered) == extents[1:, cv2.CC_STAT_AREA].sum():
+            return covered, boxes
 
 
 def _grown(start: int, length: int, limit: int) -> slice:

@@ -1,5 +1,6 @@
 """The default method: a trained `MaskedRPCANet` goes on from the planned background."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from threading import Lock
 from typing import Any
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from unmingle.video.background import Background
 from unmingle.video.background.model import BLOCK
+from unmingle.video.grid import Box, Floats
 from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.methods.network.features import Features, neighbours
+from unmingle.video.methods.network.features import Features, Inputs, neighbours
 from unmingle.video.methods.network.runtime import Runner
 from unmingle.video.methods.network.screening import Screen, boxes_to_run, vacant_blocks
 from unmingle.video.records import Estimate, Logits, Window
@@ -35,11 +37,15 @@ class UnfoldedMethod(LowRank):
     def window(self, pixels: int, count: int) -> int:
         return min(LONGEST_WINDOW, max(SHORTEST_WINDOW, WINDOW_PIXELS // pixels))
 
+    def prepare(self, model: Background) -> None:
+        if model not in self._prepared:  # Then a prepared model never waits for another.
+            with self._preparing:
+                if model not in self._prepared:
+                    self._prepared[model] = Features(model), Screen(model.model)
+
     def __call__(self, window: Window, model: Background) -> Estimate:
-        with self._preparing:
-            if model not in self._prepared:
-                self._prepared[model] = Features(model), Screen(model.model)
-            features, screen = self._prepared[model]
+        self.prepare(model)
+        (features, screen), own = self._prepared[model], slice(window.own.start, window.own.stop)
         frames, (height, width) = window.images, (side.stop for side in features.whole)
         coefficients = model.model.coefficients(frames)
         noise, count = features.noise(frames, coefficients), len(frames)
@@ -47,26 +53,30 @@ class UnfoldedMethod(LowRank):
         objects = np.full((count, height, width), SCREENED, np.float32)
         shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
         gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
-        scores = screen(frames, coefficients, noise, self.options.sensitivity)
-        vacant = np.array(list(map(vacant_blocks, scores)))
-        for box in boxes_to_run(scores):
-            inputs = features(frames, coefficients, noise, box)
-            with self._turn if objects[:, *box].size > SIDE_BY_SIDE else nullcontext():
-                planes, cells = (
-                    _at_least(inputs.planes, SMALLEST // 2),
-                    _at_least(inputs.cells, SMALLEST // 4),
-                )
-                found = self._runner(planes, cells, neighbours(count))
+        scores = screen(frames[own], coefficients[own], noise[own], self.options.sensitivity)
+        boxes = boxes_to_run(scores)
+        vacant = np.array([vacant_blocks(each) for each in scores if boxes])
+        for box in boxes:
+            found = self._run(features(frames, coefficients, noise, box, own))
             for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
-                stride = height // whole.shape[2]
-                rows, columns = (slice(x.start // stride, x.stop // stride) for x in box)
-                place = whole[..., rows, columns]
+                place = whole[own, :, *_reduced(box, height // whole.shape[2])]
                 place[:] = part[..., : place.shape[2], : place.shape[3]]
-            blocks = vacant[:, *(slice(x.start // BLOCK, x.stop // BLOCK) for x in box)]
-            objects[:, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
+            blocks = vacant[:, *_reduced(box, BLOCK)]
+            objects[own, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
         return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
+
+    def _run(self, inputs: Inputs) -> Sequence[Floats]:
+        planes = _at_least(inputs.planes, SMALLEST // 2)
+        cells = _at_least(inputs.cells, SMALLEST // 4)
+        with self._turn if 4 * planes[:, 0].size > SIDE_BY_SIDE else nullcontext():
+            return self._runner(planes, cells, neighbours(len(planes)))
+
+
+def _reduced(box: Box, stride: int) -> Box:
+    rows, columns = (slice(side.start // stride, side.stop // stride) for side in box)
+    return rows, columns
 
 
 def _at_least(planes: NDArray[Any], side: int) -> NDArray[Any]:
