@@ -65,6 +65,10 @@ class Grid:
     def resample_mask(self, mask: Mask) -> Mask:
         if mask.shape == (self.height, self.width):
             return mask
+        if (2 * len(mask), 2 * mask.shape[1]) == (self.height, self.width):
+            # Interpolating gives the same, since the nearest pixel has 9/16 of the weight.
+            doubled = mask.astype(np.uint16) * np.uint16(0x0101)
+            return doubled.view(np.bool_).repeat(2, axis=0)
         return self.resample(mask.view(np.uint8) * np.uint8(255))[..., 0] > 127
 
     def cells(self, other: "Grid") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
