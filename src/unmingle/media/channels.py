@@ -63,17 +63,22 @@ def with_channel(clip: Clip, channel: Choice) -> Clip:
     return _OneChannel(clip, choose(clip.name, "channel", channel, RGB))
 
 
+def all_channels(clip: Clip) -> Clip:
+    """The clip that `with_channel` was given."""
+    return clip.whole if isinstance(clip, _OneChannel) else clip
+
+
 class _OneChannel:
     def __init__(self, clip: Clip, channel: int) -> None:
-        self._clip, self._channel = clip, channel
+        self.whole, self._channel = clip, channel
         self.name, self.shape, self.dtype = clip.name, clip.shape[:2], clip.dtype
         self.pixel_aspect, self.colour, self.times = clip.pixel_aspect, clip.colour, clip.times
 
     def read(self, frames: range) -> Iterator[Picture]:
-        return (self._grey(picture) for picture in self._clip.read(frames))
+        return (self._grey(picture) for picture in self.whole.read(frames))
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        return (self._grey(picture) for picture in self._clip.sample(frames, count))
+        return (self._grey(picture) for picture in self.whole.sample(frames, count))
 
     def _grey(self, picture: Picture) -> Picture:
         return replace(picture, image=np.ascontiguousarray(picture.image[..., self._channel]))

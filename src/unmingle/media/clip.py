@@ -36,6 +36,8 @@ class Colour:
 
     primaries: int = 1
     transfer: int = 1
+    matrix: int = 1
+    """The one that the source was stored with. It matters only for writing YUV in the same way."""
 
     @property
     def is_wide(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Discard, Disposition, Stream
 from av.video.stream import VideoStream
 
 from unmingle.errors import InputError
@@ -65,7 +65,7 @@ def open_container(path: Path, wanted: str, *, probe: bool = True) -> Iterator[I
 
 
 def past_errors(
-    container: InputContainer, *streams: VideoStream, flushing: bool = False
+    container: InputContainer, *streams: Stream, flushing: bool = False
 ) -> Iterator["av.Packet[Any] | None"]:
     """Packets, and None wherever the demuxer fails. Most find their way again when asked.
 

@@ -72,7 +72,7 @@ class Track:
     """A stream that has been opened, to be read once."""
 
     def __init__(self, path: Path, stream: AudioStream, data: DataChunk | None) -> None:
-        self._path, self._stream, self._data = path, stream, data
+        self._path, self.stream, self._data = path, stream, data
         self.rate, self.channels = stream.codec_context.rate, stream.codec_context.channels
         container = cast(InputContainer, stream.container)
         whole = (container.duration or 0) / av.time_base
@@ -83,7 +83,8 @@ class Track:
         self._lead = 0 if shown is None or start is None else shown - start
         self._keeps_lead = self._lead > min(_LONGEST_LEAD, seconds / 2 or _LONGEST_LEAD)
         is_aligned = shown is not None and not self._keeps_lead
-        self._origin = (shown if is_aligned else start) or 0
+        self.origin = (shown if is_aligned else start) or 0
+        """When the first sample that `read` gives is heard, in seconds on the file's clock."""
         if is_aligned and stream.duration:
             seconds -= self._lead
         self.length = round(seconds * self.rate)
@@ -92,7 +93,7 @@ class Track:
         self._decoder = Decoder(stream, self._packets)
         # The duration of a stream whose clock may be set is no more than its last timestamp.
         vouched = 0 if Flags.ts_discont in Flags(container.format.flags) else whole
-        self._timeline = Timeline(self.rate, self._origin, vouched, has_picture=is_aligned)
+        self._timeline = Timeline(self.rate, self.origin, vouched, has_picture=is_aligned)
 
     def read(self) -> Iterator[NDArray[np.float32]]:
         """All the sound there is. Raises at the end if some was lost."""
@@ -112,7 +113,7 @@ class Track:
             raise damage_error(path, timeline.losses, end if is_cut else None)
 
     def _is_cut(self, end: float) -> bool:
-        path, stream, data, packets = self._path, self._stream, self._data, self._packets
+        path, stream, data, packets = self._path, self.stream, self._data, self._packets
         # Elsewhere, the length of a loss may be an estimate.
         lost = sum(stop - start for start, stop in self._timeline.losses)
         doubt = ROUNDING if packets.kind in GAPLESS else _SLACK + lost / 2
@@ -129,7 +130,7 @@ class Track:
             return False
         if data or packets.kind in UNSTAMPED:
             return self._ends_in_zeros()
-        reached = self._origin + max(end, packets.watched)
+        reached = self.origin + max(end, packets.watched)
         return ends_early(path, stream, reached) or splits_packet(path, stream, packets.position)
 
     def _states_length(self) -> bool:
@@ -138,9 +139,9 @@ class Track:
             return self._packets.kind in GAPLESS and self.length > 0
         # Only the header that also gives the encoder's delay has the length. If a large tag or a
         # second song follows, FFmpeg distrusts it, and divides the file's size by the bit rate.
-        implied = (self._stream.codec_context.bit_rate or 0) / 8 * self.length / self.rate
+        implied = (self.stream.codec_context.bit_rate or 0) / 8 * self.length / self.rate
         size = self._path.stat().st_size - (self._packets.start or 0)
-        return bool(self._stream.start_time) and abs(implied - size) > _MP3_HEADER
+        return bool(self.stream.start_time) and abs(implied - size) > _MP3_HEADER
 
     def _ends_in_zeros(self) -> bool:
         with open_input(self._path) as file:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Protocol, Self
 
 import av
 import cv2
@@ -15,17 +15,21 @@ import numpy as np
 from av.codec.context import ThreadType
 from av.container import OutputContainer
 from av.video.frame import VideoFrame
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.errors import OutputError
-from unmingle.media.clip import Clip, Image
+from unmingle.media.clip import Colour, Image
 from unmingle.media.files import FilePath
 from unmingle.media.threads import codec_threads
+from unmingle.media.video.pixels import BT601, MATRICES
 
-_RGB, _BT601 = 0, 6
-"""FFmpeg's tags for no colour matrix, and for the one that OpenCV applies."""
+_RAW_FORMATS = {
+    1: {(): "gray", (3,): "rgb24", (4,): "rgba"},
+    2: {(): "gray16le", (3,): "rgb48le", (4,): "rgba64le"},
+}
+"""By the bytes of a value, and the shape of a pixel."""
 
 _FINE_SCALE = 1_000_000
 """Ticks a second, at most."""
@@ -45,6 +49,21 @@ class Encoding:
     codec: str
     pixel_format: str
     options: dict[str, str]
+    matrix: int = BT601
+    """For YUV. OpenCV applies this default, which makes it the fastest."""
+
+
+class Model(Protocol):
+    """What a video takes over from the `Clip` that it is made of."""
+
+    @property
+    def times(self) -> NDArray[np.float64]: ...
+
+    @property
+    def pixel_aspect(self) -> Fraction: ...
+
+    @property
+    def colour(self) -> Colour: ...
 
 
 class Writer(ABC):
@@ -97,16 +116,17 @@ class VideoWriter(Writer):
     def __init__(
         self,
         path: FilePath,
-        clip: Clip,
+        clip: Model,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         encoding: Encoding,
     ) -> None:
         super().__init__(path, shape, dtype)
         steps = np.diff(clip.times)
-        self._scale = _time_scale(steps)
+        self._scale = time_scale(steps)
         self._step = max(round(float(np.median(steps)) * self._scale), 1)
         self._last_tick, self._pixel_format = -1, encoding.pixel_format
+        self._matrix = encoding.matrix
         self._reformatter = VideoReformatter()
         with reporting(self._path), ExitStack() as opened:
             file = opened.enter_context(self._path.open("wb"))
@@ -118,7 +138,7 @@ class VideoWriter(Writer):
             opened.callback(self._encode, None)
             self._open = opened.pop_all()
 
-    def _add_stream(self, encoding: Encoding, clip: Clip) -> VideoStream:
+    def _add_stream(self, encoding: Encoding, clip: Model) -> VideoStream:
         stream = self._container.add_stream(
             encoding.codec,
             Fraction(self._scale, self._step),
@@ -132,19 +152,20 @@ class VideoWriter(Writer):
         encoder = stream.codec_context
         encoder.sample_aspect_ratio = clip.pixel_aspect
         encoder.thread_type, encoder.thread_count = ThreadType.AUTO, codec_threads()
-        if encoding.pixel_format.startswith("yuv"):
-            encoder.color_range, encoder.colorspace = ColorRange.MPEG, _BT601
-        elif encoding.pixel_format != "monob" and clip.colour.is_wide:
-            encoder.color_range, encoder.colorspace = ColorRange.JPEG, _RGB
-        else:
-            return stream
-        encoder.color_primaries, encoder.color_trc = clip.colour.primaries, clip.colour.transfer
+        if encoding.pixel_format != "monob":
+            is_yuv = encoding.pixel_format.startswith("yuv")
+            encoder.color_range = ColorRange.MPEG if is_yuv else ColorRange.JPEG
+            encoder.color_primaries, encoder.color_trc = clip.colour.primaries, clip.colour.transfer
+            encoder.colorspace = encoding.matrix
         return stream
 
     def _write(self, image: Image, time: float) -> None:
         frame = self._to_frame(image)
         frame.pts = self._last_tick = next_tick(time, self._scale, self._last_tick)
-        frame.time_base = Fraction(1, self._scale)
+        frame.time_base, encoder = Fraction(1, self._scale), self._stream.codec_context
+        # ProRes repeats the tags in each frame, and takes them from there.
+        frame.color_primaries, frame.color_trc = encoder.color_primaries, encoder.color_trc
+        frame.colorspace = encoder.colorspace
         self._encode(frame)
 
     def _to_frame(self, image: Image) -> VideoFrame:
@@ -157,18 +178,18 @@ class VideoWriter(Writer):
             return frame
         if self._pixel_format == "argb":
             return VideoFrame.from_ndarray(np.roll(image, 1, axis=2), "argb")
-        if image.dtype == np.uint16:
+        if not self._pixel_format.startswith("yuv"):
             return VideoFrame.from_ndarray(image, self._pixel_format)
-        if image.ndim == 3 and self._pixel_format == "yuv420p":
+        source = _RAW_FORMATS[image.itemsize][image.shape[2:]]
+        if (source, self._pixel_format, self._matrix) == ("rgb24", "yuv420p", BT601):
             # FFmpeg's own conversion takes five times as long, as much as the encoding.
             planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
             return VideoFrame.from_numpy_buffer(planes.astype(np.uint8, copy=False), "yuv420p")
-        source = "rgb24" if image.ndim == 3 else "gray"
         frame = VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), source)
         return self._reformatter.reformat(
             frame,
             format=self._pixel_format,
-            dst_colorspace=Colorspace.ITU601,
+            dst_colorspace=MATRICES[self._matrix],
             src_color_range=ColorRange.JPEG,
             dst_color_range=ColorRange.MPEG,
             threads=1,
@@ -180,10 +201,10 @@ class VideoWriter(Writer):
             self._container.mux(packet)
 
 
-def open_container(file: BinaryIO, kind: str, scale: int) -> OutputContainer:
+def open_container(file: BinaryIO, kind: str, scale: int, **options: str) -> OutputContainer:
     """Begin an "mp4" or a "mov" whose clock has `scale` ticks a second."""
     scales = {"video_track_timescale": str(scale), "movie_timescale": str(scale)}
-    return av.open(file, "w", kind, container_options=scales)
+    return av.open(file, "w", kind, container_options=scales | options)
 
 
 def next_tick(time: float, scale: int, last: int) -> int:
@@ -191,7 +212,7 @@ def next_tick(time: float, scale: int, last: int) -> int:
     return max(round(time * scale), last + 1)
 
 
-def _time_scale(steps: NDArray[np.float64]) -> int:
+def time_scale(steps: NDArray[np.float64]) -> int:
     """Ticks a second: as many as fit, and if possible so that every step is a whole number."""
     finest = max(int(min(_FINE_SCALE, _LONGEST_STEP / steps.max())), 1)
     exact = 1

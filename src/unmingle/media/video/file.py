@@ -44,12 +44,12 @@ class VideoFile:
             aspect = Fraction(ratio.numerator, ratio.denominator)
             packets, frame = scan(path, container, stream)
             check_length(self.name, len(packets.sizes))
-            self._index = build_index(packets, stream.codec_context, intact_start=bool(frame))
+            self.index = build_index(packets, stream.codec_context, intact_start=bool(frame))
             rate = rate or float(stream.codec_context.framerate or 0)
-        self._timeline = Timeline.of(self._index, rate)
-        self._decoder, self._spool, self.times = Decoder(self._index), Spool(), self._timeline.times
+        self.timeline = Timeline.of(self.index, rate)
+        self._decoder, self._spool, self.times = Decoder(self.index), Spool(), self.timeline.times
 
-        with closing(self._decoder.frames(range(len(self._timeline.numbers)))) as frames:
+        with closing(self._decoder.frames(range(len(self.timeline.numbers)))) as frames:
             frame = frame or next((frame for _, frame in frames), None)
         if frame is None:
             raise InputError(f"{path}: not one frame can be decoded")
@@ -65,12 +65,12 @@ class VideoFile:
 
     def read(self, frames: range) -> Iterator[Picture]:
         frames = within(frames, len(self.times))
-        pictures = starmap(self._picture, self._images(self._timeline.present(frames)))
+        pictures = starmap(self._picture, self._images(self.timeline.present(frames)))
         return with_losses(self.name, self.times, frames, pictures)
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
-        frames = self._timeline.present(within(frames, len(self.times)))
-        wanted, previous = _choose(frames, count, self._index.key_frames), frames.start
+        frames = self.timeline.present(within(frames, len(self.times)))
+        wanted, previous = _choose(frames, count, self.index.key_frames), frames.start
         kept = [frame for frame in wanted if frame in self._spool]
         decoded = self._images(sorted(set(wanted).difference(kept)))
         for frame, image in merge(((n, self._spool[n]) for n in kept), decoded, key=itemgetter(0)):
@@ -81,7 +81,7 @@ class VideoFile:
             yield self._picture(frame, image)
 
     def fresh_frames(self, frames: range) -> list[int]:
-        frames, index = self._timeline.present(within(frames, len(self.times))), self._index
+        frames, index = self.timeline.present(within(frames, len(self.times))), self.index
         keys = index.key_frames[
             (index.key_frames >= frames.start) & (index.key_frames < frames.stop)
         ]
@@ -93,7 +93,7 @@ class VideoFile:
         leaps = leaps[index.packet_of[frames.start : frames.stop]]
         largest = np.argsort(-leaps, kind="stable")[:_MOST_FRESH]
         fresh = np.union1d(keys, frames.start + largest[leaps[largest] > _FRESH_LEAP])
-        return list(self._timeline.numbers[fresh].tolist())
+        return list(self.timeline.numbers[fresh].tolist())
 
     def _images(self, wanted: Sequence[int]) -> Iterator[tuple[int, Image]]:
         reformatter = VideoReformatter()
@@ -101,7 +101,7 @@ class VideoFile:
             yield index, self._layout.convert(frame, reformatter)
 
     def _picture(self, frame: int, image: Image) -> Picture:
-        number = int(self._timeline.numbers[frame])
+        number = int(self.timeline.numbers[frame])
         return Picture(number, float(self.times[number]), image)
 
 

@@ -16,7 +16,15 @@ _FORMATS = {
     "colour": {"byte": "rgb24", "deep": "rgb48le", "float": "gbrpf32le"},
 }
 
-_UNSPECIFIED, _BT709, _BT2020 = 2, 1, 9  # Codes of ITU-T H.273.
+_UNSPECIFIED, _BT709, _PAL, BT601, _BT2020 = 2, 1, 5, 6, 9  # Codes of ITU-T H.273.
+
+MATRICES = {
+    _BT709: Colorspace.ITU709,
+    _PAL: Colorspace.ITU601,
+    BT601: Colorspace.ITU601,
+    _BT2020: Colorspace.BT2020,
+}
+"""FFmpeg's scaler has its own codes for them."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Layout:
             frame.width,
             _FORMATS["grey" if _is_grey(frame) else "colour"][depth],
             Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation(),
-            Colour(*(_known(code) for code in (frame.color_primaries, frame.color_trc))),
+            Colour(_known(frame.color_primaries), _known(frame.color_trc), _matrix(frame)),
         )
 
     def convert(self, frame: VideoFrame, reformatter: VideoReformatter) -> Image:
@@ -60,9 +68,15 @@ def _assumed_matrix(frame: VideoFrame) -> Colorspace | None:
     """For a frame that names no matrix, the one that players take. FFmpeg would take BT.601."""
     if frame.colorspace != _UNSPECIFIED or frame.format.is_rgb or _is_grey(frame):
         return None
+    return MATRICES[_matrix(frame)]
+
+
+def _matrix(frame: VideoFrame) -> int:
+    if frame.colorspace in MATRICES:
+        return int(frame.colorspace)
     if frame.color_primaries == _BT2020:
-        return Colorspace.BT2020
-    return Colorspace.ITU709 if frame.width >= 1280 or frame.height > 576 else None
+        return _BT2020
+    return _BT709 if frame.width >= 1280 or frame.height > 576 else BT601
 
 
 def _is_grey(frame: VideoFrame) -> bool:
