@@ -13,6 +13,9 @@ from unmingle.jobs.workspace import flush, remove_if_empty, workspace
 
 _NAME = re.compile(r"\w[\w-]*(\.\w+|/)")
 
+_SUFFIXES = {"clips/": "mp4|mov|tif", "cutout/": "png|tif"}
+"""Of the numbered files in the folders that hold others than PNG."""
+
 
 @dataclass(frozen=True)
 class OutputFolder:
@@ -71,8 +74,8 @@ class OutputFolder:
             raise OutputError(f"{path}: is in the way of an output; move it, or write elsewhere")
         if not name.endswith("/"):
             return [path]
-        numbered = re.compile(rf"{path.name}_\d{{6,}}\.(png|mp4)")
-        return sorted(file for file in path.iterdir() if numbered.fullmatch(file.name))
+        own = re.compile(rf"{path.name}_\d{{6,}}\.({_SUFFIXES.get(name, 'png')})")
+        return sorted(file for file in path.iterdir() if own.fullmatch(file.name))
 
     def _spare_inputs(self, paths: Iterable[Path]) -> None:
         frames = [file for path in self.inputs if path.is_dir() for file in path.iterdir()]
@@ -116,9 +119,13 @@ def staged(folder: Path, name: str) -> Path:
     return folder / f"partial-{name}"
 
 
+def numbered(name: str, index: int) -> str:
+    """What frame `index` is called in the output folder `name`, without a suffix."""
+    return f"{name.removesuffix('/')}_{index:06}"
+
+
 def numbered_picture(name: str, index: int) -> str:
-    """What frame `index` is called in the output folder `name`."""
-    return f"{name.removesuffix('/')}_{index:06}.png"
+    return f"{numbered(name, index)}.png"
 
 
 def _identity(path: Path) -> tuple[int, int]:

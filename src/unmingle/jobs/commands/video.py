@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -12,10 +12,11 @@ import numpy as np
 from unmingle.errors import Loss
 from unmingle.jobs.areas import Area, NamedArea, open_area, open_regions
 from unmingle.jobs.executors.workers import Shared
+from unmingle.jobs.folder import staged
 from unmingle.jobs.job import Run
 from unmingle.jobs.linking import Linked, Linking
 from unmingle.jobs.outputs import USUAL_OUTPUTS, load_outputs
-from unmingle.jobs.outputs.base import JoinedRun
+from unmingle.jobs.outputs.base import JoinedRun, Revision
 from unmingle.jobs.record import Input, RunRecord
 from unmingle.jobs.report.highlights import Highlights
 from unmingle.jobs.segments.checkpoints import CheckpointStore, open_checkpoints
@@ -165,11 +166,12 @@ class VideoRun:
         damage = damage_error(run.input_name, lost) if lost else None
         if damage and sum(len(loss.frames) for loss in damage.lost) == len(outline.frames):
             raise damage
-        folders = [checkpoints.folder(frames) for frames in segments if segments[frames].count]
-        with run.log.timing("joining"):
-            highlights = self._join(folders)
+        folders = {each: checkpoints.folder(each) for each in segments if segments[each].count}
+        highlights = Highlights(outline.frames, outline.pixel_aspect)
+        for folder in folders.values():
+            highlights.extend(folder / HIGHLIGHTS)
         with run.log.timing("linking"):
-            linked = self._link(folders)
+            linked = self._link(list(folders.values()))
         flooded = int(np.count_nonzero(highlights.activity > FLOODED))
         if finding := flooding(run.input_name, flooded, len(highlights)):
             run.log.warn(finding.message)
@@ -189,21 +191,48 @@ class VideoRun:
             segments=len(folders),
             resumed_frames=sum(segment.count for segment in schedule.resumed),
         )
-        self._derive(record, highlights, linked)
+        paths = {name: run.staging.path(file) for name, file in outline.file_names.items()}
+        reopen = partial(self._job.open_clip, run.source)
+        joined = JoinedRun(record, highlights, linked, paths, reopen)
+        with run.log.timing("revising"):
+            parts = self._revise(joined, folders, checkpoints)
+        with run.log.timing("joining"):
+            self._join(parts, list(folders.values()), paths)
+        for name, output in load_outputs(paths).items():
+            with run.log.timing(name):
+                output.derive(paths[name], replace(joined, record=run.stamp(record)))
         return record
 
-    def _join(self, folders: list[Path]) -> Highlights:
-        outline, staging = self.outline, self._run.staging.root
-        joins = [
-            (name, partial(join, name, file_name, folders, staging))
-            for name, file_name in outline.file_names.items()
-        ]
-        for _, future in list(self._run.workers.each(joins, Shared.of(staging))):
+    def _revise(
+        self, joined: JoinedRun, folders: dict[range, Path], checkpoints: CheckpointStore
+    ) -> dict[str, list[Path]]:
+        """Each output's final parts. Workers write those that no earlier attempt has left."""
+        run, staging = self._run, self._run.staging.root
+        parts, tasks = {name: list[Path]() for name in joined.paths}, []
+        for name, output in load_outputs(parts).items():
+            own = {
+                x: staged(folder, self.outline.file_names[name]) for x, folder in folders.items()
+            }
+            for part in output.revise(own, joined):
+                path = part if isinstance(part, Path) else checkpoints.revision(name, part.name)
+                parts[name].append(path)
+                if isinstance(part, Revision) and not path.exists():
+                    task = partial(self._tasks.revise, staging, checkpoints, name, part)
+                    tasks.append((name, task))
+        futures = []  # A failure is raised only when no worker is writing any more.
+        for _, future in run.workers.each(tasks, self._shared.also(staging)):
+            futures.append(future)
+            run.progress("Finishing", len(futures), len(tasks))
+        for future in futures:
+            run.log.add(future.result())
+        return parts
+
+    def _join(
+        self, parts: dict[str, list[Path]], folders: list[Path], paths: dict[str, Path]
+    ) -> None:
+        joins = [(name, partial(join, name, parts[name], folders, paths[name])) for name in parts]
+        for _, future in list(self._run.workers.each(joins, Shared.of(self._run.staging.root))):
             future.result()
-        highlights = Highlights(outline.frames, outline.pixel_aspect)
-        for folder in folders:
-            highlights.extend(folder / HIGHLIGHTS)
-        return highlights
 
     def _link(self, folders: list[Path]) -> Linked:
         linking = Linking(self._tracker, self._run.staging.root, self.outline.shape[1:])
@@ -213,11 +242,3 @@ class VideoRun:
                     linking.add(observation)
         linking.finish()
         return linking.result
-
-    def _derive(self, record: VideoRecord, highlights: Highlights, linked: Linked) -> None:
-        run, reopen = self._run, partial(self._job.open_clip, self._run.source)
-        paths = {name: run.staging.path(file) for name, file in self.outline.file_names.items()}
-        for name, output in load_outputs(paths).items():
-            with run.log.timing(name):
-                joined = JoinedRun(run.stamp(record), highlights, linked, paths, reopen)
-                output.derive(paths[name], joined)

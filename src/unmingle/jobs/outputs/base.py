@@ -13,23 +13,34 @@ from unmingle.media import Clip, Image
 from unmingle.video import Frame
 
 Consumer = Callable[[Frame], None]
+OpenClip = Callable[[], Clip]
 
 
 @dataclass(frozen=True)
 class JoinedRun:
-    """A run whose segments have been joined."""
+    """A run whose segments have all been separated, and whose tracks have been linked."""
 
     record: RunRecord
     highlights: Highlights
     linked: Linked
     paths: Mapping[str, Path]
     """Where each output that was asked for lies."""
-    open_clip: Callable[[], Clip]
+    open_clip: OpenClip
     """Opens the input again."""
 
 
+@dataclass(frozen=True)
+class Revision:
+    """A part that a worker has yet to write. Once written, it outlasts a stop as a segment does."""
+
+    name: str
+    """Tells it from the output's others. It ends in the suffix that the part needs."""
+    write: Callable[[Path, OpenClip], None]
+    """Makes a file or a folder at the path. It is pickled."""
+
+
 class Output(Protocol):
-    """An output is made in up to three steps, and a subclass overrides those that it needs."""
+    """An output is made in up to four steps, and a subclass overrides those that it needs."""
 
     def file_name(self, clip: Clip) -> str:
         """A name such as ``plate.png``, or one such as ``mask/`` for a folder of numbered files."""
@@ -42,6 +53,10 @@ class Output(Protocol):
         Only the first segment has the `plate`, the empty scene at the start of the recording.
         """
         return nullcontext()
+
+    def revise(self, parts: Mapping[range, Path], run: JoinedRun) -> Sequence[Path | Revision]:
+        """The parts to join, given those of the segments with these frames."""
+        return list(parts.values())
 
     def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
         """On a worker, join the parts. They must stay as they are, since this may be killed."""

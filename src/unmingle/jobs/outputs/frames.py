@@ -2,18 +2,21 @@
 
 import csv
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from unmingle.jobs.folder import numbered_picture
-from unmingle.jobs.outputs.base import Consumer, Output
+from unmingle.jobs.folder import numbered
+from unmingle.jobs.outputs.base import Consumer, JoinedRun, OpenClip, Output, Revision
 from unmingle.jobs.placeholders import Placeholder
 from unmingle.media import Clip, Image, write_image
+from unmingle.media.excerpts import end_of
 from unmingle.media.image.codecs import image_suffix
+from unmingle.media.soundtrack import open_soundtrack
 from unmingle.media.video import writers
 from unmingle.media.video.encoding import Writer
 from unmingle.media.video.joining import join_videos
@@ -47,23 +50,64 @@ class Video(Output):
             join_videos(parts, path, times)
 
 
-class MaskPictures(Output):
+@dataclass(frozen=True)
+class Cutout(Video):
+    """A video with transparency, and with the input's sound."""
+
+    stem: str = "cutout"
+
     def file_name(self, clip: Clip) -> str:
-        return MASK_FOLDER
+        return self.stem + self.suffix(clip)
+
+    def revise(self, parts: Mapping[range, Path], run: JoinedRun) -> list[Path | Revision]:
+        first, files = min(frames.start for frames in parts), list(parts.values())
+        join = partial(self._join_with_sound, files, range(first, first + len(run.highlights)))
+        return [Revision(f"whole{files[0].suffix}", join)]
+
+    def _join_with_sound(
+        self, parts: Sequence[Path], frames: range, path: Path, open_clip: OpenClip
+    ) -> None:
+        clip = open_clip()
+        times = clip.times[frames.start : frames.stop].tolist()
+        with open_soundtrack(clip) as sound:
+            if sound is None:
+                self.join(parts, path, times)
+            else:
+                heard = sound.encoded("mov", times[0], end_of(clip, frames), at=times[0])
+                join_videos(parts, path, times, heard)
+
+
+@dataclass(frozen=True)
+class Folder(Output):
+    """Numbered files. Each part is a folder of some of them."""
+
+    name: str
+
+    def file_name(self, clip: Clip) -> str:
+        return self.name
+
+    def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
+        path.mkdir(exist_ok=True)
+        for file in (file for part in parts for file in part.iterdir()):
+            _link_or_copy(file, path / file.name)
+
+
+@dataclass(frozen=True)
+class Pictures(Folder):
+    attribute: str
+    """The attribute of a `Frame` that is written."""
 
     @contextmanager
     def open_part(self, path: Path, clip: Clip, plate: Image | None) -> Iterator[Consumer]:
         def write(frame: Frame) -> None:
-            if not isinstance(frame, Placeholder):  # Its name gives a picture its number.
-                write_image(path / numbered_picture(MASK_FOLDER, frame.index), frame.mask)
+            # Its name gives a mask its number. An editor needs a sequence without gaps.
+            if not (isinstance(frame, Placeholder) and self.attribute == "mask"):
+                image = getattr(frame, self.attribute)
+                name = numbered(self.name, frame.index) + image_suffix(image)
+                write_image(path / name, image, None if image.dtype == bool else clip.colour)
 
         path.mkdir()
         yield write
-
-    def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
-        path.mkdir(exist_ok=True)
-        for picture in (picture for part in parts for picture in part.iterdir()):
-            _link_or_copy(picture, path / picture.name)
 
 
 class Plate(Output):
@@ -118,5 +162,7 @@ def _link_or_copy(file: Path, path: Path) -> None:
 
 MASK = Video("mask", lambda clip: writers.MASK_SUFFIX, writers.open_mask_writer)
 BACKGROUND, FOREGROUND = Video("background"), Video("foreground")
-CUTOUT = Video("cutout", writers.cutout_suffix, writers.open_cutout_writer)
-MASK_PICTURES, OBJECTS, PLATE = MaskPictures(), ObjectTable(), Plate()
+CUTOUT = Cutout("cutout", writers.cutout_suffix, writers.open_cutout_writer)
+CUTOUT_PRORES = Cutout("cutout", writers.prores_suffix, writers.open_prores_writer, "cutout-prores")
+MASK_PICTURES, CUTOUT_PICTURES = Pictures(MASK_FOLDER, "mask"), Pictures("cutout/", "cutout")
+OBJECTS, PLATE = ObjectTable(), Plate()

@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from unmingle.jobs.outputs.base import JoinedRun, Output
+from unmingle.jobs.outputs.overlay import OVERLAY_FILE
 from unmingle.jobs.report.chart import TimeChart
 from unmingle.jobs.report.colours import track_colour
 from unmingle.jobs.report.highlights import Moment
 from unmingle.jobs.report.page import Levels, jpeg_url, png_url, write_page
 from unmingle.jobs.report.paths import draw_tracks
+from unmingle.jobs.report.player import Player
 from unmingle.media import Clip
+from unmingle.media.video.preview import preview_size
 
 MOST_ROWS = 50
 """Of the lists of cuts and of activity."""
@@ -25,19 +28,33 @@ class Report(Output):
         plate, moments, activity = highlights.plate, highlights.moments(), highlights.activity
         assert plate is not None
         levels = Levels.spanning([plate, *(moment.image for moment in moments)])
+        chart = TimeChart(highlights.times, activity)
         write_page(
             path,
             run.record,
             plate=jpeg_url(levels.show(plate)),
             levels=None if levels == Levels() else levels,
             moments=[(moment, _panels(moment, levels)) for moment in moments],
-            chart=TimeChart(highlights.times, activity),
+            chart=chart,
+            periods=[(event.start, event.end) for event in run.linked.events],
+            player=_player(run, chart, moments) if "overlay" in run.paths else None,
             linked=run.linked,
             maps=draw_tracks(run.linked, levels.show(plate)) if run.linked.track_count else None,
             track_colour=track_colour,
             most_rows=MOST_ROWS,
             active=np.count_nonzero(activity) / len(activity),
         )
+
+
+def _player(run: JoinedRun, chart: TimeChart, moments: list[Moment]) -> Player:
+    """It has to reach each frame that the page lists."""
+    frames = [moment.index for moment in moments] + run.highlights.cuts[:MOST_ROWS]
+    frames += [event.first_frame for event in run.linked.events[:MOST_ROWS]]
+    frames += [track.first_frame for track in run.linked.longest]
+    size = preview_size(run.linked.shape, run.highlights.pixel_aspect)
+    return Player.of(
+        OVERLAY_FILE, size, chart, (frame - run.highlights.whole.start for frame in frames)
+    )
 
 
 def _panels(moment: Moment, levels: Levels) -> dict[str, str]:

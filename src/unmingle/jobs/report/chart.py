@@ -1,6 +1,7 @@
 """The numbers behind a chart of a quantity over time. ``templates/chart.html`` draws it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,11 +33,20 @@ class TimeChart:
     def y(self, share: float) -> float:
         return round(100 * (1 - float(share) / self._share_marks[-1]), 2)
 
+    @cached_property
+    def peaks(self) -> list[int]:
+        """The places in the series of the points that are drawn."""
+        groups = np.array_split(np.arange(len(self.shares)), min(POINTS, len(self.shares)))
+        return [int(group[self.shares[group].argmax()]) for group in groups]
+
     @property
     def points(self) -> str:
-        groups = np.array_split(np.arange(len(self.shares)), min(POINTS, len(self.shares)))
-        peaks = (group[self.shares[group].argmax()] for group in groups)
-        return " ".join(f"{self.x(self.times[i])},{self.y(self.shares[i])}" for i in peaks)
+        return " ".join(f"{self.x(self.times[i])},{self.y(self.shares[i])}" for i in self.peaks)
+
+    def bars(self, periods: Iterable[tuple[float, float]]) -> str:
+        """A path with a bar for each period, of which even the shortest can be seen."""
+        ends = ((round(self.x(start), 1), round(self.x(end) + 0.1, 1)) for start, end in periods)
+        return "".join(f"M{left} 100H{right}v2H{left}z" for left, right in dict.fromkeys(ends))
 
     @property
     def time_ticks(self) -> list[tuple[float, str]]:

@@ -44,7 +44,7 @@ class Highlights:
     """
 
     def __init__(self, whole: range, pixel_aspect: Fraction, pictured: bool = True) -> None:
-        self._whole, self._pixel_aspect, self._pictured = whole, pixel_aspect, pictured
+        self.whole, self.pixel_aspect, self._pictured = whole, pixel_aspect, pictured
         self.cuts: list[int] = []
         self.plate: Image | None = None
         self._times, self._activity = array("d"), array("f")
@@ -65,7 +65,7 @@ class Highlights:
 
     def keep_plate(self, plate: Image) -> None:
         if self._pictured:
-            self.plate = thumbnail(plate, PLATE, self._pixel_aspect)
+            self.plate = thumbnail(plate, PLATE, self.pixel_aspect)
 
     def watch(self, frame: Frame) -> None:
         self._times.append(frame.time)
@@ -112,14 +112,14 @@ class Highlights:
                 self._consider(Moment(int(index), float(time), float(activity), *pictures))
 
     def _bin(self, index: int) -> int:
-        return (index - self._whole.start) * BINS // len(self._whole)
+        return (index - self.whole.start) * BINS // len(self.whole)
 
     def _keep_busiest(self) -> None:
         if self._busiest is None:
             return
         (activity, frame), self._busiest = self._busiest, None
         image, background, coverage = (
-            thumbnail(picture, THUMBNAIL, self._pixel_aspect)
+            thumbnail(picture, THUMBNAIL, self.pixel_aspect)
             for picture in (frame.image, frame.background, frame.mask)
         )
         # Any coverage counts, or a small object would vanish from a large frame.

@@ -67,8 +67,8 @@ class Levels:
         return cls(black, white if white > black else black + max(1, abs(black)))
 
     def show(self, image: Image) -> NDArray[np.uint8]:
-        share = (image.astype(np.float32) - self.black) / (self.white - self.black)
-        return np.asarray(np.rint(255 * np.nan_to_num(share).clip(0, 1)), np.uint8)
+        values = np.fmin(np.fmax(image, self.black, dtype=np.float32), self.white)  # NaN is black.
+        return np.asarray(np.rint((values - self.black) * (255 / (self.white - self.black))), "u1")
 
 
 def jpeg_url(image: Image) -> str:

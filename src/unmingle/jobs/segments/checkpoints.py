@@ -11,7 +11,7 @@ from unmingle.errors import Loss, OutputError
 from unmingle.jobs.fingerprint import Fingerprint
 from unmingle.jobs.folder import StagingFolder
 from unmingle.jobs.record import RunLog, encode_json, from_json
-from unmingle.jobs.workspace import HIDDEN, remove_if_empty
+from unmingle.jobs.workspace import HIDDEN, flush, remove_if_empty
 
 _PREFIX = f"{HIDDEN}segments-"
 _LABEL = "segment.json"
@@ -41,12 +41,17 @@ class CheckpointStore:
         lost = list(map(asdict, segment.lost))
         label = {"count": segment.count, "lost": lost, "bytes": _size(files)}
         (files / _LABEL).write_bytes(encode_json(label | {"warnings": segment.log.warnings}))
-        try:
-            files.rename(self.folder(frames))
-        except OSError:
-            # A worker that was given up for lost may have finished the same frames after all.
-            if not self.folder(frames).is_dir():
-                raise
+        _move(files, self.folder(frames))
+
+    def revision(self, output: str, name: str) -> Path:
+        """Where a part of the second pass lies, once it is whole."""
+        return self.path / f"{output}-{name}"
+
+    def put_revision(self, output: str, part: Path) -> None:
+        """Move in a file or a folder of files, which lies on the same disk."""
+        for file in part.iterdir() if part.is_dir() else [part]:
+            flush(file)
+        _move(part, self.revision(output, part.name))
 
     def find(self, frames: range) -> Segment | None:
         """A segment from an earlier run. One that has lost bytes, as in a power cut, is dropped."""
@@ -85,6 +90,15 @@ def open_checkpoints(
         path.rename(staging.root / path.name)  # In one step; the staging folder is deleted next.
     finally:
         remove_if_empty(path)
+
+
+def _move(source: Path, target: Path) -> None:
+    try:
+        source.rename(target)
+    except OSError:
+        # A worker that was given up for lost may have finished the same work after all.
+        if not target.exists():
+            raise
 
 
 def _size(folder: Path) -> int:

@@ -1,4 +1,4 @@
-"""A worker's part in a video run: outline the recording, fit a chunk, separate a segment, join.
+"""A worker's part in a video run: outline it, fit a chunk, separate a segment, revise, join.
 
 Each task reads and writes files, and takes and returns only a few small values.
 """
@@ -19,7 +19,7 @@ from unmingle.errors import Loss, TruncatedInputError
 from unmingle.jobs.executors.workers import Worker
 from unmingle.jobs.folder import staged
 from unmingle.jobs.outputs import load_outputs
-from unmingle.jobs.outputs.base import Consumer
+from unmingle.jobs.outputs.base import Consumer, Revision
 from unmingle.jobs.placeholders import Placeholder, with_placeholders
 from unmingle.jobs.record import RunLog
 from unmingle.jobs.report.highlights import Highlights, saved_times
@@ -115,6 +115,21 @@ class VideoTasks:
         checkpoints.put(frames, folder, segment)
         return segment
 
+    def revise(
+        self,
+        staging: Path,
+        checkpoints: CheckpointStore,
+        output: str,
+        revision: Revision,
+        worker: Worker,
+    ) -> RunLog:
+        """Write a part of an output's second pass, and keep it as a checkpoint."""
+        path = new_folder(staging) / revision.name
+        with self._working(log := RunLog()), log.timing(output):
+            revision.write(path, lambda: self._open(worker).clip)
+            checkpoints.put_revision(output, path)
+        return log
+
     def _write(
         self,
         stream: Generator[Frame],
@@ -160,12 +175,11 @@ class VideoTasks:
             yield
 
 
-def join(name: str, file_name: str, segments: list[Path], staging: Path, worker: Worker) -> None:
-    """Make one output of its parts in the folders `segments`."""
+def join(name: str, parts: list[Path], segments: list[Path], path: Path, worker: Worker) -> None:
+    """Make one output of its parts. The folders `segments` have the times of the frames."""
     worker.release()
     times = (time for segment in segments for time in saved_times(segment / HIGHLIGHTS))
-    parts = [staged(segment, file_name) for segment in segments]
-    load_outputs([name])[name].join(parts, staged(staging, file_name), times)
+    load_outputs([name])[name].join(parts, path, times)
 
 
 def _save_observation(file: BinaryIO, frame: Frame) -> None:
