@@ -54,7 +54,17 @@ def test_a_run_writes_every_output_and_each_holds_its_part(capsys):
     assert not capsys.readouterr().err
     stems = [Path(name).stem for name in written()]
     assert stems == [
-        *("background", "events", "foreground", "mask", "objects", "plate", "report", "run"),
+        *(
+            "background",
+            "events",
+            "foreground",
+            "mask",
+            "objects",
+            "overlay",
+            "plate",
+            "report",
+            "run",
+        ),
         "tracks",
     ]
     assert sorted([*record()["outputs"], "run.json"]) == written()
