@@ -91,7 +91,6 @@ def test_a_vesicle_is_found_among_cells_that_bleach(vesicle):
     assert found[ovals(xs, ys, 2, 2)].mean() >= 0.9
 
 
-@pytest.mark.xfail(strict=True, reason="the planning takes a cell that fades fast for an occlusion")
 def test_cells_that_bleach_are_background(vesicle):
     found, xs, ys = vesicle
     assert (found & ~ovals(xs, ys, 20, 20)).any(axis=(1, 2)).mean() <= 0.1

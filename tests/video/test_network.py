@@ -114,3 +114,11 @@ def test_weights_are_refused_by_a_method_that_has_none():
 def test_a_device_that_does_not_exist_is_named():
     with pytest.raises(InputError, match="device 'abacus'"):
         separate_video(film(TRUTH), device="abacus")
+
+
+def test_the_network_is_not_run_on_the_frames_of_context(monkeypatch):
+    counts, run = [], Graph.__call__
+    monkeypatch.setattr(Graph, "__call__", lambda *x: counts.append(len(x[1])) or run(*x))
+    monkeypatch.setattr(UnfoldedMethod, "window", lambda *_: 6)
+    masks_of(film(TRUTH))
+    assert counts == [6] * 4

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.video.background.drift import follows_drift
 from unmingle.video.background.occlusion import compare_texture, find_occlusion, plain_objects
 from unmingle.video.background.plate import common_gains, estimate_plate
 from unmingle.video.background.regression import Design, regress
@@ -42,6 +43,8 @@ def fit_design(
     gains = _gains(thumbnails, plate, ratios)
     ordinary = np.median(gains[:local])
     gains, plate = gains / ordinary, plate * ordinary
+    drifted = np.zeros(thumbnails.shape[:3], bool)
+    drifted[:local] = follows_drift(thumbnails[:local], gains[:local])
     trust = np.where(np.arange(len(samples)) < local, 1, REMOTE_WEIGHT).astype(np.float32)
     backgrounds = gains[:, None, None, None] * plate  # One buffer, reused by every round.
     plain = list(pool.map(plain_objects, thumbnails, backgrounds))
@@ -60,6 +63,7 @@ def fit_design(
         occluded = np.array(
             list(pool.map(find_occlusion, noises, thumbnails, backgrounds, shows, plain))
         )
+        occluded &= ~drifted
         for thumbnail, shown, background in zip(thumbnails, ~occluded, backgrounds, strict=True):
             cv2.copyTo(thumbnail, shown.view(np.uint8), background)
         weights = np.where(occluded, np.float32(OCCLUDED_WEIGHT), trust[:, None, None])
@@ -72,7 +76,7 @@ def fit_design(
             # An object that was missed inflates the variance, but hardly the median.
             scale = np.minimum(np.sqrt(fit.variance.sum(axis=0)), TAILS * residual_size(1 / 2))
     small = find_small_objects(samples, levels, gains, design.weights, pool)
-    design.weights[small] = OCCLUDED_WEIGHT
+    design.weights[small & ~drifted] = OCCLUDED_WEIGHT
     return design
 
 

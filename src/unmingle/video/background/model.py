@@ -21,6 +21,7 @@ THRESHOLD = 32  # The same z-score as it is stored, in a byte.
 NOISE_FLOORS = (5.0, 2.0)
 PROBES = 1024  # Pixels from which a frame's few coefficients are found.
 REWEIGHTINGS = 5
+NEARLY_ALL = 0.95  # Share of the probes that plain least squares must fit, to serve as the start.
 PRIOR = 30.0  # Pull towards zero, in noise scales squared, on coefficients that probes miss.
 BLOCK = 16  # Side, in pixels, of the squares that have a gain of their own.
 BLACK = 16.0  # Levels added to a brightness that such a gain scales, so that black can change too.
@@ -134,12 +135,21 @@ class _Probes:
         basis = self.basis.reshape(terms, -1)
         # The gain is free. So, nearly, is the offset, which a flat scene cannot tell from it.
         prior = np.array([1e-9] + [PRIOR] * (terms - 2) + [1e-3])
+
+        def misfit(coefficients: NDArray[np.float64]) -> tuple[NDArray[np.float64], Floats]:
+            residuals = (coefficients @ basis).reshape(targets.shape)
+            np.subtract(targets, residuals, out=residuals)
+            errors = np.einsum("tcp,tcp->tp", residuals, residuals).astype(np.float32)
+            return residuals, errors / np.float32(channels)
+
         with serial_blas:
+            # From the gain alone, a part that varies far would look like an object, and stay one.
+            normal = self.products.sum(axis=0)[self.pairs] + np.diag(prior)
+            plain = np.linalg.solve(normal, basis @ targets.reshape(count, -1).T).T
+            suffices = np.mean(misfit(plain)[1] < SIGMAS**2, axis=1) > NEARLY_ALL
+            found[suffices] = plain[suffices]
             for _ in range(REWEIGHTINGS):
-                residuals = (found @ basis).reshape(targets.shape)
-                np.subtract(targets, residuals, out=residuals)
-                errors = np.einsum("tcp,tcp->tp", residuals, residuals).astype(np.float32)
-                errors /= channels
+                residuals, errors = misfit(found)
                 quartile = np.partition(errors, pixels // 4)[:, pixels // 4, None]
                 scaled = errors / np.maximum(SIGMAS**2, widening * quartile)
                 weights = ((scaled < 6) / (1 + scaled) ** 2).astype(np.float64)  # Geman–McClure.

@@ -1,0 +1,49 @@
+"""Drift: parts of a scene that fade or brighten over a whole shot, as bleaching cells do.
+
+Such a part has an outline and differs from the plate, just as an object does. But an object comes
+and goes, while drift follows a slow curve from the first sample to the last. Values are in levels.
+"""
+
+import numpy as np
+
+from unmingle.video.filters import blur, brightness, dilate, median
+from unmingle.video.grid import Floats, Mask
+
+FEWEST_SAMPLES = 16  # With fewer, the curve could follow an object too.
+LEAST_CHANGE = 15.0  # Between a pixel's medians in the quarters of a shot, for it to be changing.
+LIFETIMES = (1 / 8, 1 / 3, 1.0)  # Of the decays that make up the curve, in lengths of the shot.
+REFITS = 6
+# A sample is on the curve within this share of the pixel's change, and this many levels besides.
+CLOSE_SHARE, CLOSE_LEVELS = 0.06, 3.0
+ON_CURVE = 0.8  # Share of a drifting pixel's samples that are.
+# A slow object fades from where it began, but passes over the pixels nearby. So of the changing
+# pixels in a square of this side, this share must drift.
+SURROUNDINGS, AGREEING = 11, 0.7
+# Sides of the squares by which drifting parts, and what passes over them, take in their edges.
+MARGIN, PASSING_MARGIN = 7, 5
+
+
+def follows_drift(thumbnails: Floats, gains: Floats) -> Mask:
+    """Where (N, h, w, channels) samples, in order of time, show a drifting part uncovered."""
+    follows = np.zeros(thumbnails.shape[:3], bool)
+    if len(thumbnails) < FEWEST_SAMPLES:
+        return follows
+    values = np.array([blur(x, 3) for x in brightness(thumbnails)]) / gains[:, None, None]
+    change = np.ptp([median(quarter) for quarter in np.array_split(values, 4)], axis=0)
+    changing = change > LEAST_CHANGE
+    near = dilate(changing, MARGIN)
+    follows[:, near] = _on_curve(values[:, near], CLOSE_SHARE * change[near] + CLOSE_LEVELS)
+    drifting = changing & (follows.mean(axis=0) >= ON_CURVE)
+    drifts, changes = (blur(x.astype(np.float32), SURROUNDINGS) for x in (drifting, changing))
+    passing = np.array([dilate(near & ~each, PASSING_MARGIN) for each in follows])
+    return np.asarray(dilate(drifting & (drifts >= AGREEING * changes), MARGIN) & ~passing)
+
+
+def _on_curve(values: Floats, limit: Floats) -> Mask:
+    """Fit a curve to each column by Huber's estimate, so that something may pass in front."""
+    decays = np.exp(-np.linspace(0, 1, len(values))[:, None] / [*LIFETIMES, np.inf])
+    basis = np.linalg.qr(decays)[0].astype(np.float32)
+    residuals = values - basis @ (basis.T @ values)
+    for _ in range(REFITS):
+        residuals -= basis @ (basis.T @ residuals.clip(-limit, limit))
+    return np.asarray(np.abs(residuals) < limit)
