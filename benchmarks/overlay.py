@@ -23,7 +23,7 @@ def cost(options: Namespace) -> list[Row]:
     rows = []
     for name in options.clips:
         path = options.data / "video" / name / "input.mp4"
-        times = open_clip(path).times[: options.frames + 1]
+        times = open_clip(path).times[: options.frames + 1].tolist()
         with tempfile.TemporaryDirectory() as out:
             run_job(VideoJob(end=times[20], threads=1), path, Path(out, "to load the kernels"))
             record = run_job(VideoJob(end=times[-1], threads=1), path, Path(out))

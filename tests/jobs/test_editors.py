@@ -71,6 +71,19 @@ def test_floats_are_refused_as_prores_and_numbered_as_tiff(capsys):
     assert names("out") == ["mask.mov", "run.json"]
 
 
+def test_a_clip_holds_none_of_the_damage_within_its_event():
+    source = film(Path("a.mp4"), np.concatenate([FRAMES, FRAMES[::-1]]), x264="keyint=8:bframes=0")
+    with av.open(source) as file:
+        position = list(file.demux())[37].pos
+    with source.open("r+b") as file:
+        file.seek(position)
+        file.write(b"\xff" * 8)
+    assert run("a.mp4", "--outputs=clips") == 3
+    (loss,), (name,) = record("out")["lost"], names("out/clips")
+    kept = [n for n in range(2 * COUNT) if not loss["first_frame"] <= n <= loss["last_frame"]]
+    assert [25 * time for time in decoded(f"out/clips/{name}")[1]] == kept
+
+
 def test_each_event_is_a_clip_with_its_sound():
     quiet = np.broadcast_to(SCENE, (45, *SCENE.shape))
     frames = np.concatenate([quiet[:20], FRAMES, quiet, FRAMES[::-1], quiet[:9]])

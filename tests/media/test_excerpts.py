@@ -147,6 +147,21 @@ def test_a_deep_stack_is_cut_without_loss(tmp_path, dtype):
     np.testing.assert_array_equal(found, frames[FRAMES])
 
 
+@pytest.mark.parametrize("lead", [0, 2])
+def test_sound_whose_packets_are_damaged_is_encoded_instead(tmp_path, monkeypatch, lead):
+    monkeypatch.setattr(copying, "LONGEST_LEAD", lead)
+    source = add_sound(film(tmp_path / "a.mp4"), tmp_path / "a.ts")
+    with av.open(source) as file:
+        packets = [bytes(packet) for packet in file.demux(audio=0)]
+    content = source.read_bytes()
+    head = next(packet[:12] for packet in packets[20:24] if content.count(packet[:12]) == 1)
+    source.write_bytes(content.replace(head, head[:2] + b"\xff" + head[3:]))  # No such rate.
+    path = cut(source)
+    assert_holds(path, FRAMES)
+    assert heard(path)[0] == pytest.approx(FRAMES.start / 25, abs=0.07)
+    assert is_copied(path, source, "video") == bool(lead)
+
+
 def test_sound_that_cannot_be_read_is_left_out_with_a_warning(tmp_path):
     source = add_sound(film(tmp_path / "a.mp4"), tmp_path / "a.mkv", "flac")
     source.write_bytes(source.read_bytes().replace(b"A_FLAC", b"A_WHAT"))

@@ -1,11 +1,12 @@
 """Cutting some frames out of a recording, as a file of their own with their sound."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from unmingle.errors import TruncatedInputError
+from unmingle.errors import OutputError, TruncatedInputError
 from unmingle.media.channels import all_channels
 from unmingle.media.clip import Clip
 from unmingle.media.container import open_video
@@ -22,13 +23,16 @@ _COPIED = {
 """The codecs that are copied, and the format in which players expect each."""
 
 
-def write_excerpt(clip: Clip, frames: range, sound: Soundtrack | None, stem: Path) -> Path:
+def write_excerpt(
+    clip: Clip, frames: range, sound: Soundtrack | None, stem: Path, *, damaged: bool = False
+) -> Path:
     """Write `stem` with a suffix that suits the clip. The first frame has the time 0.
 
-    A video's packets are copied where that gives these frames. Otherwise they are encoded.
+    A video's packets are copied where that gives these frames, unless they are known to be
+    `damaged`. Otherwise the frames are encoded.
     """
     clip = all_channels(clip)
-    if isinstance(clip, VideoFile) and (copied := _copy(clip, frames, sound, stem)):
+    if isinstance(clip, VideoFile) and not damaged and (copied := _copy(clip, frames, sound, stem)):
         return copied
     path = stem.with_suffix(video_suffix(clip))
     silent, times = path.with_stem(f"{path.stem}-silent"), list[float]()
@@ -41,9 +45,14 @@ def write_excerpt(clip: Clip, frames: range, sound: Soundtrack | None, stem: Pat
             writer.write(picture.image, picture.time - times[0])
     if sound is None:
         return silent.replace(path)
-    start, end = times[0], end_of(clip, frames)
-    heard = sound.copied("mp4", start, end) or sound.encoded("mp4", start, end)
-    join_videos([silent], path, (time - start for time in times), heard)
+    best, *others = sound.forms("mp4", times[0], end_of(clip, frames))
+    add = partial(join_videos, [silent], path, [time - times[0] for time in times])
+    try:
+        add(best)
+    except OutputError:
+        if not others:
+            raise
+        add(others[0])
     silent.unlink()
     return path
 
@@ -59,9 +68,8 @@ def _copy(video: VideoFile, frames: range, sound: Soundtrack | None, stem: Path)
     if suffix is None or (copy := StreamCopy.of(video, frames)) is None:
         return None
     path, start = stem.with_suffix(suffix), float(video.times[frames.start])
-    span = suffix[1:], start, start + copy.duration
-    heard = None if sound is None else sound.copied(*span, copy.lead) or sound.encoded(*span)
-    if copy.write(path, heard):
+    forms = sound.forms(suffix[1:], start, start + copy.duration, copy.lead) if sound else [None]
+    if any(copy.write(path, form) for form in forms):
         return path
     path.unlink(missing_ok=True)
     return None

@@ -74,16 +74,17 @@ class Soundtrack:
         self._track = opened.enter_context(_open(self._path))
         self._rewind(self._track)
 
-    def copied(self, kind: str, start: float, end: float, lead: float = 0) -> Sound | None:
-        """The packets as they are, with `start` at time 0, and `lead` seconds before that.
+    def forms(self, kind: str, start: float, end: float, lead: float = 0) -> list[Sound]:
+        """Ways to write this part from time 0 into a file of this `kind`, the best first.
 
-        None if a file of this `kind` cannot hold them, or their timestamps cannot be trusted.
+        The best is to copy its packets, with `lead` seconds before them. Damage can make that fail.
         """
-        stream = self._track.stream
+        stream, forms = self._track.stream, [self.encoded(kind, start, end)]
         is_timed = self._is_steady and stream.container.format.name != "avi"
         if is_timed and stream.codec_context.codec.canonical_name in _COPIED[kind]:
-            return partial(self._copy, self._origin + start, self._origin + end, lead + _PRE_ROLL)
-        return None
+            span = self._origin + start, self._origin + end
+            forms.insert(0, partial(self._copy, *span, lead + _PRE_ROLL))
+        return forms
 
     def encoded(self, kind: str, start: float, end: float, at: float = 0) -> Sound:
         """Exactly this part, from time `at` on: as PCM for a "mov", and as AAC for an "mp4"."""
@@ -109,20 +110,20 @@ class Soundtrack:
     ) -> Generator[AnyPacket]:
         rate, channels = self._track.rate, self._track.channels
         layout = self._track.stream.layout.name
-        layout = f"{channels}c" if "channels" in layout else layout  # Unnamed: the usual ones.
         if kind == "mov":
             stream = file.add_stream("pcm_s24le", rate, layout=layout)
         else:
-            kept = channels if channels <= _MOST_AAC_CHANNELS else 2
-            stream = file.add_stream(
-                "aac", rate if rate in _AAC_RATES else 48000, layout=f"{kept}c"
-            )
-            stream.bit_rate = _AAC_BITS * kept
+            if channels > _MOST_AAC_CHANNELS:
+                channels, layout = 2, "stereo"
+            usual = f"{channels}c"  # FFmpeg's usual layout for so many.
+            stream = file.add_stream("aac", rate if rate in _AAC_RATES else 48000, layout=usual)
+            stream.bit_rate = _AAC_BITS * channels
         first, stop = (round((self._origin - self._track.origin + x) * rate) for x in (start, end))
 
         def packets() -> Generator[AnyPacket]:
             for position, samples in self._samples(first, stop):
-                frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
+                packed = samples[:, :channels].reshape(1, -1)
+                frame = av.AudioFrame.from_ndarray(packed, "flt", layout)
                 frame.rate, frame.time_base = rate, Fraction(1, rate)
                 frame.pts = position - first + round(at * rate)
                 yield from stream.encode(frame)

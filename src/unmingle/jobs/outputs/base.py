@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from unmingle.errors import Loss
 from unmingle.jobs.linking import Linked
 from unmingle.jobs.record import RunRecord
 from unmingle.jobs.report.highlights import Highlights
@@ -27,6 +28,7 @@ class JoinedRun:
     """Where each output that was asked for lies."""
     open_clip: OpenClip
     """Opens the input again."""
+    lost: Sequence[Loss] = ()
 
 
 @dataclass(frozen=True)
