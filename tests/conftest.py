@@ -4,7 +4,6 @@ A test or a parameter says so with ``pytest.mark.needs("torch")``, and a whole m
 ``pytest.importorskip("torch")`` before its other imports.
 """
 
-import shutil
 import signal
 from importlib.util import find_spec
 
@@ -43,13 +42,6 @@ def pytest_runtest_setup(item):
             pytest.importorskip(module)
 
 
-@pytest.fixture(scope="session")
-def chromium():
-    """The path of a browser."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    return next(found, None) or pytest.skip("chromium is not on PATH")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     return _judged((yield), collector.config)
@@ -64,6 +56,6 @@ def _judged(report, config):
     """Skips for other reasons, such as the lack of a GPU, stay skips."""
     if config.getoption("complete") and report.skipped and isinstance(report.longrepr, tuple):
         *_, reason = report.longrepr
-        if "could not import" in reason or "is not on PATH" in reason:
+        if "could not import" in reason:
             report.outcome, report.longrepr = "failed", f"--complete allows no such skip. {reason}"
     return report

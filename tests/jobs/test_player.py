@@ -1,5 +1,6 @@
 """The report in a headless browser, opened from a file with no network."""
 
+import os
 import shutil
 from itertools import accumulate
 from pathlib import Path
@@ -32,7 +33,11 @@ SHOWN = """async (video) => {
 
 
 @pytest.fixture(scope="module")
-def browser(chromium):
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    chromium = (
+        os.environ.get("CHROMIUM") or next(found, None) or pytest.skip("there is no Chromium")
+    )
     # The first flag lets the test read the video's pixels, and the second stops all look-ups.
     flags = ["--allow-file-access-from-files", "--host-resolver-rules=MAP * ~NOTFOUND"]
     with sync_api.sync_playwright() as playwright:
