@@ -35,11 +35,14 @@ CLEAN = {
         before={},
         shadows={"none": 0.25, "drop": 0.75},
     ),
-    "fluorescence": replace(GENRES["fluorescence"], odds=4, troupes=[SPOTS]),
+    "fluorescence": replace(GENRES["fluorescence"], odds=2, troupes=[SPOTS]),
     "rain": replace(GENRES["rain"], odds=2, behind={}),
-    "arena": replace(GENRES["arena"], odds=1, troupes=[replace(ANIMALS, heights=(5, 16))]),
+    "arena": replace(GENRES["arena"], odds=2, troupes=[replace(ANIMALS, heights=(5, 16))]),
+    "tank": replace(GENRES["tank"], odds=4),
+    "colloid": replace(GENRES["colloid"], odds=3),
+    "escalator": replace(GENRES["escalator"], odds=2),
 }
-LIFELIKE = {name: genre for name, genre in GENRES.items() if name not in ("drawn", "fluorescence")}
+LIFELIKE = {name: each for name, each in GENRES.items() if name not in CLEAN.keys() - {"rain"}}
 
 TEMPERATURE = 2.0  # It lets the student see how sure the teachers are, beyond near-certainty.
 WEIGHTS = 24.0, 4.0, 5.0, 2.0  # Of the teachers' masks, shadows and gains, and of the labels.

@@ -156,6 +156,29 @@ def machinery(rng: Generator, shape: Shape, length: int) -> Effect:
     return effect
 
 
+def conveyor(rng: Generator, shape: Shape, length: int) -> Effect:
+    """Escalators or belts: lanes of slats that move steadily, and no two of which are alike."""
+    where, axis = np.zeros(shape, np.float32), int(rng.random() < 0.25)
+    for _ in range(rng.integers(1, 4)):
+        sides = (rng.uniform(15, 60), rng.uniform(40, 160))[:: 1 - 2 * axis]
+        corners = cv2.boxPoints((tuple(rng.uniform(0, shape[::-1])), sides, rng.normal(0, 12)))
+        cv2.fillConvexPoly(where, corners.astype(np.int32), (1,))
+    where, pitch, speed = softened(where, 0.8), log_uniform(rng, 3, 14), rng.uniform(-0.4, 0.4)
+    along, across = np.indices(shape, np.float32)[:: 1 - 2 * axis]
+    perspective = 1 + along * np.float32(rng.uniform(-1, 1) / 600)
+    slats = (along * perspective + np.float32(rng.normal(0, 0.08)) * across) / pitch
+    shines = floats(rng.uniform(25, 130) * np.exp(rng.normal(0, rng.uniform(0.1, 0.5), 97)))
+    sheen = np.exp(0.3 * value_noise(rng, shape, 25))
+    dark, sharpness = rng.uniform(0, 90), log_uniform(rng, 1, 6)
+
+    def effect(picture: Pixels, t: float) -> Pixels:
+        numbers, phases = np.divmod(slats + np.float32(speed * t), 1)
+        edges = shines[numbers.astype(int) % len(shines)] * sheen * phases**sharpness
+        return mix(picture, rgb(floats(dark + edges)), where)
+
+    return effect
+
+
 def clouds(rng: Generator, shape: Shape, length: int) -> Effect:
     """Patches of light that drift over the scene."""
     patches = waves(rng, shape, log_uniform(rng, 30, 120), 1.5, log_uniform(rng, 40, 500))

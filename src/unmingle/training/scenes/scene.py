@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unmingle.metrics import BACKGROUND
 from unmingle.synthetic.canvas import Pixels
-from unmingle.training.scenes import backdrops, camera, dynamics, weather
+from unmingle.training.scenes import backdrops, camera, dynamics, specimens, weather
 from unmingle.training.scenes.actors import Cast, Labels, Troupe
 from unmingle.training.scenes.textures import (
     Effect,
@@ -26,6 +26,7 @@ from unmingle.training.scenes.textures import (
 )
 
 Maker = Callable[[Generator, Shape, int], Effect]
+Foreground = Callable[[Pixels, float, float | None], tuple[Pixels, Labels]]
 
 MIXED = {
     "person": 0.4,
@@ -88,6 +89,8 @@ class Genre:
     """The most, in levels."""
     glow: bool = False
     """Whether things are bright on dark, as in thermal and fluorescence imagery."""
+    backlit: Callable[[Generator, Shape, int], Foreground] | None = None
+    """Makes a foreground that takes the troupe's place."""
 
 
 GENRES = {
@@ -134,6 +137,19 @@ GENRES = {
         grey=1,
         noise=9,
         glow=True,
+    ),
+    "escalator": Genre(3, [PASSERS, CROWD], {dynamics.conveyor: 1}, grey=0.5),
+    "tank": Genre(
+        8, [ANIMALS], {dynamics.clouds: 0.1}, plain=0.9, grey=0.7, backlit=specimens.Swimmers
+    ),
+    "colloid": Genre(
+        4,
+        [ANIMALS],
+        {specimens.slide: 0.85},
+        plain=1,
+        grey=0.6,
+        noise=2,
+        backlit=specimens.Particles,
     ),
     "drawn": Genre(
         40,
@@ -184,7 +200,11 @@ class Scene:
             self._picture += rng.uniform(160, 225) - self._picture.mean(axis=(0, 1))
         self._perfect = troupe.drawn and rng.random() < 0.6  # No lens, no shake and no codec.
         empty = _applied(self._behind, self._picture, 0)
-        self._cast = Cast(rng, troupe, empty, length, library, kind.shadows, settling)
+        self._cast: Foreground = (
+            kind.backlit(rng, shape, length)
+            if kind.backlit
+            else Cast(rng, troupe, empty, length, library, kind.shadows, settling)
+        )
         self._poles = _poles(rng, shape) if rng.random() < POLES and not plain else None
         self._grey = rng.random() < kind.grey
         dim = log_uniform(rng, 0.2, 0.7) if rng.random() < 0.1 else rng.uniform(0.85, 1.25)
