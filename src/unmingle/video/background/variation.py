@@ -24,7 +24,8 @@ def sample_residuals(model: Model, samples: Sequence[NDArray[Any]]) -> Floats:
     chosen = np.array([samples[place] for place in spread(range(len(samples)), KEPT)])
     coefficients, images = model.coefficients(chosen), np.array(list(map(halve, model.images)))
     residuals = np.array([halve(model.levels.of(sample)) for sample in chosen])
-    residuals -= np.tensordot(coefficients[:, :-1], images, 1)
+    # Unlike `tensordot`, this lets go of the GIL before it touches fresh memory.
+    residuals -= (coefficients[:, :-1] @ images.reshape(len(images), -1)).reshape(residuals.shape)
     residuals -= coefficients[:, -1, None, None, None]
     return residuals
 

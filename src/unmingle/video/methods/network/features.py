@@ -39,8 +39,8 @@ class Inputs:
 
 def neighbours(count: int) -> NDArray[np.int64]:
     """Each frame's predecessor and successor. At an end, its one neighbour is both."""
-    places = np.pad(np.arange(count), 1, "reflect")
-    return np.array([places[:-2], places[2:]], np.int64)
+    places, last = np.arange(count), count - 1
+    return np.array([abs(places - 1), last - abs(last - 1 - places)], np.int64).clip(0, last)
 
 
 def padded(length: int) -> int:
@@ -78,15 +78,14 @@ class Features:
 
         rng = np.random.default_rng(0)
         y, x = (rng.integers(max(side - PROBE_GAP, 1), size=PROBES) for side in (height, width))
-        self._probes = (
-            np.r_[y, (y + PROBE_GAP).clip(max=height - 1)],
-            np.r_[x, (x + PROBE_GAP).clip(max=width - 1)],
-        )
-        self._probed = brightness(model.images[:, *self._probes])
+        others = (y + PROBE_GAP).clip(max=height - 1), (x + PROBE_GAP).clip(max=width - 1)
+        pairs = np.ravel_multi_index(np.stack([(y, x), others], axis=1), (height, width))
+        self._probes = pairs[:, np.argsort(pairs[0])].ravel()  # In order, for the cache.
+        self._probed = brightness(_at(model.images, self._probes))
 
     def noise(self, frames: NDArray[Any], coefficients: Floats) -> Floats:
         """Each frame's own noise, from the differences between nearby residuals."""
-        residuals = brightness(self._model.levels.of(frames[:, *self._probes]))
+        residuals = brightness(self._model.levels.of(_at(frames, self._probes)))
         residuals -= np.einsum("tk,kp->tp", coefficients[:, :-1], self._probed)
         sizes = np.abs(residuals[:, :PROBES] - residuals[:, PROBES:])
         # The median size of a difference of two normal variables is 0.954 σ.
@@ -195,6 +194,10 @@ class Features:
         return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + widths, "symmetric")
 
 
+def _at(images: NDArray[Any], pixels: NDArray[np.intp]) -> NDArray[Any]:
+    return images.reshape(len(images), -1, images.shape[-1]).take(pixels, axis=1)
+
+
 def _halved(planes: Floats) -> Floats:
     *others, height, width = planes.shape
     return halve(planes.reshape(-1, width)).reshape(*others, height // 2, width // 2)
@@ -232,7 +235,8 @@ def _optical_flow(z_scores: Floats, flow: Floats, own: range) -> None:
     pictures = (128.5 + 127 * z_scores / (np.abs(z_scores) + 16)).astype(np.uint8)
     _, height, width = pictures.shape
     margins = [(0, max(SMALLEST - side, 0)) for side in (height, width)]
-    pictures = np.pad(pictures, [(0, 0), *margins], constant_values=128)
+    if np.any(margins):
+        pictures = np.pad(pictures, [(0, 0), *margins], constant_values=128)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
     search.setPatchStride(6)

@@ -67,8 +67,8 @@ def boxes_to_run(scores: Bytes) -> list[Box]:
 
 def vacant_blocks(scores: Bytes) -> Mask:
     """The blocks of one frame that lie outside the boxes around every trace of something."""
-    covered, _ = _boxes_around(dilate(scores >= TRACE, 3), 1)
-    return ~covered
+    near = dilate(scores >= TRACE, 3)
+    return ~(near if near.all() else _boxes_around(near, 1)[0])
 
 
 def _quartered(image: NDArray[Any]) -> NDArray[Any]:

@@ -54,14 +54,12 @@ class UnfoldedMethod(LowRank):
         shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
         gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
         scores = screen(frames[own], coefficients[own], noise[own], self.options.sensitivity)
-        boxes = boxes_to_run(scores)
-        vacant = np.array([vacant_blocks(each) for each in scores if boxes])
-        for box in boxes:
+        for box in boxes_to_run(scores):
             found = self._run(features(frames, coefficients, noise, box, own))
             for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
                 place = whole[own, :, *_reduced(box, height // whole.shape[2])]
                 place[:] = part[..., : place.shape[2], : place.shape[3]]
-            blocks = vacant[:, *_reduced(box, BLOCK)]
+            blocks = np.array(list(map(vacant_blocks, scores[:, *_reduced(box, BLOCK)])))
             objects[own, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
