@@ -27,7 +27,7 @@ def run(source, *options):
 def test_cutouts_have_the_sound_and_the_colour_tags_of_their_frames(segment):
     def tag(stream):
         coder = stream.codec_context
-        coder.color_primaries, coder.color_trc, coder.colorspace = 5, 1, 5
+        coder.color_primaries, coder.color_trc, coder.colorspace = 5, 13, 5
 
     add_sound(film(Path("silent.mp4"), COLOURED, prepare=tag), Path("a.ts"), start=100)
     options = "--outputs=cutout,cutout-prores", "--start=0.2", "--end=1.4", f"--segment={segment}"
@@ -37,7 +37,7 @@ def test_cutouts_have_the_sound_and_the_colour_tags_of_their_frames(segment):
         assert [round(25 * time) for time in decoded(path)[1]] == list(range(5, 35))
         with av.open(path) as file:
             frame = next(file.decode(video=0))
-        assert (frame.color_primaries, frame.color_trc) == (5, 1)
+        assert (frame.color_primaries, frame.color_trc, frame.colorspace) == (5, 13, 5)
 
 
 @pytest.mark.parametrize(("dtype", "width"), [(np.uint8, 94), (np.uint16, 95)])
@@ -50,7 +50,7 @@ def test_prores_and_pictures_hold_the_cutout_of_the_library(dtype, width):
         np.array([frame.cutout for frame in separate_video(frames, method="lowrank")]) / scale
     )
     with av.open("out/cutout-prores.mov") as file:
-        assert file.streams[0].codec_tag == "ap4h"
+        assert file.streams[0].codec_context.codec_tag == "ap4h"
         error = np.abs([frame.to_ndarray(format="rgba") for frame in file.decode()] - expected)
     assert error[..., 3].max() <= 1.5
     assert error[expected[..., 3] == 255].mean() < 1.5

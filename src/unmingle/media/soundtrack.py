@@ -109,7 +109,7 @@ class Soundtrack:
         self, kind: str, start: float, end: float, at: float, file: OutputContainer
     ) -> Generator[AnyPacket]:
         rate, channels = self._track.rate, self._track.channels
-        layout = self._track.stream.layout.name
+        layout = self._track.stream.codec_context.layout.name
         if kind == "mov":
             stream = file.add_stream("pcm_s24le", rate, layout=layout)
         else:
@@ -117,7 +117,7 @@ class Soundtrack:
                 channels, layout = 2, "stereo"
             usual = f"{channels}c"  # FFmpeg's usual layout for so many.
             stream = file.add_stream("aac", rate if rate in _AAC_RATES else 48000, layout=usual)
-            stream.bit_rate = _AAC_BITS * channels
+            stream.codec_context.bit_rate = _AAC_BITS * channels
         first, stop = (round((self._origin - self._track.origin + x) * rate) for x in (start, end))
 
         def packets() -> Generator[AnyPacket]:

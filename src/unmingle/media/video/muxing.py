@@ -41,7 +41,8 @@ def remux(
         stream = container.add_stream_from_template(model, opaque=True)
         stream.time_base = Fraction(1, scale)
         stream.codec_context.sample_aspect_ratio = model.sample_aspect_ratio or Fraction(1)
-        if model.container.format.name.startswith("mov") and model.name in _TAGGED:
+        codec = model.codec_context.codec.canonical_name
+        if model.container.format.name.startswith("mov") and codec in _TAGGED:
             stream.codec_context.codec_tag = model.codec_context.codec_tag
         heard = opened.enter_context(closing(sound(container))) if sound else ()
         for packet in merge(into(stream, packets), heard, key=_decoding_time):

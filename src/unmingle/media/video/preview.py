@@ -81,7 +81,8 @@ class PreviewWriter(VideoWriter):
 def read_preview(path: Path) -> Generator[Image]:
     """The I420 images that a `PreviewWriter` wrote, as arrays that may be drawn on."""
     with reporting(path), open_part(path) as (container, stream):
-        stream.thread_type, stream.thread_count = ThreadType.AUTO, codec_threads()
+        decoder = stream.codec_context
+        decoder.thread_type, decoder.thread_count = ThreadType.AUTO, codec_threads()
         for frame in container.decode(stream):
             yield frame.to_ndarray().copy()  # The decoder may yet predict from its own.
 

@@ -84,10 +84,9 @@ def prores_suffix(clip: Clip) -> str:
 
 def open_prores_writer(path: FilePath, clip: Clip) -> Writer:
     """Write RGBA images as ProRes 4444."""
-    # Of FFmpeg's two encoders, the one that refuses odd widths takes a seventh of the time.
-    codec = "prores_ks" if clip.shape[1] % 2 else "prores_aw"
-    options = {"profile": "4", "vendor": "apl0"}
-    encoding = Encoding("mov", codec, "yuva444p10le", options, clip.colour.matrix)
+    # A fixed quantiser, here 2 in FFmpeg's units, spares a search that takes six times as long.
+    options = {"profile": "4444", "vendor": "apl0", "global_quality": str(2 * 118)}
+    encoding = Encoding("mov", "prores_ks", "yuva444p10le", options, clip.colour.matrix)
     return VideoWriter(path, clip, (*clip.shape[:2], 4), clip.dtype, encoding)
 
 
