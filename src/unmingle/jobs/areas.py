@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from unmingle.errors import InputError
 from unmingle.jobs.truth import white_part
 from unmingle.video.regions import Bitmap, Circle, Polygon, Rectangle, Regions, Shape
 
@@ -21,7 +22,9 @@ def open_area(area: Area) -> Shape:
             return Circle(x, y, radius)
         case ("polygon", *numbers):
             return Polygon(np.array(numbers, float).reshape(-1, 2))
-    return Rectangle(*map(int, area))
+        case (int(x), int(y), int(width), int(height)):
+            return Rectangle(x, y, width, height)
+    raise InputError(f"{area!r} is not a box, a circle, a polygon or a picture")
 
 
 def open_regions(areas: Iterable[NamedArea]) -> Regions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -101,8 +102,8 @@ def track(
     return _gathered([*parts, tracker.finish()])
 
 
-def _observed(frame: Masked | Sequence[Object], place: int, rate: float) -> Observation:
-    if not isinstance(frame, Sequence) and hasattr(frame, "cut"):
+def _observed(frame: Any, place: int, rate: float) -> Observation:
+    if hasattr(frame, "cut"):
         return observe(frame)
     if isinstance(frame, list | tuple) and all(isinstance(one, Object) for one in frame):
         return observe_objects(place, place / rate, frame)

@@ -126,6 +126,13 @@ class Regions:
         inside = [_union(self.shapes[name], columns, rows) for name in self.names]
         return np.array(inside, bool).reshape(len(inside), len(x))
 
+    def watch(self, x: NDArray[Any], y: NDArray[Any], frame: tuple[int, ...]) -> Mask:
+        """Whether each point is looked at, in a frame of this shape. Zeros stand for any shape."""
+        columns, rows = np.rint(x).astype(int), np.rint(y).astype(int)
+        inside = Rectangle(0, 0, frame[1], frame[0]).contains(columns, rows) | (not frame[0])
+        shapes = [shape for shapes in self.shapes.values() for shape in shapes]
+        return inside & _union(shapes, columns, rows) if shapes else inside
+
     def label(self, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.str_]:
         """For each point, the names of the regions that hold it."""
         if not self.names or not len(x):

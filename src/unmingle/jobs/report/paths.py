@@ -32,7 +32,7 @@ def draw_tracks(linked: Linked, plate: Picture) -> PathPictures:
     size = np.maximum(np.rint(np.array(plate.shape[1::-1]) * SIDE / max(plate.shape[:2])), 1)
     width, height = size.astype(int).tolist()
     grey = plate if plate.ndim == 2 else cv2.cvtColor(plate, cv2.COLOR_RGB2GRAY)
-    ground = np.dstack([cv2.convertScaleAbs(cv2.resize(grey, (width, height)), alpha=0.6)] * 3)
+    ground = (0.6 * np.dstack([cv2.resize(grey, (width, height))] * 3)).astype(np.uint8)
     paths, heat = ground.copy(), np.zeros((height, width), np.float32)
     thickness = 2 if linked.track_count <= 50 else 1
     ends: dict[int, NDArray[np.float64]] = {}

@@ -1,24 +1,29 @@
 """Events: the periods in which some track travels.
 
 A track's **spell** of motion lasts until it ends or rests. A spell counts, from its beginning, once
-the track has got away from where it was. Counted spells that are close in time make one event.
+the track has glided away from where it was. Counted spells that are close in time make one event.
 """
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.config import TrackingConfig
 from unmingle.video.tracking.observations import Records
-from unmingle.video.tracking.sightings import MOMENT, by_track, joined
+from unmingle.video.tracking.sightings import Moment, by_track
 
-REST = 10.0  # Seconds without a stir that end a spell. A shorter pause is part of it.
+REST = 30.0  # Seconds without a stir that end a spell. A visitor who pauses makes one event.
+SETTLING = 2.0  # Seconds of rest that are part of a spell at the very start or end of a track.
 TRAVEL = 1.0  # Sizes by which a track has to get away,
 NEAR, FAR = 0.04, 0.15  # but within these shares of the frame's side.
 HINDSIGHT = 120.0  # Seconds of a slow spell that count once it has got away.
+TOLERANCE = 1e-6  # Seconds. A frame at 0.3 s may be stored as 0.29999999.
 
 
 @dataclass(frozen=True)
@@ -50,58 +55,58 @@ class Event:
 
 @dataclass
 class _Spell:
-    home: tuple[float, float]
-    """Where the track began, or last rested after travelling."""
-    first: int
-    """This and the next two are steps."""
-    stirred: int = 0
-    seen: int = 0
-    rests_at: float = math.inf
+    first: Moment
+    stirred: Moment
+    seen: Moment
+    offset: complex = 0j
+    """How far it has glided from where the track began, or rested after it last travelled."""
     counts: bool = False
     regions: set[str] = field(default_factory=set)
-    period: "_Period | None" = None
 
 
 @dataclass
 class _Period:
     """An event that may still grow."""
 
-    first: np.void
-    """The moment at which the motion begins."""
-    last: np.void
-    opening: np.void
-    """The moment at which the padding begins."""
+    opening: Moment
+    """Where its padding begins."""
+    first: Moment
+    last: Moment
+    tracks: set[int]
+    regions: set[str]
     peak: float = 0.0
-    tracks: int = 0
-    regions: set[str] = field(default_factory=set)
+
+    def absorb(self, other: "_Period") -> None:
+        self.opening, self.first = min(self.opening, other.opening), min(self.first, other.first)
+        self.last, self.peak = max(self.last, other.last), max(self.peak, other.peak)
+        self.tracks |= other.tracks
+        self.regions |= other.regions
 
 
 class EventFinder:
     def __init__(self, config: TrackingConfig, regions: Regions) -> None:
         self._config, self._regions = config, regions
-        self._moments = np.zeros(0, MOMENT)
+        self._moments: list[Moment] = []
         self._spells: dict[int, _Spell] = {}
         self._periods: list[_Period] = []
+        self._pause = 0.0
 
     def add(
-        self, rows: Records, moments: Records, ended: Iterable[int], side: float
+        self, rows: Records, moments: Sequence[Moment], gone: Iterable[int], side: float
     ) -> tuple[Event, ...]:
-        """Take the next moments, with their final rows by track. `side` is the frame's, or 0."""
-        self._moments = joined([self._moments, moments])
+        """Take the next moments and their final rows, by track. `side` is the frame's, or 0."""
+        self._moments += moments
+        self._pause, now = self._longest_pause(), moments[-1]
         inside = self._regions.contain(rows["centre_x"], rows["centre_y"])
-        names = np.array(self._regions.names)
         for start, stop in zip(*by_track(rows), strict=True):
-            visited = names[inside[:, start:stop].any(1)].tolist() if len(names) else []
+            visited = compress(self._regions.names, np.any(inside[:, start:stop], axis=1))
             self._follow(rows[start:stop], visited, side)
-        now = self._moments[-1]
-        for track in ended:
-            if spell := self._spells.pop(track, None):
-                rested = self._at(spell.seen)["clock"] > spell.rests_at
-                self._mark(spell, spell.stirred if rested else spell.seen)
-        undecided = [
-            x.first for x in self._spells.values() if x.counts and x.rests_at > now["clock"]
-        ]
-        horizon, events = self._at(min(undecided, default=now["step"])), []
+        for track in gone:
+            spell = self._spells.pop(track, None)
+            if spell and spell.seen.clock - spell.stirred.clock < SETTLING:
+                self._enter(track, spell, spell.seen)
+        going = (x for x in self._spells.values() if now.clock - x.stirred.clock <= REST)
+        horizon, events = min((spell.first for spell in going if spell.counts), default=now), []
         while self._periods and self._apart(self._periods[0].last, horizon):
             events += self._publish(self._periods.pop(0))
         self._forget(now)
@@ -111,79 +116,82 @@ class EventFinder:
         periods, self._periods = self._periods, []
         return tuple(event for period in periods for event in self._publish(period))
 
-    def _follow(self, rows: Records, regions: list[str], side: float) -> None:
-        track, stirs = int(rows["track"][0]), np.flatnonzero(rows["stirs"])
-        x, y, steps = rows["centre_x"], rows["centre_y"], rows["step"]
-        spell = self._spells.get(track) or _Spell((x[0], y[0]), steps[0])
+    def _follow(self, rows: Records, regions: Iterable[str], side: float) -> None:
+        steps, track = rows["step"], int(rows["track"][0])
+        spell = self._spells.get(track) or self._spell_from(steps[0], 0j)
+        stirs = rows["stirs"].nonzero()[0]
+        patience = SETTLING if spell.stirred == spell.first else REST
+        if len(stirs) and rows["clock"][stirs[0]] - spell.stirred.clock > patience:
+            spell = self._spell_from(steps[stirs[0]] - 1, 0j if spell.counts else spell.offset)
+        if not spell.counts:
+            offsets = spell.offset + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
+            needed = (TRAVEL * rows["size"]).clip(NEAR * side, FAR * side or math.inf)
+            spell.offset, spell.counts = (
+                offsets[-1],
+                bool(len(stirs) and (abs(offsets) > needed).any()),
+            )
         if len(stirs):
-            if rows["clock"][stirs[0]] > spell.rests_at:
-                home = (x[stirs[0]], y[stirs[0]]) if spell.counts else spell.home
-                spell = _Spell(home, steps[stirs[0]] - 1)
-            spell.stirred, spell.rests_at = steps[stirs[-1]], rows["clock"][stirs[-1]] + REST
-            if not spell.counts:
-                needed = np.clip(TRAVEL * rows["size"], NEAR * side, FAR * side or math.inf)
-                spell.counts = bool((np.hypot(x - spell.home[0], y - spell.home[1]) > needed).any())
+            spell.stirred = self._at(steps[stirs[-1]])
             spell.regions.update(regions)
-            self._mark(spell, spell.stirred)
-        spell.seen, self._spells[track] = steps[-1], spell
+            self._enter(track, spell, spell.stirred)
+        spell.seen, self._spells[track] = self._at(steps[-1]), spell
 
-    def _mark(self, spell: _Spell, last: int) -> None:
-        """Enter a spell up to the step `last`, and join the periods that it connects."""
-        if not spell.counts or last < self._moments["step"][0]:
+    def _spell_from(self, step: int, offset: complex) -> _Spell:
+        moment = self._at(step)
+        return _Spell(moment, moment, moment, offset)
+
+    def _enter(self, track: int, spell: _Spell, last: Moment) -> None:
+        """Add a spell up to `last`, if it counts, and join the periods that it connects."""
+        if not spell.counts or last < self._moments[0]:
             return
-        first = self._at(spell.first)
-        new = _Period(first, self._at(last), self._padded(first, -1), regions=set(spell.regions))
-        new.tracks, spell.period = int(spell.period is None), new
-        apart = []
+        first = max(spell.first, self._moments[0])
+        opening = self._moments[self._place(first.time - self._config.event_padding - TOLERANCE)]
+        new, others = _Period(opening, first, last, {track}, set(spell.regions)), []
         for old in self._periods:
             if self._apart(old.last, new.first) or self._apart(new.last, old.first):
-                apart.append(old)
-                continue
-            if old.first["step"] <= new.first["step"]:
-                new.first, new.opening = old.first, old.opening
-            new.last = max(new.last, old.last, key=lambda moment: moment["step"])
-            new.peak, new.tracks = max(new.peak, old.peak), new.tracks + old.tracks
-            new.regions |= old.regions
-        self._periods = sorted([*apart, new], key=lambda period: period.first["step"])
-
-    def _apart(self, earlier: np.void, later: np.void) -> bool:
-        """In a time lapse the frames themselves may be further apart than the gap."""
-        pause = self._config.event_gap + 2 * self._config.event_padding
-        return bool(later["step"] - earlier["step"] > 1 and later["time"] - earlier["time"] > pause)
-
-    def _at(self, step: int) -> np.void:
-        """The moment of a step, or the earliest that is still kept."""
-        moment: np.void = self._moments[max(step - self._moments["step"][0], 0)]
-        return moment.copy()
-
-    def _padded(self, moment: np.void, direction: int) -> np.void:
-        times, padding = self._moments["time"], self._config.event_padding + 1e-6
-        if direction < 0:
-            return self._at(self._moments["step"][times.searchsorted(moment["time"] - padding)])
-        return self._at(self._moments["step"][times.searchsorted(moment["time"] + padding) - 1])
-
-    def _measure(self, period: _Period) -> None:
-        steps = self._moments["step"]
-        during = (period.first["step"] <= steps) & (steps <= period.last["step"])
-        period.peak = float(self._moments["activity"][during].max(initial=period.peak))
+                others.append(old)
+            else:
+                old.absorb(new)
+                new = old
+        self._periods = sorted([*others, new], key=attrgetter("first"))
 
     def _publish(self, period: _Period) -> list[Event]:
-        self._measure(period)
-        first, last = period.opening, self._padded(period.last, 1)
-        if period.last["time"] - period.first["time"] + 1e-6 < self._config.min_event:
+        if period.last.time - period.first.time + TOLERANCE < self._config.min_event:
             return []
-        # A spell that comes to count later cannot reach back into this event.
-        after = self._moments["step"] > last["step"]
-        self._moments = self._moments[after] if after.any() else self._moments[-1:]
-        frames = int(first["frame"]), int(last["frame"])
-        times = round(float(first["time"]), 6), round(float(last["time"]), 6)
+        self._measure(period)
+        stop = self._place(period.last.time + self._config.event_padding + TOLERANCE)
+        first, last = period.opening, self._moments[max(stop - 1, 0)]
+        del self._moments[:stop]  # So that no spell that comes to count later reaches back into it.
+        times = round(first.time, 6), round(last.time, 6)
         regions = tuple(name for name in self._regions.names if name in period.regions)
-        return [Event(*frames, *times, round(period.peak, 8), period.tracks, regions)]
+        peak = round(period.peak, 8)
+        return [Event(first.frame, last.frame, *times, peak, len(period.tracks), regions)]
 
-    def _forget(self, now: np.void) -> None:
-        for period in self._periods:
-            self._measure(period)
-        times = [now["time"], *(period.last["time"] for period in self._periods)]
-        recent = self._moments["clock"] > now["clock"] - HINDSIGHT
-        padding = self._moments["time"] >= min(times) - self._config.event_padding - 1e-6
-        self._moments = self._moments[recent | padding]
+    def _longest_pause(self) -> float:
+        """Seconds within an event. In a time lapse the frames are further apart than any gap."""
+        intervals = np.diff([moment.time for moment in self._moments[-25:]])
+        frame = float(np.median(intervals)) if len(intervals) else 0.0
+        pause = self._config.event_gap + 2 * self._config.event_padding
+        return max(pause + TOLERANCE, 1.5 * frame)
+
+    def _apart(self, earlier: Moment, later: Moment) -> bool:
+        return later.time - earlier.time > self._pause
+
+    def _at(self, step: int) -> Moment:
+        """The moment of a step, or the earliest that is still kept."""
+        return self._moments[max(step - self._moments[0].step, 0)]
+
+    def _place(self, time: float) -> int:
+        return bisect_left(self._moments, time, key=attrgetter("time"))
+
+    def _measure(self, period: _Period) -> None:
+        during = self._moments[self._place(period.first.time) : self._place(period.last.time) + 1]
+        period.peak = float(np.max([moment.activity for moment in during], initial=period.peak))
+
+    def _forget(self, now: Moment) -> None:
+        stale = bisect_left(self._moments, now.clock - HINDSIGHT, key=attrgetter("clock"))
+        if 2 * stale > len(self._moments):  # Only now and then, since measuring takes time.
+            for period in self._periods:
+                self._measure(period)
+            oldest = min([self._moments[stale], *(period.last for period in self._periods)])
+            del self._moments[: self._place(oldest.time - self._config.event_padding - TOLERANCE)]

@@ -1,41 +1,66 @@
-"""Links each frame's blobs to the tracks so far."""
+"""Links each frame's blobs to the targets so far, from the past alone."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from unmingle.video.tracking.assignment import assign, no_candidates
+from unmingle.video.tracking.association import find_candidates
+from unmingle.video.tracking.bodies import bodies_of
+from unmingle.video.tracking.fragments import gather_fragments, note_neighbours
 from unmingle.video.tracking.observations import Observation, Records
-from unmingle.video.tracking.sightings import SIGHTING
+from unmingle.video.tracking.scene import SCENE
+from unmingle.video.tracking.sightings import SIGHTING, joined
+from unmingle.video.tracking.splitting import share_out
+from unmingle.video.tracking.targets import SETTLED, TARGET, correct, predict
 
 
 class Linker:
     def __init__(self, count: int | None) -> None:
-        self._born = 0
+        self._count, self._born, self._labelled = count or 0, 0, 0
         self.reset()
 
     def reset(self) -> None:
-        self._last = np.zeros(0, SIGHTING)
+        self.targets, self.scenes = np.zeros(0, TARGET), np.zeros(1, SCENE)
+        self.scenes["count"] = self._count
 
-    def update(self, observation: Observation, moment: np.void) -> Records:
-        blobs, cells, last = observation.blobs, observation.cells, self._last
-        rows = np.zeros(len(blobs), SIGHTING)
-        for name in ("step", "frame", "time", "clock"):
-            rows[name] = moment[name]
-        if len(blobs):
-            rows["area"] = np.add.reduceat(cells["area"], blobs["start"])
-            for axis in "xy":
-                total = np.add.reduceat(cells["area"] * cells[axis], blobs["start"])
-                rows[f"seen_{axis}"] = rows[f"centre_{axis}"] = total / rows["area"]
-            rows["x"], rows["y"], rows["size"] = blobs["left"], blobs["top"], np.sqrt(rows["area"])
-            rows["width"], rows["height"] = blobs["right"] - rows["x"], blobs["bottom"] - rows["y"]
-        apart = np.hypot(*(last[name][:, None] - rows[name] for name in ("seen_x", "seen_y")))
-        apart = np.minimum(apart / (last["size"][:, None] + rows["size"]), 1)
-        for old, new in zip(*linear_sum_assignment(apart), strict=True):
-            if apart[old, new] < 1:
-                rows["track"][new] = last["track"][old]
-        for new in np.flatnonzero(rows["track"] == 0):
-            rows["track"][new] = self._born = self._born + 1
-        self._last = rows
-        return rows
+    def update(self, observation: Observation, dt: float) -> Records:
+        """A sighting of each target that is in this frame, `dt` seconds after the last one."""
+        blobs, cells, scenes = observation.blobs, observation.cells, self.scenes
+        if not len(blobs) and not len(self.targets):
+            return np.zeros(0, SIGHTING)
+        scenes["height"], scenes["width"] = observation.shape
+        blob_of_cell = np.repeat(np.arange(len(blobs)), blobs["stop"] - blobs["start"])
+        targets, bodies = self.targets, bodies_of(observation, blob_of_cell, len(blobs))
+        predict(scenes, targets, dt)
 
-    def confirmed(self, rows: Records) -> Records:
-        return rows
+        columns, gains = no_candidates(len(targets))
+        find_candidates(scenes, targets, blobs, cells, bodies, columns, gains)
+        paired, chosen = assign(columns, gains)
+        targets["blob"][paired] = chosen
+        holders, owners = np.full(len(blobs), -1), np.full(len(cells), -1)
+        share_out(scenes, targets, blobs, cells, dt, holders, owners)
+        gather_fragments(targets, bodies, holders)
+        if len(new := (holders < 0).nonzero()[0]):
+            holders[new] = len(targets) + np.arange(len(new))
+            targets = joined([targets, self._new_targets(len(new))])
+
+        owners = np.where(owners < 0, holders[blob_of_cell], owners)
+        bodies, rows = (
+            bodies_of(observation, owners, len(targets)),
+            np.zeros(len(targets), SIGHTING),
+        )
+        note_neighbours(scenes, targets, bodies, dt)
+        self._label(targets)
+        correct(scenes, targets, bodies, dt, rows)
+        self.targets = targets.compress(targets["doubt"] < 1)
+        return rows.compress(rows["track"])
+
+    def _new_targets(self, count: int) -> Records:
+        targets = np.zeros(count, TARGET)
+        targets["track"] = self._born + 1 + np.arange(count)
+        self._born += count
+        return targets
+
+    def _label(self, targets: Records) -> None:
+        due = (targets["label"] == 0) & (targets["sightings"] >= SETTLED) & ~targets["satellite"]
+        for n in due.nonzero()[0]:
+            targets["label"][n] = self._labelled = self._labelled + 1

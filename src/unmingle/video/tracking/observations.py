@@ -14,25 +14,27 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.media import Image
-from unmingle.video.filters import box_around, regions
+from unmingle.video.filters import OPPONENT, box_around, regions
 from unmingle.video.grid import Mask
 from unmingle.video.tracking.objects import Object
 
 Records = NDArray[Any]
 """A structured array. Compiled kernels read the fields of its items as attributes."""
+Record = Any
 
 CELLS = 36  # A blob's area is divided into about this many squares, enough to split it among a few.
 LEAST_CELL = 2  # Pixels a side.
 HUGE = np.float32(1e15)  # Colours are cut off here, so that their squares stay finite.
+GREY = np.eye(1, 3)
 
 BLOB = np.dtype(
-    [(name, "i4") for name in ("left", "top", "right", "bottom", "area", "start", "stop")]
+    [(name, "i4") for name in ("left", "top", "right", "bottom", "area", "side", "start", "stop")]
 )
 """The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
 CELL = np.dtype([*((name, "f4") for name in ("x", "y", "area")), ("colour", "f4", 3)])
 """The centroid and the number of a blob's pixels in one square, and the colour there."""
 
-_HEADER = struct.Struct("<qd?qii")
+_HEADER = struct.Struct("<qd?iiii")
 
 
 class Masked(Protocol):
@@ -55,18 +57,18 @@ class Observation:
     index: int
     time: float
     cut: bool
-    pixels: int
-    """Of the whole frame, or 0 if that is not known."""
+    shape: tuple[int, ...]
+    """The frame's height and width, or zeros if they are not known."""
     blobs: Records
     cells: Records
 
     @property
     def activity(self) -> float:
         """The share of the frame that is foreground."""
-        return float(self.cells["area"].sum(dtype=float)) / (self.pixels or math.nan)
+        return float(self.cells["area"].sum(dtype=float)) / (math.prod(self.shape) or math.nan)
 
     def write(self, file: BinaryIO) -> None:
-        counts = self.pixels, len(self.blobs), len(self.cells)
+        counts = *self.shape, len(self.blobs), len(self.cells)
         file.write(_HEADER.pack(self.index, self.time, self.cut, *counts))
         file.write(self.blobs.data)
         file.write(self.cells.data)
@@ -74,18 +76,18 @@ class Observation:
 
 def read_observations(file: BinaryIO) -> Iterator[Observation]:
     while header := file.read(_HEADER.size):
-        index, time, cut, pixels, *counts = _HEADER.unpack(header)
+        index, time, cut, height, width, *counts = _HEADER.unpack(header)
         blobs, cells = (
             np.frombuffer(bytearray(file.read(count * dtype.itemsize)), dtype)
             for count, dtype in zip(counts, (BLOB, CELL), strict=True)
         )
-        yield Observation(index, time, cut, pixels, blobs, cells)
+        yield Observation(index, time, cut, (height, width), blobs, cells)
 
 
 def observe(frame: Masked) -> Observation:
     mask, blobs, cells = frame.mask, np.zeros(0, BLOB), np.zeros(0, CELL)
     # Small things far apart in a large frame cost little if the empty lines between are left out.
-    taken = mask.any(axis=1)
+    taken = np.asarray(mask.any(axis=1))
     taken[1:] |= taken[:-1].copy()
     if len(lines := np.flatnonzero(taken)) and (box := box_around(packed := mask[lines], 0)):
         count, labels = regions(packed[:, box[1]])
@@ -97,8 +99,8 @@ def observe(frame: Masked) -> Observation:
         colours = colours.reshape(len(cells), -1)
         if colours.dtype.kind == "f":
             colours = np.nan_to_num(colours.clip(-HUGE, HUGE))
-        cells["colour"] = colours
-    return Observation(frame.index, frame.time, frame.cut, mask.size, blobs, cells)
+        cells["colour"] = colours @ (OPPONENT.T if colours.shape[1] == 3 else GREY)
+    return Observation(frame.index, frame.time, frame.cut, mask.shape, blobs, cells)
 
 
 def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Observation:
@@ -108,10 +110,10 @@ def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Obser
     blobs, cells = np.zeros(len(objects), BLOB), np.zeros((len(objects), len(across)), CELL)
     for n, (one, own) in enumerate(zip(objects, cells, strict=True)):
         corners = one.x, one.y, one.x + one.width, one.y + one.height
-        blobs[n] = *corners, one.area, n * len(own), (n + 1) * len(own)
+        blobs[n] = *corners, one.area, max(one.width, one.height), n * len(own), (n + 1) * len(own)
         own["x"], own["y"] = one.centre_x + one.width * across, one.centre_y + one.height * down
         own["area"] = one.area / len(own)
-    return Observation(index, time, False, 0, blobs, cells.ravel())
+    return Observation(index, time, False, (0, 0), blobs, cells.ravel())
 
 
 @compiled
@@ -139,7 +141,7 @@ def _divide(
             max(round(math.sqrt(blob.area / CELLS)), LEAST_CELL),
             lines[blob.top] - blob.top,
         )
-        blob.start = used
+        blob.side, blob.start = side, used
         for upper in range(blob.top, blob.bottom, side):
             for first in range(blob.left, blob.right, side):
                 area = xs = ys = 0

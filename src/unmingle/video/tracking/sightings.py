@@ -1,5 +1,7 @@
 """The rows that pass from the linker to the later stages: one for each track in each frame."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,19 +9,39 @@ from unmingle.video.tracking.observations import Records
 
 LOOK = 9  # Numbers of an appearance: the mean colour of the top, the middle and the bottom.
 
-MOMENT = np.dtype(
-    [("step", "i8"), ("frame", "i8"), ("time", "f8"), ("clock", "f8"), ("activity", "f8")]
-)
-"""A frame that was observed. `step` counts those, and `clock` is the time that motion goes by."""
+
+def floats(*names: str) -> list[Any]:
+    return [(name, "f8") for name in names]
+
+
+class Moment(NamedTuple):
+    """A frame that was observed."""
+
+    step: int
+    """Counts those frames."""
+    frame: int
+    time: float
+    clock: float
+    """The time by which motion is judged, and in which every constant here gives its seconds."""
+    activity: float
+
+
+MOMENT = np.dtype(list(Moment.__annotations__.items()))
 
 SIGHTING = np.dtype(
     [
-        *((name, "i8") for name in ("track", "step", "frame", "partner")),
-        *((name, "f8") for name in ("time", "clock", "centre_x", "centre_y", "distance")),
-        *((name, "f4") for name in ("seen_x", "seen_y", "size", "x", "y", "width", "height")),
-        *((name, "f4") for name in ("area", "stir_x", "stir_y")),
-        ("look", "f4", LOOK),
-        ("stirs", "?"),
+        *MOMENT.descr[:4],
+        ("track", "i8"),
+        ("label", "i8"),  # The provisional identity, or 0 while the target may be a flicker.
+        *floats("seen_x", "seen_y", "size", "x", "y", "width", "height", "area"),
+        *floats("glide_x", "glide_y"),  # Its step from the last frame, or 0 if that was no glide.
+        *floats("centre_x", "centre_y", "distance", "stir_x", "stir_y"),  # Set by smoothing.
+        ("look", "f4", LOOK),  # Of the target, over the last seconds.
+        ("glimpse", "f4", LOOK),  # Of this frame alone.
+        ("shared", "?"),  # Its blob holds others too.
+        ("unsure", "?"),  # It is shared, or far from its usual area.
+        ("satellite", "?"),  # It is next to something much larger.
+        ("stirs", "?"),  # It has shifted since it last stirred.
     ],
     align=True,
 )
@@ -37,4 +59,6 @@ def in_order(rows: Records, first: str = "track", then: str = "step") -> Records
 
 def joined(parts: list[Records]) -> Records:
     """As `np.concatenate`, which would compare the dtypes and copy field by field."""
-    return np.frombuffer(bytearray().join(part.data for part in parts), parts[0].dtype)
+    return np.frombuffer(
+        bytearray().join(part.view(np.uint8).data for part in parts), parts[0].dtype
+    )

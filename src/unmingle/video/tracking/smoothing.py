@@ -12,26 +12,28 @@ WIDTH = 0.1  # Seconds: the deviation of the Gaussian over which a path is avera
 REACH = 3 * WIDTH
 LEEWAY = 0.15  # Sizes by which smoothing may move a sighting, so that a dart is not cut short.
 PLAY, LEAST_PLAY = 0.05, 0.5  # Sizes, and pixels, within which an object that rests may wobble.
-STIR = 0.15  # Sizes by which an object has to shift to count as astir.
+STIR = 0.06  # Sizes by which an object has to shift to count as astir.
 
 
-def fill_gaps(rows: Records, moments: Records, first: int) -> Records:
-    """Interpolate the frames in which a track is missing, unless one is before step `first`."""
+def fill_gaps(rows: Records, moments: Records, steps: range) -> Records:
+    """Interpolate the frames in which a track is missing, for the gaps that begin in `steps`."""
     missing = np.diff(rows["step"]) - 1
     gaps = np.flatnonzero((missing > 0) & (np.diff(rows["track"]) == 0))
-    if not len(gaps := gaps[rows["step"][gaps] + 1 >= first]):
+    begins = rows["step"][gaps] + 1
+    if not len(gaps := gaps[(steps.start <= begins) & (begins < steps.stop)]):
         return rows
     counts = missing[gaps]
     places = np.repeat(gaps, counts)
     new, after = rows.take(places), rows.take(places + 1)
-    steps = new["step"] + 1 + np.arange(len(new)) - np.repeat(np.cumsum(counts) - counts, counts)
-    when = moments.take(steps - moments["step"][0])
+    ahead = 1 + np.arange(len(new)) - np.repeat(np.cumsum(counts) - counts, counts)
+    when = moments.take(new["step"] + ahead - moments["step"][0])
     share = (when["clock"] - new["clock"]) / (after["clock"] - new["clock"])
     for name in ("seen_x", "seen_y", "size", "x", "y", "width", "height"):
         new[name] += share * (after[name] - new[name])
     for name in ("step", "frame", "time", "clock"):
         new[name] = when[name]
-    new["area"] = 0
+    new["area"] = new["glide_x"] = new["glide_y"] = 0
+    new["unsure"] = True
     return in_order(joined([rows, new]))
 
 

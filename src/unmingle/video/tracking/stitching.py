@@ -1,23 +1,92 @@
-"""Decides identities with a few seconds of hindsight."""
+"""With hindsight, joins tracklets across gaps, and corrects the identities that a crossing swapped.
+
+Every link that is not final is open to one assignment of tails to heads.
+"""
+
+from itertools import count
 
 import numpy as np
 
+from unmingle.video.regions import Regions
+from unmingle.video.tracking.assignment import Indices, assign, no_candidates
 from unmingle.video.tracking.observations import Records
-from unmingle.video.tracking.sightings import by_track
+from unmingle.video.tracking.sightings import in_order
+from unmingle.video.tracking.tracklets import Tracklets, find_bridges
+
+# An end leads out of the view if its course does so within
+AHEAD = 0.2  # these seconds, half of the time of its unsure rows,
+AHEAD_SIZES = 0.7  # and the time for this many sizes.
+
+DROPPED = 0  # In place of a row's track.
 
 
 class Stitcher:
-    def __init__(self, count: int | None) -> None:
-        self.numbers: dict[int, int] = {}
-        self._given = 0
+    def __init__(self, regions: Regions) -> None:
+        self._regions = regions
+        self._fresh = count(2**40)  # Names for tracks, which the linker never reaches.
 
-    def revise(self, rows: Records, first: int, stop: int, final: bool) -> Records:
-        for start, end in zip(*by_track(rows), strict=True):
-            track = int(rows["track"][start])
-            if track not in self.numbers and end - start > 4 and rows["step"][start] < stop:
-                self.numbers[track] = self._given = self._given + 1
-        return rows[np.isin(rows["track"], list(self.numbers)) | (rows["step"] >= stop)]
+    def __call__(self, rows: Records, first: int, scenes: Records, targets: Records) -> Records:
+        """Rename the rows from step `first` on, and with them the `targets` that go on."""
+        if not len(rows):
+            return rows
+        tracklets = Tracklets.of(rows, first)
+        heads, tails, own = tracklets.heads, tracklets.tails, rows["track"][tracklets.starts]
+        alive = (tails["link"] < 0) & np.isin(own, targets["track"])
+        tails["open"] &= ~alive
+        if not scenes["count"][0]:  # Otherwise whoever comes in is one that has left.
+            self._mark_exits(heads, -1, scenes)
+            self._mark_exits(tails, 1, scenes)
+        columns, gains = no_candidates(len(own))
+        find_bridges(scenes, tails, heads, columns, gains)
+        earlier, later = assign(columns, gains)
+        links = np.where(heads["open"], -1, heads["link"])
+        links[later] = earlier
+        if np.array_equal(links, heads["link"]):
+            return rows
+        names = own.copy()
+        for n in np.argsort(heads["clock"], kind="stable").tolist():
+            if links[n] >= 0:
+                names[n] = names[links[n]]
+            elif heads["link"][n] >= 0:
+                names[n] = next(self._fresh)
+        renamed = dict(zip(own[alive].tolist(), names[alive].tolist(), strict=True))
+        targets["track"] = [renamed.get(track, track) for track in targets["track"].tolist()]
+        _relink(rows, first, tracklets, links, names)
+        return in_order(rows.compress(rows["track"] != DROPPED))
 
-    def retire(self, present: set[int], final: bool) -> list[int]:
-        gone = [track for track in self.numbers if track not in present]
-        return [self.numbers.pop(track) for track in gone]
+    def _mark_exits(self, ends: Records, way: int, scenes: Records) -> None:
+        speed = np.maximum(np.hypot(ends["vx"], ends["vy"]), ends["size"])
+        seconds = AHEAD + np.minimum(ends["beyond"], 1) / 2 + AHEAD_SIZES * ends["size"] / speed
+        x, y = ends["x"] + way * seconds * ends["vx"], ends["y"] + way * seconds * ends["vy"]
+        frame = int(scenes["height"][0]), int(scenes["width"][0])
+        ends["outside"] = ~self._regions.watch(x, y, frame)
+
+
+def _relink(rows: Records, first: int, parts: Tracklets, links: Indices, names: Indices) -> None:
+    """Give the tracklets their `names`, and the unsure rows between them to their new `links`."""
+    tracks, steps, old = rows["track"], rows["step"], parts.heads["link"]
+    for n in np.flatnonzero(names != tracks[parts.starts]):
+        tracks[(parts.befores if old[n] < 0 else parts.starts)[n] : parts.afters[n]] = names[n]
+    changed = np.flatnonzero(links != old)
+    for n in changed:
+        between = slice(parts.befores[n], parts.starts[n])
+        tracks[between][steps[between] >= first] = DROPPED
+    for n in changed[links[changed] >= 0]:
+        out = np.arange(parts.stops[links[n]], parts.afters[links[n]])
+        back = np.arange(parts.befores[n], parts.stops[n])
+        last, resumed = steps[parts.stops[links[n]] - 1], steps[parts.starts[n]]
+        cut = _handover(rows, out[steps[out] < resumed], back[steps[back] > last], last)
+        cut = max(cut, first - 1)
+        for places, taken in ((out, steps[out] <= cut), (back, steps[back] > cut)):
+            tracks[places[tracks[places] == names[n]]] = DROPPED
+            tracks[places[taken]] = names[n]
+
+
+def _handover(rows: Records, out: Indices, back: Indices, last: int) -> int:
+    """The last step that the old track gives: where it comes closest to the new one."""
+    steps, here, there = np.intersect1d(rows["step"][out], rows["step"][back], return_indices=True)
+    if not len(steps):
+        return int(rows["step"][out[-1]]) if len(out) else last
+    old, new = rows[out[here]], rows[back[there]]
+    apart = np.hypot(old["seen_x"] - new["seen_x"], old["seen_y"] - new["seen_y"])
+    return int(steps[apart.argmin()])

@@ -57,7 +57,8 @@ def as_positions(rows: NDArray[Any], regions: Regions) -> Positions:
     kinds = Position.__annotations__ | {"region": names.dtype}
     positions = np.empty(len(rows), list(kinds.items()))
     for name in kinds:
-        positions[name] = names if name == "region" else rows[name]
+        values = names if name == "region" else rows[name]
+        positions[name] = values.round() if kinds[name] is int else values
     return positions
 
 

@@ -1,0 +1,112 @@
+"""Divides a blob among the targets that share it, by EM for a mixture of their ellipses."""
+
+import math
+
+import numpy as np
+
+from unmingle.cpu import compiled
+from unmingle.video.tracking.assignment import Gains, Indices
+from unmingle.video.tracking.bodies import band, mahalanobis
+from unmingle.video.tracking.observations import Record, Records
+from unmingle.video.tracking.scene import size_of
+from unmingle.video.tracking.targets import is_individual
+
+ROUNDS = 4  # From the predicted places. More would forget the prediction.
+BLUR = 0.18  # Sizes by which an ellipse is widened, so that it can pass through another.
+COLOUR = 0.05  # The variance of a band's mean colour, as a share of one cell's.
+SUPPORT = 0.3  # The share of the smallest target's area that has to show,
+PATIENCE = 2.0  # or the least proven target ends after these seconds,
+HASTE = 0.5  # and after these if it may be a mere piece.
+
+
+@compiled
+def share_out(
+    scenes: Records,
+    targets: Records,
+    blobs: Records,
+    cells: Records,
+    dt: float,
+    holders: Indices,
+    owners: Indices,
+) -> None:
+    """Name a holder for each blob that has targets, and an owner for each cell of a shared one."""
+    members, sums = np.empty(len(targets), np.intp), np.empty((len(targets), 4))
+    individuals = 0
+    for target in targets:
+        individuals += is_individual(scenes[0], target)
+    for t in range(len(targets)):
+        b, count = targets[t].blob, 0
+        if b < 0 or holders[b] >= 0:
+            continue
+        holders[b] = t
+        for other in range(t, len(targets)):
+            if targets[other].blob == b:
+                members[count], count = other, count + 1
+        if count > 1:
+            _split(scenes[0], targets, members[:count], blobs[b], cells, owners, sums)
+            _weigh(scenes[0], targets, members[:count], blobs[b], individuals, dt)
+
+
+@compiled
+def _split(
+    scene: Record,
+    targets: Records,
+    members: Indices,
+    blob: Record,
+    cells: Records,
+    owners: Indices,
+    sums: Gains,
+) -> None:
+    """Only the centres are fitted. `sums` is room for a weight, two moments and a density each."""
+    for t in members:
+        target = targets[t]
+        target.fit_x, target.fit_y, target.shared = target.x, target.y, True
+    for _ in range(ROUNDS):
+        for t in members:
+            sums[t, 0] = sums[t, 1] = sums[t, 2] = 0.0
+        for c in range(blob.start, blob.stop):
+            cell, total, best = cells[c], 0.0, 0.0
+            for t in members:
+                sums[t, 3] = _density(scene, targets[t], cell)
+                total += sums[t, 3]
+                if sums[t, 3] > best:
+                    owners[c], best = t, sums[t, 3]
+            for t in members:
+                weight = cell.area * sums[t, 3] / total
+                sums[t, 0] += weight
+                sums[t, 1] += weight * cell.x
+                sums[t, 2] += weight * cell.y
+        for t in members:
+            targets[t].fit_x, targets[t].fit_y = sums[t, 1] / sums[t, 0], sums[t, 2] / sums[t, 0]
+
+
+@compiled
+def _density(scene: Record, target: Record, cell: Record) -> float:
+    blur = (BLUR * size_of(target.area)) ** 2
+    xx, xy, yy = target.xx + blur, target.xy, target.yy + blur
+    squared = mahalanobis(cell.x - target.fit_x, cell.y - target.fit_y, xx, xy, yy)
+    first = 3 * band(target, cell.y - target.fit_y)
+    for k in range(3 if scene.look_weight else 0):
+        off = (cell.colour[k] - target.look[first + k]) ** 2
+        squared += 4 * math.log1p(COLOUR * off / (scene.look_variance[first + k] + 1e-30))
+    return float(target.area / math.sqrt(xx * yy - xy**2) * math.exp(-min(squared, 200.0) / 2))
+
+
+@compiled
+def _weigh(
+    scene: Record, targets: Records, members: Indices, blob: Record, individuals: int, dt: float
+) -> None:
+    """Note how far the members overlap, and whether one of them is too many."""
+    total, smallest, weakest = 0.0, 1e30, targets[members[0]]
+    for t in members:
+        total, smallest = total + targets[t].area, min(smallest, targets[t].area)
+        if targets[t].proof < weakest.proof:
+            weakest = targets[t]
+    for t in members:
+        targets[t].overlap = max(1 - blob.area / total, 0.0)
+    if not is_individual(scene, weakest) and len(targets) > scene.count:
+        weakest.doubt += dt / HASTE
+    elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:
+        weakest.doubt += dt / PATIENCE
+    else:
+        weakest.doubt = max(weakest.doubt - dt / PATIENCE, 0.0)
