@@ -1,14 +1,14 @@
 """Events: the periods in which some track travels.
 
-A track's **spell** of motion lasts until it ends or rests. A spell counts, from its beginning, once
+A track's **spell** of motion lasts until it ends, hides or rests. A spell counts, from its beginning, once
 the track has glided away from where it was. Counted spells that are close in time make one event.
 """
 
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from itertools import compress, pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -97,14 +97,15 @@ class EventFinder:
         """Take the next moments and their final rows, by track. `side` is the frame's, or 0."""
         self._moments += moments
         self._pause, now = self._longest_pause(), moments[-1]
+        rows = rows.compress(rows["area"])
         inside = self._regions.contain(rows["centre_x"], rows["centre_y"])
-        for start, stop in zip(*by_track(rows), strict=True):
+        hidden = (np.diff(rows["time"]) > self._pause).nonzero()[0] + 1
+        for start, stop in pairwise(np.union1d(np.r_[by_track(rows)], hidden)):
             visited = compress(self._regions.names, np.any(inside[:, start:stop], axis=1))
             self._follow(rows[start:stop], visited, side)
         for track in gone:
-            spell = self._spells.pop(track, None)
-            if spell and spell.seen.clock - spell.stirred.clock < SETTLING:
-                self._enter(track, spell, spell.seen)
+            if spell := self._spells.pop(track, None):
+                self._close(track, spell)
         going = (x for x in self._spells.values() if now.clock - x.stirred.clock <= REST)
         horizon, events = min((spell.first for spell in going if spell.counts), default=now), []
         while self._periods and self._apart(self._periods[0].last, horizon):
@@ -119,6 +120,9 @@ class EventFinder:
     def _follow(self, rows: Records, regions: Iterable[str], side: float) -> None:
         steps, track = rows["step"], int(rows["track"][0])
         spell = self._spells.get(track) or self._spell_from(steps[0], 0j)
+        if rows["time"][0] - spell.seen.time > self._pause:  # It was hidden, and goes on as it was.
+            self._close(track, spell)
+            spell = replace(self._spell_from(steps[0], spell.offset), counts=spell.counts)
         stirs = rows["stirs"].nonzero()[0]
         patience = SETTLING if spell.stirred == spell.first else REST
         if len(stirs) and rows["clock"][stirs[0]] - spell.stirred.clock > patience:
@@ -139,6 +143,10 @@ class EventFinder:
     def _spell_from(self, step: int, offset: complex) -> _Spell:
         moment = self._at(step)
         return _Spell(moment, moment, moment, offset)
+
+    def _close(self, track: int, spell: _Spell) -> None:
+        if spell.stirred > spell.first and spell.seen.clock - spell.stirred.clock < SETTLING:
+            self._enter(track, spell, spell.seen)
 
     def _enter(self, track: int, spell: _Spell, last: Moment) -> None:
         """Add a spell up to `last`, if it counts, and join the periods that it connects."""

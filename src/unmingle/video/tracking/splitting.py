@@ -14,6 +14,7 @@ from unmingle.video.tracking.targets import is_individual
 ROUNDS = 4  # From the predicted places. More would forget the prediction.
 BLUR = 0.18  # Sizes by which an ellipse is widened, so that it can pass through another.
 COLOUR = 0.05  # The variance of a band's mean colour, as a share of one cell's.
+DOMINANT = 0.85  # With this share of the members' area, a target is as good as alone.
 SUPPORT = 0.3  # The share of the smallest target's area that has to show,
 PATIENCE = 2.0  # or the least proven target ends after these seconds,
 HASTE = 0.5  # and after these if it may be a mere piece.
@@ -60,7 +61,7 @@ def _split(
     """Only the centres are fitted. `sums` is room for a weight, two moments and a density each."""
     for t in members:
         target = targets[t]
-        target.fit_x, target.fit_y, target.shared = target.x, target.y, True
+        target.fit_x, target.fit_y = target.x, target.y
     for _ in range(ROUNDS):
         for t in members:
             sums[t, 0] = sums[t, 1] = sums[t, 2] = 0.0
@@ -104,6 +105,7 @@ def _weigh(
             weakest = targets[t]
     for t in members:
         targets[t].overlap = max(1 - blob.area / total, 0.0)
+        targets[t].shared = targets[t].area < DOMINANT * total
     if not is_individual(scene, weakest) and len(targets) > scene.count:
         weakest.doubt += dt / HASTE
     elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:
