@@ -23,7 +23,9 @@ from unmingle.video import plan, shots
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
-EVERYTHING = "--outputs=mask,mask-png,background,foreground,cutout,objects,plate,report"
+EVERYTHING = (
+    "--outputs=mask,mask-png,background,foreground,cutout,objects,plate,report,overlay,clips"
+)
 
 
 def separate(*options, source="clip.tif", out="out"):
@@ -86,6 +88,7 @@ def test_segments_give_every_output_of_a_whole_run_at_the_times_of_the_input():
     for name in ("objects.csv", "plate.png", *(f"mask/{name}" for name in names("whole/mask"))):
         assert Path("out", name).read_bytes() == Path("whole", name).read_bytes()
     assert pictures_in_report("out") == pictures_in_report("whole")
+    assert decoded("out/overlay.mp4")[1] == [Fraction(tick - 1, 25) for tick in ticks[1:]]
     for name in ("mask.mov", "cutout.mov", "background.mp4", "foreground.mp4"):
         images, times = decoded(f"out/{name}")
         assert times == [Fraction(tick, 25) for tick in ticks[1:]]

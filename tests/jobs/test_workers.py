@@ -106,6 +106,14 @@ def test_a_cluster_finishes_a_run_in_which_a_worker_is_killed(client, expected):
     np.testing.assert_array_equal(masks("out"), expected)
 
 
+def test_a_cluster_draws_the_overlay_and_cuts_the_clips_as_one_process_does(client):
+    command = "video", "clip.tif", "--outputs=overlay,clips", "--segment=14", "--threads=1"
+    assert main([*command, "-o", "out", "--scheduler", client.scheduler.address]) == 0
+    assert main([*command, "-o", "alone"]) == 0
+    for name in ("overlay.mp4", "clips/clips_000000.mp4"):
+        assert Path("out", name).read_bytes() == Path("alone", name).read_bytes()
+
+
 def test_a_cluster_does_a_batch_with_a_bad_file(client, expected):
     scheduler = "--scheduler", client.scheduler.address
     inputs = "clip.tif", "missing.mp4", stack("more.tif")
