@@ -30,12 +30,13 @@ MOUSE = "unscored/tracktor_mouse/input.mp4"
 def ours(
     path: Path, method: str, weights: Path | None = None, frames: range | None = None
 ) -> Iterator[np.ndarray | None]:
-    """A method; or "live", the default's live form.
+    """A method; or "live", the default's live form, waiting for its fits.
 
     Outside `frames` there may be None for a mask. Those within are the same as in a whole run.
     """
     if method == "live":
-        return map(unmingle.LiveSeparator(), (picture.image for picture in decoded(path)))
+        images = (picture.image for picture in decoded(path))
+        return map(unmingle.LiveSeparator(wait=True), images)
     separation = unmingle.separate_video(path, method=method, weights=weights)
     frames = frames or separation.frames
     return chain([None] * frames.start, (frame.mask for frame in separation.part(frames)))

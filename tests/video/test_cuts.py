@@ -142,5 +142,5 @@ def test_a_live_camera_starts_afresh_in_infrared(saturation, method):
     views = np.repeat(tiles(0, saturation), [50, 40], axis=0)
     frames = film(truth, views, colour=(240, 240, 240))
     frames[50:] = frames[50:, ..., :1]
-    found = np.array(list(map(LiveSeparator(method=method), frames)))
+    found = np.array(list(map(LiveSeparator(method=method, wait=True), frames)))
     assert f_measure(found[56:], truth[56:]) > 0.95

@@ -162,7 +162,7 @@ def test_every_method_keeps_a_defect_and_the_scene_beside_it(method, dtype, valu
 
 
 def live(clip, method="lowrank", **options):
-    return np.array(list(map(LiveSeparator(method=method, **options), clip)))
+    return np.array(list(map(LiveSeparator(method=method, wait=True, **options), clip)))
 
 
 ENTERING = boxes([None] * 12 + list(range(2, 66, 2)))

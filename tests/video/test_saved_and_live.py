@@ -18,7 +18,7 @@ def test_a_still_object_without_noise_is_no_defect_before_a_saved_background(met
 def test_a_stream_raises_no_alarm_over_what_it_ignores(method):
     frames = film(boxes([None] * 50))
     frames[35:, :, :60] = np.random.default_rng(0).integers(256, size=frames[35:, :, :60].shape)
-    live = LiveSeparator(method=method, ignore=[(0, 0, 64, 60)])
+    live = LiveSeparator(method=method, ignore=[(0, 0, 64, 60)], wait=True)
     assert np.mean(list(map(live, frames))) < 0.01  # A warning would fail the test too.
 
 

@@ -16,6 +16,9 @@ MAX_FRAME_PIXELS = 8192 * 8192
 DEFAULT_RATE = 25.0
 """Frames a second, when neither the source nor the user says."""
 
+LONGEST_GAP = 7 * 86400.0
+"""Seconds between two frames of a pipe. After more, its clock has been set."""
+
 Image = NDArray[Any]
 """Upright pixels, (H, W) or (H, W, 3) in RGB order."""
 
@@ -107,6 +110,11 @@ def check_length(name: str, count: int) -> None:
     if count < 2:
         found = "only one frame" if count else "no frames"
         raise InputError(f"{name}: holds {found}, and a clip needs at least two")
+
+
+def check_rate(rate: float | None) -> None:
+    if rate is not None and not 0 < rate < np.inf:
+        raise InputError(f"rate: must be a positive number of frames a second, not {rate}")
 
 
 def within(frames: range, count: int) -> range:

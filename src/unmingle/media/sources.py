@@ -1,14 +1,12 @@
 """Deciding what kind of clip a source is."""
 
-import math
 import os
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from unmingle.errors import InputError
 from unmingle.media.channels import Choice, refuse_choice, with_channel
-from unmingle.media.clip import Clip, check_length
+from unmingle.media.clip import Clip, check_length, check_rate
 from unmingle.media.files import FilePath, open_input
 from unmingle.media.image.tiff import is_tiff
 from unmingle.media.stack.array import open_array
@@ -42,8 +40,7 @@ def open_clip(
     InputError
         If the source is not a clip of two frames or more.
     """
-    if rate is not None and not 0 < rate < math.inf:
-        raise InputError(f"rate: must be a positive number of frames a second, not {rate}")
+    check_rate(rate)
     if isinstance(source, Clip):
         refuse_choice(source.name, "series", series)
         return with_channel(source, channel)

@@ -4,7 +4,7 @@ from unmingle.video.api import fit_background, separate_video
 from unmingle.video.background import Background
 from unmingle.video.following import Tracking, track
 from unmingle.video.frame import Frame
-from unmingle.video.live import LiveSeparator
+from unmingle.video.live.separator import LiveSeparator
 from unmingle.video.pipeline import Separation
 from unmingle.video.regions import Circle
 from unmingle.video.tracking.events import Event

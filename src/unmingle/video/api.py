@@ -1,19 +1,23 @@
 """`separate_video` and `fit_background`: check what is asked for, and set up the stages."""
 
-import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
 from unmingle.cpu import default_threads
 from unmingle.errors import InputError
-from unmingle.media import Clip, open_clip
+from unmingle.media import Clip, Picture, open_clip
+from unmingle.media.channels import refuse_choice
 from unmingle.media.files import FilePath
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.checks import check_numbers, frames_between, open_background
+from unmingle.video.checks import check_numbers, fineness_of, frames_between, open_background
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
+from unmingle.video.live.pipeline import NAME, LiveConfig, live_method
+from unmingle.video.live.separation import LiveSeparation
 from unmingle.video.masks.segmenter import MaskConfig
 from unmingle.video.methods import MethodOptions, open_method
 from unmingle.video.methods.lowrank import LowRank
@@ -23,11 +27,9 @@ from unmingle.video.shots import find_shots, fit_shot
 
 Source = FilePath | ArrayLike | Clip
 
-FINENESS = {"normal": 1, "best": 2}  # Times the sides of a method's working grid.
-
 
 def separate_video(
-    source: Source,
+    source: Source | Iterator[ArrayLike | Picture],
     *,
     method: str = "refrpca-net",
     quality: str = "normal",
@@ -52,9 +54,10 @@ def separate_video(
 
     Parameters
     ----------
-    source : path, or array of shape (T, H, W) or (T, H, W, 3)
+    source : path, array of shape (T, H, W) or (T, H, W, 3), or generator of frames
         A video file, a folder of frames or a TIFF stack; or integer or floating frames.
         A Dask, Zarr or xarray stack is read lazily, and its dimensions' names give their order.
+        A generator's frames are separated as they come, as by ``LiveSeparator(wait=True)``.
     method : "refrpca-net", "lowrank", "corona", "pcp", "refrpca" or "rae"
         The first three fit a low-rank background to sample frames. The default and "corona" go on
         from it with a trained, unfolded network. "lowrank" thresholds what it leaves, and is the
@@ -91,11 +94,13 @@ def separate_video(
         Where a network runs, such as "cuda". Any but "cpu" needs PyTorch.
     progress : callable
         Called with the stage, "Planning" or "Separating", the steps done and their total.
+        For a generator the total is 0.
 
     Returns
     -------
     Separation
         Iterate over it to get each `Frame`. The frames are computed as you iterate.
+        That of a generator can be iterated over only once, and has no length and no `part`.
 
     Raises
     ------
@@ -103,28 +108,41 @@ def separate_video(
         If the source or a setting cannot be used. A damaged recording yields all its intact
         frames, and then raises `TruncatedInputError`, which lists the lost ones.
     """
-    if absorb_after is not None and not 0 < absorb_after < math.inf:
-        raise InputError(f"the time to join the background must be above 0, not {absorb_after}")
-    check_numbers(sensitivity, min_area, threads)
-    fineness = _fineness(quality)
+    check_numbers(sensitivity, min_area, threads, absorb_after)
+    fineness, regions = fineness_of(quality), Regions.of(region)
+    threads = threads or default_threads()
+    options = MethodOptions(sensitivity, weights, device)
+    masks = MaskConfig(sensitivity, min_area, None, keep_shadows, snap_edges=quality == "best")
+    if isinstance(source, Iterator):
+        refuse_choice(NAME, "series", series)
+        live = LiveConfig(
+            live_method(method, options, quality),
+            masks,
+            regions,
+            ignore,
+            open_background(background),
+            absorb_after,
+            threads,
+            fineness=fineness,
+            channel=channel,
+        )
+        return LiveSeparation(source, live, rate, start, end, progress or silent)
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames, given = frames_between(clip, start, end), open_background(background)
-    chosen = open_method(method, MethodOptions(sensitivity, weights, device))
+    chosen = open_method(method, options)
     if given and not chosen.fits_background:
         raise InputError(f"the method {method} finds its own background, and cannot be given one")
     if given:
         given.check_suits(clip.name, clip.shape, clip.dtype)
     grid = given.grid if given else Grid.working(clip.shape, chosen.fineness * fineness)
-    regions = Regions.of(region)
-    ignored = pixels_to_ignore(clip.name, clip.shape, ignore, regions)
     return Separation(
         Footage(clip, frames, grid, has_background=given is not None),
         chosen,
-        MaskConfig(sensitivity, min_area, ignored, keep_shadows, snap_edges=quality == "best"),
+        replace(masks, ignore=pixels_to_ignore(clip.name, clip.shape, ignore, regions)),
         regions=regions,
         background=given,
         absorb_after=absorb_after,
-        threads=threads or default_threads(),
+        threads=threads,
         progress=progress or silent,
     )
 
@@ -161,7 +179,7 @@ def fit_background(
         If the source or a setting cannot be used, or if there is a cut between `start` and `end`.
     """
     check_numbers(sensitivity, 0, threads)
-    fineness, report = _fineness(quality), progress or silent
+    fineness, report = fineness_of(quality), progress or silent
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames = frames_between(clip, start, end)
     footage = Footage(clip, frames, Grid.working(clip.shape, fineness))
@@ -177,9 +195,3 @@ def fit_background(
         finding.warn()
     background: Background = shot.model
     return background
-
-
-def _fineness(quality: str) -> int:
-    if quality not in FINENESS:
-        raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
-    return FINENESS[quality]

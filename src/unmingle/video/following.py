@@ -89,7 +89,7 @@ def track(
     regions, aspect = Regions.of(region), 1.0
     if isinstance(frames, Separation):
         regions = frames.regions if region is None else regions
-        aspect = float(frames.clip.pixel_aspect)
+        aspect = float(frames.pixel_aspect)
     tracker, parts = Tracker(config, regions, aspect), []
     try:
         for place, frame in enumerate(frames):

@@ -19,13 +19,11 @@ from unmingle.media import Image, Picture
 from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.camera.registration import warp
-from unmingle.video.filters import dilate
 from unmingle.video.findings import Finding, flooding, is_flooded
 from unmingle.video.footage import Footage
 from unmingle.video.frame import Frame, Layer
 from unmingle.video.grid import Grid
-from unmingle.video.masks.absorption import Absorption
+from unmingle.video.masks.absorption import Absorption, RecordedSnapshots, absorbed_objects
 from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import Method
 from unmingle.video.plan import Plan
@@ -33,8 +31,6 @@ from unmingle.video.records import Estimate, Window
 from unmingle.video.regions import Regions
 from unmingle.video.shots import ENDLESS, Share, Shot, Shots, Store
 from unmingle.video.windows import consecutive, windows
-
-ABSORBED_MARGIN = 9  # Pixels around an absorbed object that join the background with it.
 
 
 @dataclass(frozen=True)
@@ -84,12 +80,14 @@ class Separation:
         self.clip, self.frames, full = footage.clip, footage.frames, Grid(*footage.clip.shape[:2])
         window = method.window(full.pixels, len(self.frames))
         self.plan = Plan.of(self.frames, window, method.context)
+        self.pixel_aspect = footage.clip.pixel_aspect
         self.segmenter = Segmenter(full, footage.grid, config)
         self.regions = regions or Regions()
         self.can_fit_ahead = method.fits_background and background is None
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
         self._shots = Shots(footage, self.plan, method, background, progress)
-        self._absorption = Absorption(footage, absorb_after) if absorb_after else None
+        snapshots = RecordedSnapshots(footage, absorb_after) if absorb_after else None
+        self._absorption = Absorption(snapshots) if snapshots else None
         self._footage, self._method, self._threads = footage, method, threads
         self._progress, self._warned = progress, set[Finding]()
         self._latest: tuple[object, Split] | None = None
@@ -222,8 +220,7 @@ class Separation:
         absorbed = shown = None
         if self._absorption:
             absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser)
-            shown = absorbed & dilate(estimate.sparse.stands_out(t), ABSORBED_MARGIN)
-            shown = warp(shown.view(np.uint8), window.transforms[t]).view(bool)
+            shown = absorbed_objects(absorbed, window, estimate, t)
         mask, defects = self.segmenter(window, estimate, t, absorbed), self._footage.defects
         return Frame(
             picture.index,

@@ -4,27 +4,70 @@ A frame is compared with a few earlier ones at fixed times, so its mask still do
 which frames were separated before it.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.background.model import SIGMAS, Model
+from unmingle.video.camera.registration import warp
 from unmingle.video.camera.stabilisation import AnyStabiliser
 from unmingle.video.filters import blur, dilate, magnitude
 from unmingle.video.footage import Footage
-from unmingle.video.grid import Floats, Mask
+from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.records import Estimate, Window
 
 SNAPSHOTS = 4  # Earlier frames within the time. An object is absorbed after 1 to 1¼ times it.
 LEAST_GAIN = 0.1  # A darker frame is not brightened further.
+MARGIN = 9  # Pixels around an absorbed object that join the background with it.
+
+
+class Snapshots(Protocol):
+    """The frames on show at `start`, and after each further `interval` of seconds."""
+
+    start: float
+    interval: float
+
+    def __getitem__(self, number: int) -> NDArray[Any]:
+        """On the working grid."""
+
+
+class RecordedSnapshots:
+    """Reads them when they are needed."""
+
+    def __init__(self, footage: Footage, seconds: float) -> None:
+        self._footage = footage
+        self._times = footage.clip.times[footage.frames.start : footage.frames.stop]
+        self.start, self.interval = float(self._times[0]), seconds / SNAPSHOTS
+
+    def __getitem__(self, number: int) -> NDArray[Any]:
+        place = int(np.searchsorted(self._times, self.start + number * self.interval, "right")) - 1
+        return self._footage.latest(self._footage.frames.start + place)
+
+
+class LiveSnapshots:
+    """Keeps the last few as a stream goes by."""
+
+    def __init__(self, seconds: float) -> None:
+        self.start, self.interval = 0.0, seconds / SNAPSHOTS
+        self._kept: dict[int, NDArray[Any]] = {}
+
+    def see(self, image: NDArray[Any], time: float) -> None:
+        if not self._kept:
+            self.start, self._kept, self._shown = time, {0: image}, image
+        latest = int((time - self.start) / self.interval)
+        numbers = range(max(latest - SNAPSHOTS - 1, 0), latest + 1)
+        self._kept, self._shown = {n: self._kept.get(n, self._shown) for n in numbers}, image
+
+    def __getitem__(self, number: int) -> NDArray[Any]:
+        return self._kept[number]
 
 
 class Absorption:
-    def __init__(self, footage: Footage, seconds: float) -> None:
-        self._footage, self._interval = footage, seconds / SNAPSHOTS
-        self._times = footage.clip.times[footage.frames.start : footage.frames.stop]
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
         self._snapshot = lru_cache(SNAPSHOTS + 3)(self._read)
         self._history = lru_cache(2)(self._compare)
 
@@ -33,7 +76,7 @@ class Absorption:
     ) -> Mask:
         """Where a window's frame `t` shows what was also there for the whole time before."""
         model, image = estimate.background.model, window.images[t]
-        latest = int((time - self._times[0]) / self._interval)
+        latest = int((time - self._snapshots.start) / self._snapshots.interval)
         if latest < SNAPSHOTS:
             return np.zeros(image.shape[:2], bool)
         usual, rested = self._history(model, stabiliser, latest)
@@ -44,17 +87,32 @@ class Absorption:
         """The median of the last snapshots, and where it has held since the first of them."""
         numbers = range(max(latest - SNAPSHOTS - 1, 0), latest + 1)
         snapshots = [self._snapshot(model, stabiliser, number) for number in numbers]
-        usual = np.median(snapshots[-SNAPSHOTS - 1 :], axis=0)
+        usual = _median(snapshots[-SNAPSHOTS - 1 :])
         held = np.array([_alike(model, snapshot, usual) for snapshot in snapshots])
         # Something may pass in front in any one, so there is a spare one at the start.
         early, late = held[:-SNAPSHOTS], held[-SNAPSHOTS:]
         return usual, early.any(axis=0) & (late.sum(axis=0) >= SNAPSHOTS - 1)
 
     def _read(self, model: Model, stabiliser: AnyStabiliser, number: int) -> Floats:
-        footage, time = self._footage, self._times[0] + number * self._interval
-        index = footage.frames.start + int(np.searchsorted(self._times, time, "right")) - 1
-        images = Window.register([footage.latest(index)], footage.grid, stabiliser).images
+        image = self._snapshots[number]
+        images = Window.register([image], Grid(*image.shape[:2]), stabiliser).images
         return _normalised(model, images[0], model.coefficients(images)[0])
+
+
+def absorbed_objects(absorbed: Mask, window: Window, estimate: Estimate, t: int) -> Mask:
+    """Where what is `absorbed` would have been foreground, in the position of the frame itself."""
+    shown = absorbed & dilate(estimate.sparse.stands_out(t), MARGIN)
+    return warp(shown.view(np.uint8), window.transforms[t]).view(bool)
+
+
+def _median(images: Sequence[Floats]) -> Floats:
+    """Of an odd few, by a partial bubble sort, which takes a tenth of the time of `np.median`."""
+    rest = list(images)
+    for _ in range(len(images) // 2 + 1):
+        highest = rest.pop()
+        for place, image in enumerate(rest):
+            rest[place], highest = np.minimum(image, highest), np.maximum(image, highest)
+    return highest
 
 
 def _normalised(model: Model, image: NDArray[Any], coefficients: Floats) -> Floats:

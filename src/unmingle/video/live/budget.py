@@ -1,0 +1,103 @@
+"""A bound on a network's work for one frame, so that a busy scene keeps up with its camera.
+
+The network runs only where something stands out, and does best if it splits the frame before as
+well. If that is too much work, it splits the latest frame alone. If even that is, as when trees
+sway all over a large frame, it does so at half of the size.
+"""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+
+from unmingle.video.background import Background
+from unmingle.video.background.model import BLOCK, Model
+from unmingle.video.background.regression import Fit
+from unmingle.video.filters import halve
+from unmingle.video.footage import Samples
+from unmingle.video.grid import Floats
+from unmingle.video.methods import Method
+from unmingle.video.methods.network.screening import Screen, boxes_to_run
+from unmingle.video.records import Estimate, Logits, Window
+
+BUDGET = 700  # Blocks that the network describes and splits in about half of a frame's 33 ms.
+CALL = 64  # Blocks that take as long as each call does besides.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    screen: Screen
+    half: Background | None
+
+
+class Budgeted(Method):
+    """A `network`, for windows whose last frame alone is wanted."""
+
+    fits_background = True
+
+    def __init__(self, network: Method) -> None:
+        super().__init__(network.options)
+        self._network, self.context = network, network.context
+        self._prepared = WeakKeyDictionary[Background, Prepared]()
+
+    def window(self, pixels: int, count: int) -> int:
+        return 1
+
+    def fit(self, samples: Samples, pool: Executor) -> object:
+        return self._network.fit(samples, pool)
+
+    def prepare(self, model: Background) -> None:
+        self._network.prepare(model)
+        if model not in self._prepared and 2 * _blocks(model) > BUDGET:
+            half = _halved(model) if _blocks(model) > BUDGET else None
+            if half:
+                self._network.prepare(half)
+            self._prepared[model] = Prepared(Screen(model.model), half)
+
+    def __call__(self, window: Window, model: Background) -> Estimate:
+        self.prepare(model)
+        prepared = self._prepared.get(model)
+        if prepared is None or 2 * (work := self._work(window, model, prepared.screen)) <= BUDGET:
+            return self._network(window, model)
+        window = replace(window, own=window.own[-1:])
+        if prepared.half is None or work <= BUDGET:
+            return self._network(window, model)
+        images = np.array(list(map(halve, window.images)))
+        small = self._network(Window((), images, window.transforms, window.own), prepared.half)
+        assert isinstance(small.sparse, Logits)
+        assert small.gains is not None
+        _, height, width, _ = window.images.shape
+        rows, columns = -(-height // BLOCK), -(-width // BLOCK)
+        logits = Logits(
+            _doubled(small.sparse.objects, height, width),
+            _doubled(small.sparse.shadows, rows * BLOCK // 2, columns * BLOCK // 2),
+        )
+        return Estimate(model, small.coefficients, logits, _doubled(small.gains, rows, columns))
+
+    def _work(self, window: Window, model: Background, screen: Screen) -> int:
+        """In blocks."""
+        frames, noise = window.images[-1:], np.zeros(1, np.float32)
+        scores = screen(frames, model.model.coefficients(frames), noise, self.options.sensitivity)
+        sizes = ((y.stop - y.start) * (x.stop - x.start) for y, x in boxes_to_run(scores))
+        return sum(size // BLOCK**2 + CALL for size in sizes)
+
+
+def _blocks(background: Background) -> float:
+    return background.grid.pixels / BLOCK**2
+
+
+def _halved(background: Background) -> Background:
+    """A background at half of the size, in which the same coefficients mean the same."""
+    fit, residuals = background.model.fit, background.residuals
+    images, variance = (np.array(list(map(halve, x))) for x in (fit.images, fit.variance))
+    model = Model(Fit(images, variance), background.model.levels)
+    residuals = None if residuals is None else np.array(list(map(halve, residuals)))
+    return Background(images.shape[1:], images.dtype, model, None, residuals=residuals)
+
+
+def _doubled(planes: Floats, height: int, width: int) -> Floats:
+    """The last of (T, h, w, ...) planes at twice its size, in the place of all."""
+    last = cv2.resize(np.ascontiguousarray(planes[-1]), None, fx=2, fy=2)[:height, :width]
+    return np.broadcast_to(last, (len(planes), *last.shape))

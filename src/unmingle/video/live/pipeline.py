@@ -1,0 +1,209 @@
+"""The stages of `video/pipeline.py` for one frame at a time::
+
+defects ─► learn ─► register ─► method ─► segment ─► Frame, and a test for a cut
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.cpu import serial_blas
+from unmingle.errors import InputError
+from unmingle.media import Clip, Image, Picture, open_clip
+from unmingle.media.channels import Choice
+from unmingle.video.background import Background
+from unmingle.video.background.model import THRESHOLD
+from unmingle.video.camera.signatures import COMPARED
+from unmingle.video.defects import DefectWatch
+from unmingle.video.filters import blur
+from unmingle.video.findings import Finding, flooding, is_flooded
+from unmingle.video.frame import Frame, Layer
+from unmingle.video.grid import Grid, Mask
+from unmingle.video.live.budget import Budgeted
+from unmingle.video.live.cuts import CutWatch
+from unmingle.video.live.learning import Learner
+from unmingle.video.masks.absorption import Absorption, LiveSnapshots, absorbed_objects
+from unmingle.video.masks.segmenter import MaskConfig, Segmenter
+from unmingle.video.methods import Method, MethodOptions, open_method
+from unmingle.video.methods.network.unfolded import UnfoldedMethod
+from unmingle.video.records import Estimate, Logits, Window
+from unmingle.video.regions import Region, Regions, pixels_to_ignore
+from unmingle.video.shots import ENDLESS, Shot, adopt
+
+NAME = "the stream"
+SPECKLE = 5  # Pixels over which scores are averaged, so that noise is no change.
+MEMORY = 3  # Times `absorb_after` that the samples span, so that no fit absorbs an object sooner.
+
+
+@dataclass(frozen=True)
+class LiveConfig:
+    method: Method
+    masks: MaskConfig
+    regions: Regions
+    ignore: Region | None
+    background: Background | None
+    absorb_after: float | None
+    threads: int
+    wait: bool = True
+    """Whether a frame waits for a fit that is due."""
+    fineness: float = 1
+    channel: Choice = None
+
+
+def live_method(name: str, options: MethodOptions, quality: str) -> Method:
+    method = open_method(name, options)
+    if not method.fits_background:
+        raise InputError(f"the method {name} needs many frames at once, and cannot run live")
+    return Budgeted(method) if quality != "best" and isinstance(method, UnfoldedMethod) else method
+
+
+class LivePipeline:
+    """Separates each frame from itself and the earlier ones alone."""
+
+    def __init__(self, config: LiveConfig) -> None:
+        self._config, self._method, self._given = config, config.method, config.background
+        memory = MEMORY * (config.absorb_after or 0)
+        self._learner = Learner(config.method, config.threads, waits=config.wait, memory=memory)
+        self._watch, self._flooded, self._is_new = DefectWatch(), 0, False
+        self._first: Clip | None = None
+        self._latest: Shot | None = None
+        self._probes: list[NDArray[Any]] = []
+        self._previous: list[NDArray[Any]]
+        self._snapshots: LiveSnapshots | None
+        self._absorption: Absorption | None
+        self._forget()
+
+    @property
+    def plate(self) -> Image | None:
+        """The empty scene as it was last fitted, if it has been."""
+        return self._watch.defects.restore(self._latest.model.plate) if self._latest else None
+
+    def close(self) -> None:
+        self._learner.close()
+
+    def __call__(self, picture: Picture) -> Frame:
+        """The picture's image may be any array, and is copied."""
+        image, findings = self._checked(picture), list[Finding]()
+        if self._watch.see(image):  # The samples so far have the new defects in them.
+            self._forget()
+        defects = self._watch.defects.not_objects() if self._given else self._watch.defects
+        filled = defects.fill(image)
+        reduced = np.array(self._grid.resample(filled))  # The caller may draw on the frame's image.
+        frame = Frame(
+            picture.index, picture.time, image, np.zeros(image.shape[:2], bool), self._is_new
+        )
+        self._is_new = False
+        if self._snapshots:
+            self._snapshots.see(reduced, picture.time)
+        if self._given:
+            shot = self._adopt(self._given, reduced, findings)
+        else:
+            self._learner.see(filled, reduced, picture.time)
+            shot = self._learner.shot
+        if shot is None:
+            self._previous = [reduced]
+            return frame
+
+        with serial_blas:  # Its threads would spin on the core that a fit needs.
+            window = self._register(filled, reduced, shot)
+            estimate = self._method(window, shot.model)
+            absorbed = shown = None
+            if self._absorption:
+                absorbed = self._absorption(window, estimate, -1, picture.time, shot.stabiliser)
+                shown = absorbed_objects(absorbed, window, estimate, -1)
+            mask = defects.clear(self._segmenter(window, estimate, -1, absorbed), image)
+            transform, coefficients = window.transforms[-1], estimate.coefficients[-1]
+            self._learner.see_behind(filled, mask, transform, float(coefficients[0]))
+            findings += self._check_view(window, estimate, mask, absorbed)
+        gains = None if estimate.gains is None else estimate.gains[-1]
+        layer = Layer(estimate.background, coefficients, transform, 1.0, gains)
+        return replace(
+            frame,
+            mask=mask,
+            findings=tuple(findings),
+            layers=(layer,),
+            absorbed=shown,
+            defects=defects,
+        )
+
+    def _checked(self, picture: Picture) -> Image:
+        """A frame as any clip would give it."""
+        frame = np.asarray(picture.image)
+        if frame.ndim not in (2, 3):
+            raise InputError(f"a frame must be (H, W) or (H, W, 3), not {frame.shape}")
+        if frame.dtype.kind == "f" and not np.isfinite(frame).all():
+            raise InputError(f"{NAME}: frame {picture.index} holds NaN or infinity")
+        clip = open_clip(np.broadcast_to(frame, (2, *frame.shape)), channel=self._config.channel)
+        if self._first is None:
+            self._begin(clip)
+        elif (clip.shape, clip.dtype) != (self._first.shape, self._first.dtype):
+            raise InputError(
+                f"this frame is {clip.dtype} {clip.shape},"
+                f" but the first was {self._first.dtype} {self._first.shape}"
+            )
+        return next(clip.read(range(1))).image
+
+    def _begin(self, clip: Clip) -> None:
+        config, given = self._config, self._given
+        self._grid = given.grid if given else Grid.working(clip.shape, config.fineness)
+        if given:
+            given.check_suits(NAME, clip.shape, clip.dtype)
+        ignored = pixels_to_ignore(NAME, clip.shape, config.ignore, config.regions)
+        masks = replace(config.masks, ignore=ignored)
+        self._segmenter = Segmenter(Grid(*clip.shape[:2]), self._grid, masks)
+        self._first = clip
+
+    def _forget(self) -> None:
+        self._learner.forget()
+        self._previous = []
+        self._registered: tuple[Shot, Window] | None = None
+        self._cuts = CutWatch()
+        seconds = self._config.absorb_after
+        self._snapshots = LiveSnapshots(seconds) if seconds else None
+        self._absorption = Absorption(self._snapshots) if self._snapshots else None
+
+    def _adopt(
+        self, given: Background, reduced: NDArray[Any], findings: list[Finding]
+    ) -> Shot | None:
+        """The first two frames tell whether the camera is where the saved background's was."""
+        if len(self._probes) == 2:
+            return self._latest
+        self._probes.append(reduced)
+        shot = adopt(NAME, ENDLESS, given, self._probes)
+        findings += shot.findings
+        return shot
+
+    def _register(self, filled: Image, reduced: NDArray[Any], shot: Shot) -> Window:
+        """This frame, after the one before it if the method takes that as context."""
+        window = latest = Window.register([reduced], self._grid, shot.stabiliser)
+        if self._method.context and self._previous:
+            if self._registered and self._registered[0] is shot:
+                before = self._registered[1]
+            else:
+                before = Window.register(self._previous, self._grid, shot.stabiliser)
+            images = np.concatenate([before.images, latest.images])
+            window = Window((), images, [*before.transforms, *latest.transforms], range(2))
+        self._previous, self._registered, self._latest = [reduced], (shot, latest), shot
+        return replace(window, originals=[filled] * len(window.images))
+
+    def _check_view(
+        self, window: Window, estimate: Estimate, mask: Mask, absorbed: Mask | None
+    ) -> Sequence[Finding]:
+        """Start afresh after a cut, and doubt a mask that stays flooded without one."""
+        changed = mask
+        if isinstance(estimate.sparse, Logits):  # A network sees no object in a view that is new.
+            model = estimate.background.model
+            scores, _ = model.score(window.images[-1:], estimate.coefficients[-1:])
+            changed = self._segmenter.allowed(blur(scores[0], SPECKLE) > THRESHOLD, absorbed)
+        if self._given is None and self._cuts.see(
+            window.images[-1], changed, self._learner.samples
+        ):
+            self._forget()
+            self._is_new = True
+        self._flooded = self._flooded + 1 if is_flooded(changed) else 0
+        # A cut would have been recognised by now.
+        flood = self._flooded == COMPARED + 1 and flooding(NAME, self._flooded, self._flooded)
+        return [flood] if flood else []
