@@ -6,12 +6,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from unmingle.cli import options
 from unmingle.cli.terminal import complain, progress_bars, say
 from unmingle.jobs.executors import open_workers
-from unmingle.jobs.outputs import OUTPUTS, USUAL_OUTPUTS
+from unmingle.jobs.outputs import OUTPUTS, PIPE_OUTPUTS, USUAL_OUTPUTS
 
 _ON_REQUEST = ", ".join(name for name in OUTPUTS if name not in USUAL_OUTPUTS)
 _USUAL = ",".join(USUAL_OUTPUTS)
@@ -22,7 +22,8 @@ Command = Callable[..., None]
 def runs(job_class: str) -> Callable[[Command], Command]:
     """Give a body to a command that only declares its options: it runs this ``module:Class``.
 
-    Each option that `command` does not name becomes the job's field of the same name.
+    Each option that `command` does not name becomes the job's field of the same name. A command
+    that takes its `context` can also read a pipe.
     """
     path = f"unmingle.jobs.commands.{job_class}"
 
@@ -32,6 +33,7 @@ def runs(job_class: str) -> Callable[[Command], Command]:
         force: bool,
         workers: int = 1,
         scheduler: str | None = None,
+        context: Context | None = None,
         **fields: Any,
     ) -> None:
         if scheduler == "":  # As from a variable that is not set. Dask would try a default address.
@@ -41,21 +43,44 @@ def runs(job_class: str) -> Callable[[Command], Command]:
                 "a cluster brings its own workers; leave this out", param_hint="'--workers'"
             )
         fields = {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
+        job = path
+        if context and "-" in sources:
+            job, sources = "unmingle.jobs.commands.pipe:PipeJob", "-"
+            fields["outputs"] = _outputs_of_pipe(context)
         # The workers start first, so that they load the job's libraries while this process does.
         with open_workers(workers, scheduler, preload=path.partition(":")[0]) as pool:
             from unmingle.cli.running import run
 
-            run(resolve_name(path)(**fields), sources, out, force, pool)
+            run(resolve_name(job)(**fields), sources, out, force, pool)
 
     return lambda declaration: wraps(declaration)(command)
 
 
+def _outputs_of_pipe(context: Context) -> frozenset[str]:
+    """Refuses what needs an input that can be read more than once."""
+    asked = context.params
+    if len(asked["sources"]) > 1:
+        raise BadParameter("- reads a pipe, and must be the only input", param_hint="'IN...'")
+    for name in ("workers", "scheduler", "segment"):
+        if asked[name] not in (None, 1 if name == "workers" else None):
+            raise BadParameter("a pipe cannot be divided; leave this out", param_hint=f"'--{name}'")
+    if "clips" in asked["outputs"]:
+        raise BadParameter(
+            "clips are cut from a file, and a pipe has none; record it with ffmpeg as well",
+            param_hint="'--outputs'",
+        )
+    source = context.get_parameter_source("outputs")
+    return frozenset(PIPE_OUTPUTS if source and source.name == "DEFAULT" else asked["outputs"])
+
+
 @runs("video:VideoJob")
 def video(
+    context: Context,
     sources: Annotated[
         list[str],
         Argument(
-            metavar="IN...", help="Videos or TIFF stacks, folders of them, or folders of frames."
+            metavar="IN...",
+            help="Videos or TIFF stacks, folders of them, or folders of frames. - reads a pipe.",
         ),
     ],
     out: options.Out,
@@ -129,7 +154,8 @@ def video(
     """Split fixed-camera video into background, foreground and masks; list tracks and events.
 
     One input is written straight into OUT; of several, each gets a folder there. If the run is
-    stopped, the same command carries on from what it had finished.
+    stopped, the same command carries on from what it had finished. A pipe is separated live, and
+    Ctrl-C finishes its files.
 
     \b
     Examples:
@@ -139,6 +165,7 @@ def video(
       unmingle video mouse.mp4 -o out --count 1 --region arena=circle:320,240,200
       unmingle video frames/ -o out --rate 10 --sensitivity 2
       unmingle video recordings/ -o out --workers 4
+      ffmpeg -i rtsp://camera -c:v copy -an -f nut - | unmingle video - -o out
     """
 
 

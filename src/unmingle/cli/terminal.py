@@ -41,10 +41,10 @@ def progress_bars() -> Iterator[Progress]:
 
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in stages:
-            stages[stage] = display.add_task(stage, total=total)
+            stages[stage] = display.add_task(stage, total=total or None)
         if done < display.tasks[stages[stage]].completed:  # The next input has begun.
             display.reset(stages[stage])
-        display.update(stages[stage], completed=done, total=total)
+        display.update(stages[stage], completed=done, total=total or None)
 
     # Rich 13 prints an empty line even for a display that is disabled.
     with display if console.is_interactive else nullcontext():

@@ -1,6 +1,6 @@
 """Black frames in place of lost ones, so that every frame of an output keeps its number."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -28,6 +28,18 @@ def with_placeholders(separation: Separation, frames: range, store: Store) -> Ge
             if frames.stop < separation.frames.stop:
                 yield from _placeholders(separation.clip, range(expected, frames.stop))
             raise
+
+
+def with_placeholders_between(frames: Iterable[Frame]) -> Generator[Frame]:
+    """A stream with its gaps filled, at even times."""
+    last = None
+    for frame in frames:
+        if last and frame.index > last.index + 1:
+            black, empty = np.zeros_like(frame.image), np.zeros_like(frame.mask)
+            times = np.linspace(last.time, frame.time, frame.index - last.index + 1)
+            for index, time in enumerate(times[1:-1].tolist(), last.index + 1):
+                yield Placeholder(index, time, black, empty)
+        yield (last := frame)
 
 
 def _placeholders(clip: Clip, frames: range) -> Iterator[Placeholder]:

@@ -38,7 +38,7 @@ _MOST_ERRORS = 1000
 def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file and choose its video stream."""
     with open_container(path, "a video", probe=probe) as container:
-        stream = _choose_stream(path, container)
+        stream = choose_stream(path, container)
         if container.format.name.startswith("mov"):  # Its index lets the demuxer jump over them.
             for other in container.streams:
                 other.discard = Discard.default if other is stream else Discard.all
@@ -55,13 +55,20 @@ def open_container(path: Path, wanted: str, *, probe: bool = True) -> Iterator[I
     # A second file object carries no name, which FFmpeg could take for a protocol or a pattern.
     with open_input(path) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
         try:
-            container = av.open(
-                file, "r", options=options, container_options=_NO_PROTOCOLS, **ANY_METADATA
-            )
+            container = open_alone(file, options)
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path}: {_why_unreadable(file, wanted)}") from error
         with container:
             yield container
+
+
+def open_alone(file: Any, options: dict[str, str], **demuxing: str) -> InputContainer:
+    """Open something that has `read`, and none of the files and hosts that it may name."""
+    limits = _NO_PROTOCOLS | demuxing
+    container: InputContainer = av.open(
+        file, "r", options=options, container_options=limits, **ANY_METADATA
+    )
+    return container
 
 
 def past_errors(
@@ -102,7 +109,7 @@ def _why_unreadable(file: BinaryIO, wanted: str) -> str:
     return f"is not {wanted} in a known format"
 
 
-def _choose_stream(path: Path, container: InputContainer) -> VideoStream:
+def choose_stream(path: Path | str, container: InputContainer) -> VideoStream:
     streams = moving_pictures(container)
     if not streams or container.format.name in _TEXT_FORMATS:
         raise InputError(f"{path}: holds {'only sound' if container.streams.audio else 'no video'}")

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -139,11 +139,16 @@ class VideoJob:
         return open_clip(source, rate=self.rate, channel=self.channel, series=self.series)
 
     def open_separation(self, source: Path, progress: Progress) -> Separation:
-        clip, options = self.open_clip(source), asdict(self)
+        return separate_video(
+            self.open_clip(source), **self.separation_options(), progress=progress
+        )
+
+    def separation_options(self) -> dict[str, Any]:
+        """Those of `separate_video`, but for the ones that opening a clip takes."""
+        options = asdict(self)
         for name in ("outputs", "segment", "rate", "channel", "series", *TRACKING_OPTIONS):
             del options[name]
-        options |= {"region": self.regions(), "ignore": self.ignored()}
-        return separate_video(clip, **options, progress=progress)
+        return options | {"region": self.regions(), "ignore": self.ignored()}
 
 
 class VideoRun:

@@ -15,13 +15,15 @@ class Entry(NamedTuple):
     implementation: str
     usual: bool = True
     """Whether it is written when ``--outputs`` is not given."""
+    bulky: bool = False
+    """Whether it would soon fill a disk, and so is not usual for a pipe."""
 
 
 OUTPUTS = {
     "mask": Entry("frames:MASK"),
     "mask-png": Entry("frames:MASK_PICTURES", usual=False),
-    "background": Entry("frames:BACKGROUND"),
-    "foreground": Entry("frames:FOREGROUND"),
+    "background": Entry("frames:BACKGROUND", bulky=True),
+    "foreground": Entry("frames:FOREGROUND", bulky=True),
     "cutout": Entry("frames:CUTOUT", usual=False),
     "cutout-prores": Entry("frames:CUTOUT_PRORES", usual=False),
     "cutout-png": Entry("frames:CUTOUT_PICTURES", usual=False),
@@ -34,6 +36,7 @@ OUTPUTS = {
     "report": Entry("report:REPORT"),
 }
 USUAL_OUTPUTS = tuple(name for name, entry in OUTPUTS.items() if entry.usual)
+PIPE_OUTPUTS = tuple(name for name in USUAL_OUTPUTS if not OUTPUTS[name].bulky)
 
 
 def load_outputs(names: Collection[str]) -> dict[str, "Output"]:

@@ -106,7 +106,7 @@ class Pictures(Folder):
                 name = numbered(self.name, frame.index) + image_suffix(image)
                 write_image(path / name, image, None if image.dtype == bool else clip.colour)
 
-        path.mkdir()
+        path.mkdir(exist_ok=True)
         yield write
 
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from unmingle.jobs.outputs.base import JoinedRun, Output
 from unmingle.jobs.outputs.overlay import OVERLAY_FILE
 from unmingle.jobs.report.chart import TimeChart
@@ -42,7 +40,7 @@ class Report(Output):
             maps=draw_tracks(run.linked, levels.show(plate)) if run.linked.track_count else None,
             track_colour=track_colour,
             most_rows=MOST_ROWS,
-            active=np.count_nonzero(activity) / len(activity),
+            active=highlights.active,
         )
 
 
@@ -53,7 +51,7 @@ def _player(run: JoinedRun, chart: TimeChart, moments: list[Moment]) -> Player:
     frames += [track.first_frame for track in run.linked.longest]
     size = preview_size(run.linked.shape, run.highlights.pixel_aspect)
     return Player.of(
-        OVERLAY_FILE, size, chart, (frame - run.highlights.whole.start for frame in frames)
+        OVERLAY_FILE, size, chart, run.highlights.played, run.highlights.places(frames)
     )
 
 

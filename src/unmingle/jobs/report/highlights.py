@@ -1,6 +1,7 @@
 """What is kept of a stream of frames: its activity, its cuts, and a few moments worth showing."""
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from unmingle.jobs.placeholders import Placeholder
 from unmingle.jobs.report.page import thumbnail
 from unmingle.media import Image
+from unmingle.media.video.preview import played_times
 from unmingle.video import Frame
 
 MOMENTS = 4
@@ -62,6 +64,20 @@ class Highlights:
     def activity(self) -> NDArray[np.float32]:
         """The share of each frame that is foreground."""
         return np.array(self._activity, np.float32)
+
+    @property
+    def active(self) -> float:
+        """The share of the frames that hold foreground."""
+        return int(np.count_nonzero(self._activity)) / len(self)
+
+    @property
+    def played(self) -> NDArray[np.float64]:
+        """Where each of the `times` is in the overlay."""
+        return played_times(self.times)
+
+    def places(self, frames: Iterable[int]) -> list[int]:
+        """Where these frames are among the `times`."""
+        return [frame - self.whole.start for frame in frames]
 
     def keep_plate(self, plate: Image) -> None:
         if self._pictured:

@@ -9,9 +9,10 @@ from importlib.resources import files
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.jobs.report.chart import TimeChart
-from unmingle.media.video.preview import Size, played_times
+from unmingle.media.video.preview import Size
 
 INSIDE = 0.001  # Seconds into a frame at which it is sought. Its very start may round to before.
 
@@ -27,9 +28,16 @@ class Player:
     """Whether the overlay has another pace than the input."""
 
     @classmethod
-    def of(cls, file: str, size: Size, chart: TimeChart, places: Iterable[int]) -> Self:
+    def of(
+        cls,
+        file: str,
+        size: Size,
+        chart: TimeChart,
+        played: NDArray[np.float64],
+        places: Iterable[int],
+    ) -> Self:
         """A click reaches the frames that the chart draws, and those at these places in it."""
-        times, played = chart.times, played_times(np.asarray(chart.times, np.float64))
+        times = chart.times
         sought = played + np.minimum(np.diff(played, append=np.inf) / 2, INSIDE)
         chosen = np.union1d(chart.peaks, [0, len(times) - 1, *places])
         stops = {

@@ -65,7 +65,7 @@ class VideoTasks:
     """Keeps a worker that outlives this run from serving the next with what it has open."""
 
     def outline(self, segment_length: int | None, worker: Worker) -> Outline:
-        with self._working(log := RunLog()), log.timing("opening"):
+        with working(log := RunLog(), self.threads), log.timing("opening"):
             separation = self._open(worker)
         clip = separation.clip
         return Outline(
@@ -81,7 +81,7 @@ class VideoTasks:
 
     def fit(self, staging: Path, chunk: range, worker: Worker) -> RunLog:
         """Fit a chunk's backgrounds for whichever workers will need them."""
-        with self._working(log := RunLog()), log.timing("planning"):
+        with working(log := RunLog(), self.threads), log.timing("planning"):
             ShotStore(staging).put(chunk, self._open(worker).fit_chunk(chunk))
         return log
 
@@ -90,7 +90,7 @@ class VideoTasks:
     ) -> Segment:
         """Write these frames of every output, and keep them as a checkpoint."""
         log, folder, shots, plate = RunLog(), new_folder(staging), ShotStore(staging), None
-        with self._working(log), ExitStack() as parts:
+        with working(log, self.threads), ExitStack() as parts:
             with log.timing("opening"):
                 separation = self._open(worker)
             clip, whole = separation.clip, separation.frames
@@ -125,7 +125,7 @@ class VideoTasks:
     ) -> RunLog:
         """Write a part of an output's second pass, and keep it as a checkpoint."""
         path = new_folder(staging) / revision.name
-        with self._working(log := RunLog()), log.timing(output):
+        with working(log := RunLog(), self.threads), log.timing(output):
             revision.write(path, lambda: self._open(worker).clip)
             checkpoints.put_revision(output, path)
         return log
@@ -165,14 +165,15 @@ class VideoTasks:
 
         return worker.keep_open(self.run, partial(self.open_separation, planning))
 
-    @contextmanager
-    def _working(self, log: RunLog) -> Iterator[None]:
-        """Note warnings. One thread means one core, so that workers do not crowd each other."""
-        with log.catching_warnings(), ExitStack() as stack:
-            if self.threads == 1:
-                stack.enter_context(serial_blas)
-                stack.enter_context(serial_media())
-            yield
+
+@contextmanager
+def working(log: RunLog, threads: int | None) -> Iterator[None]:
+    """Note warnings. One thread means one core, so that workers do not crowd each other."""
+    with log.catching_warnings(), ExitStack() as stack:
+        if threads == 1:
+            stack.enter_context(serial_blas)
+            stack.enter_context(serial_media())
+        yield
 
 
 def join(name: str, parts: list[Path], segments: list[Path], path: Path, worker: Worker) -> None:

@@ -20,7 +20,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unmingle.errors import OutputError
-from unmingle.media.clip import Colour, Image
+from unmingle.media.clip import LONGEST_GAP, Colour, Image
 from unmingle.media.files import FilePath
 from unmingle.media.threads import codec_threads
 from unmingle.media.video.pixels import BT601, MATRICES
@@ -39,6 +39,12 @@ _FINEST_SOURCE = 100_000
 
 _LONGEST_STEP = 2**27
 """Ticks. MP4 holds the steps between frames in 32 bits, and reordering adds several together."""
+
+_LONGEST_PAUSE = LONGEST_GAP / 14
+"""Seconds. As the longest step, it leaves room in those 32 bits for any gap in a pipe."""
+
+_FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "5000000"}
+"""For a pipe: with an index for every 5 seconds, none grows in memory, and a kill loses little."""
 
 
 @dataclass(frozen=True)
@@ -122,16 +128,16 @@ class VideoWriter(Writer):
         encoding: Encoding,
     ) -> None:
         super().__init__(path, shape, dtype)
-        steps = np.diff(clip.times)
-        self._scale = time_scale(steps)
-        self._step = max(round(float(np.median(steps)) * self._scale), 1)
+        steps, is_endless = np.diff(clip.times), math.isinf(clip.times[-1])
+        self._scale = time_scale(steps.clip(max=_LONGEST_PAUSE) if is_endless else steps)
+        self._step = max(round(float(np.median(steps[np.isfinite(steps)])) * self._scale), 1)
         self._last_tick, self._pixel_format = -1, encoding.pixel_format
         self._matrix = encoding.matrix
-        self._reformatter = VideoReformatter()
+        self._reformatter, layout = VideoReformatter(), _FRAGMENTED if is_endless else {}
         with reporting(self._path), ExitStack() as opened:
             file = opened.enter_context(self._path.open("wb"))
             self._container = opened.enter_context(
-                open_container(file, encoding.container, self._scale)
+                open_container(file, encoding.container, self._scale, **layout)
             )
             self._stream = self._add_stream(encoding, clip)
             self._container.start_encoding()

@@ -6,7 +6,7 @@ Their images are in the layout I420: the rows of luma, followed by the two halve
 import math
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
@@ -34,6 +34,8 @@ TIME_LAPSE, SLOW_MOTION = 10, 30
 
 # This preset keeps frames in order. A seek decodes up to `g` frames.
 _H264 = Encoding("mp4", "libx264", "yuv420p", {"preset": "ultrafast", "crf": "23", "g": "50"})
+# A pipe's video is encoded only once and may grow for weeks, so its size is worth some time.
+_COMPACT = replace(_H264, options={"preset": "veryfast", "crf": "28", "bf": "0"})
 
 _INDEX_BYTES, _ENTRY_BYTES = 4096, 36  # At most, for an MP4's index and for each frame in it.
 
@@ -63,11 +65,12 @@ class _Plain:
 
 
 class PreviewWriter(VideoWriter):
-    """Takes I420 images of an even `size`."""
+    """Takes I420 images of an even `size`. With a pipe's `times` it writes a whole video."""
 
-    def __init__(self, path: Path, size: Size) -> None:
+    def __init__(self, path: Path, size: Size, times: NDArray[np.float64] | None = None) -> None:
         width, height = size
-        super().__init__(path, _Plain(), (height, width), np.dtype(np.uint8), _H264)
+        model, encoding = (_Plain(), _H264) if times is None else (_Plain(times), _COMPACT)
+        super().__init__(path, model, (height, width), np.dtype(np.uint8), encoding)
         self._shape, self._times = (height * 3 // 2, width), count(step=1 / DEFAULT_RATE)
 
     def append(self, image: Image) -> None:

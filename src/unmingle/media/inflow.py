@@ -1,0 +1,76 @@
+"""The bytes of a pipe, as a file whose reading can be stopped even while the pipe is silent."""
+
+import math
+import os
+import time
+from contextlib import suppress
+from queue import Empty, Full, Queue
+from threading import Thread
+
+BLOCK = 2**16  # Bytes: what a pipe usually holds.
+BACKLOG = 1024  # Blocks read ahead, so that a camera is not held up while a background is fitted.
+POLL = 0.2  # Seconds between two looks at whether to stop.
+GRACE = 5.0  # Seconds for which a stopped pipe is still read, as long as it does not fall silent.
+
+
+class Inflow:
+    """Reads a file descriptor from the first `read` on, and never closes it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.head = b""
+        """The first bytes, where formats sign their name."""
+        self.is_cut_off = False
+        """Whether a stop has left some of the stream unread."""
+        self._descriptor, self._blocks, self._rest = descriptor, Queue[bytes](BACKLOG), b""
+        self._deadline, self._has_ended = math.inf, False
+        # Nothing wakes a thread that reads a silent pipe, so the process must not wait for it.
+        self._thread = Thread(target=self._fill, name="unmingle-pipe", daemon=True)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._deadline < math.inf
+
+    def gives_up(self) -> bool:
+        """Whether to leave what is at hand, because the time since `stop` is up."""
+        self.is_cut_off = time.monotonic() > self._deadline
+        return self.is_cut_off
+
+    def stop(self) -> None:
+        """End soon, as if the pipe had. This takes no lock, so a signal's handler may call it."""
+        self._deadline = min(self._deadline, time.monotonic() + GRACE)
+
+    def close(self) -> None:
+        self._has_ended = True
+
+    def read(self, size: int) -> bytes:
+        """Up to `size` bytes, as soon as there are any. None at all is the end."""
+        if self._thread.ident is None:
+            self._thread.start()
+        while not (self._rest or self._has_ended):
+            try:
+                self._rest = self._blocks.get(timeout=POLL)
+                self._has_ended = not self._rest or (bool(self.head) and self.gives_up())
+            except Empty:
+                self._has_ended = self.is_stopped
+        data, self._rest = self._rest[:size], self._rest[size:]
+        self.head += data[: max(64 - len(self.head), 0)]
+        return data
+
+    def _fill(self) -> None:
+        block = b"\0"
+        while block and not self._has_ended:
+            block = self._next_block()
+            while not self._has_ended:
+                with suppress(Full):
+                    self._blocks.put(block, timeout=POLL)
+                    break
+
+    def _next_block(self) -> bytes:
+        while not self._has_ended:
+            try:
+                return os.read(self._descriptor, BLOCK)
+            except BlockingIOError:  # Whoever shares the pipe has made it non-blocking.
+                time.sleep(POLL / 20)
+            except OSError:  # Such as a socket that is reset, which is its end.
+                break
+        return b""
