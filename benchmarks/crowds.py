@@ -98,10 +98,12 @@ class Road:
     speed: float = 5.0
     rate: float = 25
     frames: int = 600
+    apart: int = 20
+    """Pixels between the lanes. Vehicles are 20 to 32 high."""
 
     def film(self, seed: int) -> tuple[list[SimpleNamespace], np.ndarray]:
         random, frames, truth, vehicles = np.random.default_rng(seed), [], [], []
-        for way, y in ((-1, 100), (1, 120)):
+        for way, y in ((-1, 100), (1, 100 + self.apart)):
             behind = 0
             while behind < self.speed * self.frames:
                 length, height = random.integers((40, 20), (80, 32))
@@ -134,7 +136,8 @@ CROWDS = {
     "6 walkers and a pillar": Crowd(6, (24, 8), speed=1.5, turning=0.06, upright=True, pillar=24),
     "30 particles": Crowd(30, (3, 3), speed=1, turning=2),
     "5 slow mice": Crowd(5, (22, 11), speed=1, turning=0.08, rate=30, frames=800),
-    "A road": Road(),
-    "A road at 5 frames a second": Road(speed=36, rate=5, frames=150),
+    "A road": Road(apart=45),
+    "The same at 10 frames a second": Road(speed=18, rate=10, frames=300, apart=45),
+    "A road whose lanes overlap": Road(),
     "Time lapse of 10 cells": Crowd(10, (8, 6), speed=3, turning=0.6, rate=1 / 60),
 }

@@ -47,9 +47,12 @@ def mahalanobis(x: float, y: float, xx: float, xy: float, yy: float) -> float:
 @compiled
 def _add_moments(blobs: Records, cells: Records, owners: Indices, bodies: Records) -> None:
     for blob in blobs:
+        side = 1e9  # An owner of the whole blob has its box, and of a part the box of those cells.
+        for c in range(blob.start, blob.stop):
+            side = side if owners[c] == owners[blob.start] else blob.side
         for c in range(blob.start, blob.stop):
             body, cell = bodies[owners[c]], cells[c]
-            x, y, area, side = np.float64(cell.x), np.float64(cell.y), cell.area, blob.side
+            x, y, area = np.float64(cell.x), np.float64(cell.y), cell.area
             if not body.area:
                 body.left, body.top = blob.right, blob.bottom
             body.area, body.x, body.y = body.area + area, body.x + area * x, body.y + area * y

@@ -1,7 +1,8 @@
 """Events: the periods in which some track travels.
 
-A track's **spell** of motion lasts until it ends, hides or rests. A spell counts, from its beginning, once
-the track has glided away from where it was. Counted spells that are close in time make one event.
+A track's **spell** of motion lasts until it ends, hides or rests. A spell counts, from its
+beginning, once the track has glided away from where it was. Counted spells that are close in time
+make one event.
 """
 
 import math

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from unmingle.video.tracking.assignment import Indices
 from unmingle.video.tracking.fragments import COMPANION
-from unmingle.video.tracking.observations import Records
+from unmingle.video.tracking.observations import Record, Records
+from unmingle.video.tracking.scene import longest_stride
 from unmingle.video.tracking.sightings import by_track, in_order
 
 FEWEST = 4  # Sightings of a track.
@@ -16,6 +17,7 @@ EXTENTS = (0, 1, 3)
 LIVES = (2.0, 0.3, 0.3)  # it has to last these seconds,
 FILLS = (0.6, 0.6, 0.3)  # be seen in this share of its frames,
 AREAS = (0.15, 0.15, 0.02)  # and have this share of an individual's typical area.
+GLIDING = 0.25  # If it glides in less than this share of its sightings, that is chance.
 FREE_SHARE = 0.4  # It has to be clear of larger things for this share of its time,
 FREE_TIME = 0.7  # or for these seconds.
 STRONGER = 2.0  # Times the area with which a newcomer ousts one of the individuals of a count.
@@ -34,7 +36,7 @@ class Roster:
         waiting = (begins < steps.stop) & ~np.isin(tracks, list(self.numbers))
         if not waiting.any():
             return rows
-        real = np.flatnonzero(waiting & _seem_real(rows, starts, stops, scenes["typical_area"][0]))
+        real = np.flatnonzero(waiting & _seem_real(rows, starts, stops, scenes[0]))
         order = -np.add.reduceat(rows["area"], starts) if self._count else begins
         for track in tracks[real[np.argsort(order[real], kind="stable")]].tolist():
             if len(self.numbers) < (self._count or math.inf):
@@ -86,7 +88,7 @@ def _far_larger(one: Records, other: Records) -> bool:
     return bool(np.median(one["size"]) ** 2 > STRONGER * np.median(other["size"]) ** 2)
 
 
-def _seem_real(rows: Records, starts: Indices, stops: Indices, area: float) -> NDArray[np.bool_]:
+def _seem_real(rows: Records, starts: Indices, stops: Indices, scene: Record) -> NDArray[np.bool_]:
     def extent(values: Records) -> Records:
         return np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
 
@@ -94,14 +96,15 @@ def _seem_real(rows: Records, starts: Indices, stops: Indices, area: float) -> N
         return np.add.reduceat(values, starts, dtype=float)
 
     moved = np.hypot(extent(rows["glide_x"].cumsum()), extent(rows["glide_y"].cumsum()))
-    moved /= total(rows["size"]) / (stops - starts)
-    kind = np.searchsorted(EXTENTS, moved, "right") - 1
+    moved /= np.minimum(total(rows["size"]) / (stops - starts), longest_stride(scene))
+    gliding = total(rows["glides"]) > GLIDING * (stops - starts)
+    kind = np.searchsorted(EXTENTS, moved * gliding, "right") - 1
     count, life = stops - starts, extent(rows["clock"])
-    free = total(~rows["satellite"] & ~rows["shared"]) / count
+    free = total(~rows["satellite"]) / count
     return np.asarray(
         (count >= FEWEST)
         & (life >= np.take(LIVES, kind))
         & (count >= np.take(FILLS, kind) * (extent(rows["step"]) + 1))
-        & (total(rows["area"]) > np.take(AREAS, kind) * area * count)
+        & (total(rows["area"]) > np.take(AREAS, kind) * scene["typical_area"] * count)
         & ((free > FREE_SHARE) | (free * life > FREE_TIME) | (life > COMPANION))
     )

@@ -38,8 +38,13 @@ def size_of(area: float) -> float:
 @compiled
 def stride(scene: Record, size: float) -> float:
     """The length by which motion is judged: the size, unless the object fills much of the view."""
+    return min(size, longest_stride(scene))
+
+
+@compiled
+def longest_stride(scene: Record) -> float:
     side = math.sqrt(scene.width * scene.height)
-    return min(size, max(LONGEST_STRIDE * side, LEAST_SIZE)) if side else size
+    return max(LONGEST_STRIDE * side, LEAST_SIZE) if side else 1e9
 
 
 @compiled

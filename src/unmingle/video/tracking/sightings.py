@@ -38,6 +38,7 @@ SIGHTING = np.dtype(
         *floats("centre_x", "centre_y", "distance", "stir_x", "stir_y"),  # Set by smoothing.
         ("look", "f4", LOOK),  # Of the target, over the last seconds.
         ("glimpse", "f4", LOOK),  # Of this frame alone.
+        ("glides", "?"),
         ("shared", "?"),  # Its blob holds others too.
         ("unsure", "?"),  # It is shared, or far from its usual area.
         ("satellite", "?"),  # It is next to something much larger.

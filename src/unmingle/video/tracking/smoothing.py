@@ -32,7 +32,7 @@ def fill_gaps(rows: Records, moments: Records, steps: range) -> Records:
         new[name] += share * (after[name] - new[name])
     for name in ("step", "frame", "time", "clock"):
         new[name] = when[name]
-    new["area"] = new["glide_x"] = new["glide_y"] = 0
+    new["area"] = new["glides"] = new["glide_x"] = new["glide_y"] = 0
     new["unsure"] = True
     return in_order(joined([rows, new]))
 

@@ -7,17 +7,20 @@ import numpy as np
 from unmingle.cpu import compiled
 from unmingle.video.tracking.assignment import Gains, Indices
 from unmingle.video.tracking.bodies import band, mahalanobis
+from unmingle.video.tracking.fragments import MOON
 from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import size_of
 from unmingle.video.tracking.targets import is_individual
 
 ROUNDS = 4  # From the predicted places. More would forget the prediction.
-BLUR = 0.18  # Sizes by which an ellipse is widened, so that it can pass through another.
+BLUR = 0.25  # Sizes by which an ellipse is widened, so that it can pass through another.
 COLOUR = 0.05  # The variance of a band's mean colour, as a share of one cell's.
 DOMINANT = 0.85  # With this share of the members' area, a target is as good as alone.
 SUPPORT = 0.3  # The share of the smallest target's area that has to show,
 PATIENCE = 2.0  # or the least proven target ends after these seconds,
 HASTE = 0.5  # and after these if it may be a mere piece.
+YOUNG = 1.0  # It ends at once if it has been alone for fewer seconds,
+UNTRIED = 0.5  # and has less proof. It was then born as a piece.
 
 
 @compiled
@@ -106,7 +109,12 @@ def _weigh(
     for t in members:
         targets[t].overlap = max(1 - blob.area / total, 0.0)
         targets[t].shared = targets[t].area < DOMINANT * total
-    if not is_individual(scene, weakest) and len(targets) > scene.count:
+        targets[t].satellite = targets[t].area < MOON * (total - targets[t].area) / (
+            len(members) - 1
+        )
+    if len(targets) > scene.count and weakest.alone < YOUNG and weakest.proof < UNTRIED:
+        weakest.doubt = 1.0
+    elif len(targets) > scene.count and not is_individual(scene, weakest):
         weakest.doubt += dt / HASTE
     elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:
         weakest.doubt += dt / PATIENCE

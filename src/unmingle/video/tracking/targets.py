@@ -19,7 +19,7 @@ TARGET = np.dtype(
         *floats("alone", "unseen"),  # Seconds with a blob to itself, and since it was last seen.
         *floats("proof", "doubt"),  # For and against its being an individual. A doubt of 1 ends it.
         ("parted", "f8"),  # Seconds for which all of it has been in several pieces.
-        *((name, "i8") for name in ("track", "label", "sightings")),
+        *((name, "i8") for name in ("track", "label", "sightings", "glides")),
         # The rest hold for one frame.
         ("blob", "i8"),  # Or -1.
         *floats("fit_x", "fit_y", "overlap"),  # Its place in a shared blob, and the share hidden.
@@ -60,6 +60,7 @@ WHOLE = 0.8  # The share of its area from which nothing of a target is hidden.
 PARTING = 0.56  # Seconds for which a whole target may be in pieces before they are two objects.
 PROVEN = 1.5  # Sizes of travel with a steady area, which show that a target is no mere piece.
 RESTING = 5.0  # Seconds in the open that count as much as one size of travel.
+CROWDED = 0.3  # The weight of travel beside another, as the pieces of one object travel too.
 HALF = 0.5  # The share of the typical area that shows the same.
 
 
@@ -90,7 +91,7 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
     scene = scenes[0]
     for n in range(len(targets)):
         target, body, row = targets[n], bodies[n], rows[n]
-        if not body.area and not target.shared:
+        if not body.area and not (target.shared and scene.count):
             inside = 0 <= target.x < scene.width and 0 <= target.y < scene.height
             gone = scene.width and not inside
             if gone or target.unseen > min(COAST, target.alone) + dt / 2:
@@ -106,13 +107,13 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
         row.seen_x, row.seen_y = _locate(target, body, mismatch)
         if at_edge(scene, body) and body.area and not target.shared:  # The rest is out of view.
             row.seen_x, row.seen_y = body.x, body.y
-        travel = dt * math.hypot(target.vx, target.vy) / size_of(target.area)
+        travel = dt * math.hypot(target.vx, target.vy) / stride(scene, size_of(target.area))
         target.sightings, target.unseen = target.sightings + 1, 0.0
-        parting = target.broken and ratio > WHOLE
-        target.parted = target.parted + dt if parting else max(target.parted - 2 * dt, 0.0)
+        target.parted = target.parted + dt if target.broken and ratio > WHOLE else 0.0
         if not target.shared:
             _credit(scene, target, body, dt, min(travel, 0.5), mismatch)
         _adapt(scene, target, body, dt, travel)
+        row.glides = target.glides > 1
         row.unsure = target.shared or mismatch > UNSURE
         _report(target, body, row)
 
@@ -132,7 +133,8 @@ def _glide(target: Record, body: Record, dt: float) -> tuple[float, float]:
     target.last_x, target.last_y, target.last_size = body.x, body.y, size
     swerve = math.hypot(x - target.unseen * target.vx, y - target.unseen * target.vy)
     steady = abs(size - last) < SWELL * size + 1 and swerve < SWERVE * size + math.hypot(x, y) / 2
-    return (x, y) if steady and target.sightings and target.unseen < 2.5 * dt else (0.0, 0.0)
+    target.glides = target.glides + 1 if steady and target.unseen < 2.5 * dt else 0
+    return (x, y) if target.glides > 1 else (0.0, 0.0)  # One such step may be chance.
 
 
 @compiled
@@ -162,7 +164,7 @@ def _credit(
     """What a sighting on its own says of the target, and of individuals in this scene."""
     target.alone += dt
     if target.sightings > SETTLED:
-        evidence = travel if target.crowded else travel + dt / RESTING
+        evidence = CROWDED * travel if target.crowded else travel + dt / RESTING
         target.proof += evidence * max(1 - 2 * mismatch, 0.0)
     if target.sightings > 2 * SETTLED:
         learn_look(scene, target.look, body.look)

@@ -1,0 +1,77 @@
+"""Events come from what persists and travels."""
+
+import numpy as np
+import pytest
+from video.actors import periods, stage, walk
+
+import unmingle
+
+VISITS = walk(50, 99), walk(120, 169, (190, 20), (10, 20)), walk(400, 419, (10, 99), (90, 99))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [(50, 169), (400, 419)]),
+        ({"event_gap": 0}, [(50, 99), (120, 169), (400, 419)]),
+        ({"event_gap": 10}, [(50, 419)]),
+        ({"min_event": 1}, [(50, 169)]),
+        ({"event_padding": 0.4, "event_gap": 0}, [(40, 109), (110, 179), (390, 429)]),
+        ({"event_padding": 3, "min_event": 1}, [(0, 244)]),
+        ({"event_padding": 60}, [(0, 449)]),
+    ],
+)
+def test_events_are_joined_dropped_and_padded(options, expected):
+    assert periods(unmingle.track(stage(450, *VISITS), **options)) == expected
+
+
+def test_an_event_has_its_times_its_peak_and_its_tracks():
+    frames = list(stage(200, *VISITS))
+    (event,) = unmingle.track(frames).events
+    assert (event.start, event.end, event.tracks) == (2, 6.76, 2)
+    assert event.peak == pytest.approx(max(frame.mask.mean() for frame in frames))
+
+
+def test_leaves_water_and_a_lamp_are_no_event():
+    random = np.random.default_rng(0)
+
+    def restless(index, mask):
+        for x, y in random.integers((190, 30), size=(4, 2)):
+            mask[85 + y : 87 + y, x : x + 8] = 1
+        mask[10:40, 150:190] = 100 < index < 300
+
+    found = unmingle.track(stage(400, lambda t: (40 + 4 * np.sin(t / 4), 30), edit=restless))
+    assert len(found.tracks) >= 2
+    assert not found.events
+
+
+def test_a_car_that_parks_makes_one_event_as_it_comes_and_one_as_it_goes():
+    def car(t):
+        return (
+            walk(400, 429, (100, 60))(t) if t >= 400 else walk(10, 39, end=(100, 60), stay=True)(t)
+        )
+
+    found = unmingle.track(stage(450, car, rate=5))
+    assert len(found.tracks) == 1
+    np.testing.assert_allclose(periods(found), [(10, 39), (400, 429)], atol=1)
+
+
+def test_a_visitor_who_sits_and_fidgets_makes_one_event():
+    def visitor(t):
+        return walk(10, 39, end=(100, 60))(t) if t < 40 else (100 + 3 * (t // 50 % 2), 60)
+
+    np.testing.assert_allclose(periods(unmingle.track(stage(403, visitor, rate=5))), [(10, 402)])
+
+
+def test_a_creeping_animal_counts_from_its_first_move():
+    ((first, last),) = periods(unmingle.track(stage(900, walk(0, 899, (50, 60), (80, 60)))))
+    assert first < 50
+    assert last == 899
+
+
+def test_a_time_lapse_is_one_event_and_a_pause_in_a_recording_divides_two():
+    assert periods(unmingle.track(stage(60, walk(10, 49), rate=1 / 600))) == [(10, 49)]
+    frames = list(stage(100, walk(0, 49), walk(50, 99, (10, 20), (190, 20))))
+    for frame in frames[50:]:
+        frame.time += 3600
+    assert periods(unmingle.track(frames)) == [(0, 49), (50, 99)]
