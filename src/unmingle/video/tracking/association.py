@@ -13,7 +13,7 @@ from unmingle.video.tracking.targets import SETTLED
 
 MISS = 8.0  # The cost of not being seen,
 YOUTH = 1.5  # and how much less that is for a new target, which is likely to be a flicker.
-ESTABLISHED = 0.3  # Seconds alone after which a target is not new, and may share a blob.
+ESTABLISHED = 0.3  # Seconds alone after which a target is not new.
 AREA_COST = 1.5  # For a factor of e in the area. It is half where the area is known to change.
 SHARE_COST = 3.6
 ROOM = 1.3  # A blob that holds another has at least this many times the target's area,
@@ -47,7 +47,7 @@ def find_candidates(
             if not blob.top - reach < target.y < blob.bottom + reach:
                 continue
             offer(columns, gains, t, b, MISS - _cost_alone(scenes[0], target, bodies[b]))
-            if target.alone >= ESTABLISHED:
+            if target.sightings >= SETTLED:
                 cost = _cost_shared(target, blob, cells)
                 if cost < otherwise:
                     otherwise, target.blob = cost, b

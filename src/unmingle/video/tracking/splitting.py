@@ -19,7 +19,7 @@ DOMINANT = 0.85  # With this share of the members' area, a target is as good as 
 SUPPORT = 0.3  # The share of the smallest target's area that has to show,
 PATIENCE = 2.0  # or the least proven target ends after these seconds,
 HASTE = 0.5  # and after these if it may be a mere piece.
-YOUNG = 1.0  # It ends at once if it has been alone for fewer seconds,
+YOUNG = 1.0  # A member ends at once if it has been alone for fewer seconds,
 UNTRIED = 0.5  # and has less proof. It was then born as a piece.
 
 
@@ -42,13 +42,33 @@ def share_out(
         b, count = targets[t].blob, 0
         if b < 0 or holders[b] >= 0:
             continue
-        holders[b] = t
         for other in range(t, len(targets)):
             if targets[other].blob == b:
                 members[count], count = other, count + 1
+        if count > 1 and len(targets) > scenes[0].count:
+            count = _mend(targets, members[:count])
+        holders[b] = members[0]
         if count > 1:
             _split(scenes[0], targets, members[:count], blobs[b], cells, owners, sums)
             _weigh(scenes[0], targets, members[:count], blobs[b], individuals, dt)
+
+
+@compiled
+def _mend(targets: Records, members: Indices) -> int:
+    """End the members that were born as pieces of another. The rest are moved up, and counted."""
+    main, count, total = members[0], 0, 0.0
+    for t in members:
+        total += targets[t].area
+        if targets[t].area * targets[t].alone > targets[main].area * targets[main].alone:
+            main = t
+    for t in members:
+        if t != main and targets[t].alone < YOUNG and targets[t].proof < UNTRIED:
+            targets[t].doubt, targets[t].blob = 1.0, -1
+        else:
+            members[count], count = t, count + 1
+    if count == 1 and targets[main].area < DOMINANT * total and targets[main].alone < YOUNG:
+        targets[main].parted = 1e9  # So that it takes the whole blob for its shape.
+    return count
 
 
 @compiled
@@ -112,9 +132,7 @@ def _weigh(
         targets[t].satellite = targets[t].area < MOON * (total - targets[t].area) / (
             len(members) - 1
         )
-    if len(targets) > scene.count and weakest.alone < YOUNG and weakest.proof < UNTRIED:
-        weakest.doubt = 1.0
-    elif len(targets) > scene.count and not is_individual(scene, weakest):
+    if len(targets) > scene.count and not is_individual(scene, weakest):
         weakest.doubt += dt / HASTE
     elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:
         weakest.doubt += dt / PATIENCE

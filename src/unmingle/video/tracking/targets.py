@@ -98,7 +98,7 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
                 target.doubt = 1.0
             continue
         if not target.sightings or (target.parted > PARTING and not target.shared):
-            # It is new, or it has let its other pieces go.
+            # It is new, or it has let its other pieces go, or taken them in.
             target.x, target.y, target.area, target.parted = body.x, body.y, body.area, 0.0
             target.xx, target.xy, target.yy = body.xx, body.xy, body.yy
         ratio = max(body.area / target.area, 1e-3)
