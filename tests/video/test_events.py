@@ -69,6 +69,11 @@ def test_a_creeping_animal_counts_from_its_first_move():
     assert last == 899
 
 
+def test_a_slow_follower_joins_the_event_before_it():
+    found = unmingle.track(stage(600, walk(0, 49), walk(55, 599, (20, 20), (70, 20))))
+    assert periods(found) == [(0, 599)]
+
+
 def test_a_time_lapse_is_one_event_and_a_pause_in_a_recording_divides_two():
     assert periods(unmingle.track(stage(60, walk(10, 49), rate=1 / 600))) == [(10, 49)]
     frames = list(stage(100, walk(0, 49), walk(50, 99, (10, 20), (190, 20))))

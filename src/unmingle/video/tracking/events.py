@@ -23,6 +23,7 @@ REST = 30.0  # Seconds without a stir that end a spell. A visitor who pauses mak
 SETTLING = 2.0  # Seconds of rest that are part of a spell at the very start or end of a track.
 TRAVEL = 1.0  # Sizes by which a track has to get away,
 NEAR, FAR = 0.04, 0.15  # but within these shares of the frame's side.
+WAIT = 10.0  # Seconds for which an event stays open for a spell that does not count yet.
 HINDSIGHT = 120.0  # Seconds of a slow spell that count once it has got away.
 TOLERANCE = 1e-6  # Seconds. A frame at 0.3 s may be stored as 0.29999999.
 
@@ -63,6 +64,13 @@ class _Spell:
     """How far it has glided from where the track began, or rested after it last travelled."""
     counts: bool = False
     regions: set[str] = field(default_factory=set)
+
+    def is_pending(self, now: Moment) -> bool:
+        """Whether it may yet lengthen an event."""
+        still = now.clock - self.stirred.clock
+        if self.counts:
+            return still <= REST
+        return still <= SETTLING and now.clock - self.first.clock <= WAIT
 
 
 @dataclass
@@ -107,8 +115,8 @@ class EventFinder:
         for track in gone:
             if spell := self._spells.pop(track, None):
                 self._close(track, spell)
-        going = (x for x in self._spells.values() if now.clock - x.stirred.clock <= REST)
-        horizon, events = min((spell.first for spell in going if spell.counts), default=now), []
+        pending = (spell.first for spell in self._spells.values() if spell.is_pending(now))
+        horizon, events = min(pending, default=now), []
         while self._periods and self._apart(self._periods[0].last, horizon):
             events += self._publish(self._periods.pop(0))
         self._forget(now)
