@@ -167,6 +167,8 @@ def test_the_same_command_carries_on_from_the_finished_segments(watched, capsys)
     assert names("out") == names("whole")
     assert pictures_in_report("out") == pictures_in_report("whole")
     np.testing.assert_array_equal(masks("out"), masks("whole"))
+    for name in ("tracks.csv", "events.csv"):
+        assert Path("out", name).read_bytes() == Path("whole", name).read_bytes()
 
 
 def test_a_segment_that_has_lost_bytes_is_done_again(watched):

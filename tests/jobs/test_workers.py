@@ -106,11 +106,12 @@ def test_a_cluster_finishes_a_run_in_which_a_worker_is_killed(client, expected):
     np.testing.assert_array_equal(masks("out"), expected)
 
 
-def test_a_cluster_draws_the_overlay_and_cuts_the_clips_as_one_process_does(client):
-    command = "video", "clip.tif", "--outputs=overlay,clips", "--segment=14", "--threads=1"
+def test_a_cluster_gives_the_tracks_the_overlay_and_the_clips_of_one_process(client):
+    outputs = "--outputs=tracks,events,overlay,clips"
+    command = "video", "clip.tif", outputs, "--segment=14", "--threads=1"
     assert main([*command, "-o", "out", "--scheduler", client.scheduler.address]) == 0
     assert main([*command, "-o", "alone"]) == 0
-    for name in ("overlay.mp4", "clips/clips_000000.mp4"):
+    for name in ("tracks.csv", "events.csv", "overlay.mp4", "clips/clips_000000.mp4"):
         assert Path("out", name).read_bytes() == Path("alone", name).read_bytes()
 
 
