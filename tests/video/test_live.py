@@ -167,6 +167,13 @@ separator(frames[0])
 loaded = kernels()
 assert sum(separator(frame).any() and len(separator.tracks) for frame in frames[1:]) > 30
 assert kernels() == loaded, kernels() - loaded
+wide = np.tile(frames[:2], (1, 5, 5, 1))
+large = unmingle.LiveSeparator(background=unmingle.fit_background(wide))
+large(wide[0])
+loaded = kernels()
+wide[1, :20] = wide[1, :, :20] = 150
+assert large(wide[1])[[0, -1], [-1, 0]].all()
+assert kernels() == loaded, kernels() - loaded
 learning.fit_images, learning.PACE = endless, 0
 for frame in frames:
     separator(frame)

@@ -13,7 +13,7 @@ from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.tracker import Tracker, TrackingConfig
 
 SIDE = 16  # Pixels of a square,
-STEPS = 8  # and the frames in which two of them meet and part again.
+STEPS = 8  # and the frames in which two meet and part again, beside two dark ones that are close.
 
 
 def rehearse(config: LiveConfig, tracking: TrackingConfig, like: Image) -> None:
@@ -31,8 +31,9 @@ def rehearse(config: LiveConfig, tracking: TrackingConfig, like: Image) -> None:
         image = empty[t % 2].copy()
         for left, value in ((t * SIDE // 2, 120), ((STEPS - t) * SIDE // 2, 100)):
             image[SIDE : 2 * SIDE, left : left + SIDE] = value
+        image[3 * SIDE : 4 * SIDE, :SIDE] = image[3 * SIDE : 4 * SIDE, SIDE + 2 : 2 * SIDE] = 10
         if t == STEPS - 1:  # A mask that spans a large frame has labels of another type.
-            image[-SIDE:, -SIDE:] = 120
+            image[-SIDE:] = image[:, -SIDE:] = 120
         tracker.update(observe(pipeline(Picture(t, t, image))))
     tracker.finish()
     gc.collect()  # All that loading has made a full pass due, which also takes longer than a frame.
