@@ -19,6 +19,7 @@ from video.scenes import boxes, f_measure, ground
 from video.scenes import film as scene
 
 from unmingle.cli import main
+from unmingle.jobs.overlay.drawing import TrackLayer
 from unmingle.jobs.report import endless
 from unmingle.media import inflow, read_image
 from unmingle.video import Frame
@@ -78,6 +79,19 @@ def test_a_pipe_gives_the_usual_files_at_its_own_times(stream, piped):
     assert (run["complete"], run["frame_count"], len(run["activity"])) == (True, 100, 2)
     assert (run["input"]["path"], run["input"]["width"]) == ("standard input", 80)
     assert sorted([*run["outputs"], "run.json"]) == USUAL.split()
+
+
+def test_the_overlay_draws_each_frame_with_its_rows_of_the_table(stream, piped, monkeypatch):
+    drawn, follow = [], TrackLayer.follow
+
+    def noting(layer, positions):
+        drawn.append([(one.frame, one.track) for one in positions])
+        follow(layer, positions)
+
+    monkeypatch.setattr(TrackLayer, "follow", noting)
+    assert piped(stream, "--outputs", "overlay,tracks") == 0
+    listed = {int(row["frame"]): int(row["track"]) for row in rows("tracks.csv")}
+    assert drawn == [[(n, listed[n])] if TRUTH[n].any() else [] for n in range(100)]
 
 
 def test_a_pipe_takes_a_time_range_a_channel_regions_and_other_outputs(stream, piped):

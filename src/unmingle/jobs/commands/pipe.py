@@ -23,8 +23,7 @@ from unmingle.jobs.linking import Linking
 from unmingle.jobs.outputs import load_outputs
 from unmingle.jobs.outputs.base import Consumer, JoinedRun
 from unmingle.jobs.outputs.tracking import TrackingTable, open_table
-from unmingle.jobs.overlay.display import Display
-from unmingle.jobs.overlay.drawing import TrackLayer, View, draw_scene
+from unmingle.jobs.overlay.delayed import DelayedOverlay
 from unmingle.jobs.placeholders import Placeholder, with_placeholders_between
 from unmingle.jobs.report.endless import EndlessHighlights
 from unmingle.jobs.segments.tasks import working, writer_thread
@@ -34,7 +33,7 @@ from unmingle.media import Clip, Image, open_clip
 from unmingle.media.damage import damage_error
 from unmingle.media.inflow import Inflow
 from unmingle.media.video.pipe import VideoPipe
-from unmingle.media.video.preview import PreviewWriter
+from unmingle.media.video.preview import PreviewWriter, preview_size
 from unmingle.video import Frame, separate_video
 from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.tracker import Finished, Tracker
@@ -98,6 +97,7 @@ class Recorder:
         unnamed = tuple(file for name, file in names.items() if self._paths[name] != out / file)
         self._linking = Linking(tracker, run.staging.root, clip.shape)
         run.staging = StagingFolder(replace(run.folder, names=unnamed), out)
+        self._cuts: list[Cut] = []
         self._highlights = EndlessHighlights(first.index, clip.pixel_aspect, "report" in names)
 
     def write(self, frames: Iterator[Frame]) -> tuple[Frame, str | None]:
@@ -156,53 +156,39 @@ class Recorder:
 
     @contextmanager
     def _open_tracking(self) -> Iterator[Consumer]:
-        """Link each frame, write what has become final, and draw the identities as they stand."""
+        """Link each frame, and write what has become final."""
+        clip, paths, tracker, overlay = self._clip, self._paths, self._tracker, None
         with ExitStack() as stack:
             tables = {
-                self._paths[name]: stack.enter_context(open_table(self._paths[name], output))
+                paths[name]: stack.enter_context(open_table(paths[name], output))
                 for name, output in self._outputs.items()
                 if isinstance(output, TrackingTable)
             }
+            if "overlay" in paths:
+                size = preview_size(clip.shape, clip.pixel_aspect)
+                writer = stack.enter_context(PreviewWriter(paths["overlay"], size, clip.times))
+                overlay = DelayedOverlay(writer, clip, tracker.regions, self._first.time)
 
             def keep(done: Finished) -> None:
                 for path, write in tables.items():
                     write(done)
                     if done.events or done.tracks:
                         flush(path)
-
-            draw = stack.enter_context(self._open_overlay()) if "overlay" in self._paths else None
-            self._cuts: list[Cut] = []
+                if overlay:
+                    overlay.settle(done.positions, tracker.first_open_frame)
 
             def link(frame: Frame) -> None:
-                if not isinstance(frame, Placeholder):
-                    keep(self._linking.add(observe(frame)))
                 if frame.cut:
                     self._cuts.append(Cut(frame.index, frame.time))
-                if draw:
-                    draw(frame)
+                if overlay:
+                    overlay.add(frame)
+                if not isinstance(frame, Placeholder):
+                    keep(self._linking.add(observe(frame)))
 
             try:
                 yield link
             finally:  # Even if another output has failed, the last event is worth having.
                 keep(self._linking.finish())
-
-    @contextmanager
-    def _open_overlay(self) -> Iterator[Consumer]:
-        clip, tracker = self._clip, self._tracker
-        view, is_filmed = View(clip.shape, clip.pixel_aspect), len(clip.shape) == 3
-        display = (
-            Display(None, clip.colour) if is_filmed and clip.dtype.kind == "u" else Display.of(clip)
-        )
-        layer = TrackLayer(view, tracker.regions)
-
-        def draw(frame: Frame) -> None:
-            image = draw_scene(frame, view, display)
-            layer.follow([] if isinstance(frame, Placeholder) else tracker.current)
-            layer.draw(image)
-            writer.write(image, frame.time - self._first.time)
-
-        with PreviewWriter(self._paths["overlay"], view.size, clip.times) as writer:
-            yield draw
 
 
 def _standard_input() -> int:

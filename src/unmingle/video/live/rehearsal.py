@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmingle.media import Image, Picture
+from unmingle.video.filters import look_up
 from unmingle.video.live.pipeline import LiveConfig, LivePipeline
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.observations import observe
@@ -36,4 +37,6 @@ def rehearse(config: LiveConfig, tracking: TrackingConfig, like: Image) -> None:
             image[-SIDE:] = image[:, -SIDE:] = 120
         tracker.update(observe(pipeline(Picture(t, t, image))))
     tracker.finish()
+    for labels in (np.uint16, np.int32):  # As the test for shadows does.
+        look_up(np.zeros(1, bool), np.zeros((1, 1), labels))
     gc.collect()  # All that loading has made a full pass due, which also takes longer than a frame.

@@ -71,6 +71,11 @@ class Tracker:
         rows["centre_x"], rows["centre_y"] = rows["seen_x"], rows["seen_y"]
         return list(each_position(as_positions(in_order(rows), self.regions)))
 
+    @property
+    def first_open_frame(self) -> float:
+        """The number of the first frame whose positions are not final, or infinity."""
+        return self._moments[0].frame if self._moments else math.inf
+
     def update(self, observation: Observation) -> Finished:
         dt, done = self._advance(observation), self._nothing
         assert self._now
