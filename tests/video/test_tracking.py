@@ -34,12 +34,12 @@ def test_blobs_have_the_boxes_and_centroids_of_the_objects_and_survive_a_file():
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_sparse_assignment_gains_as_much_as_a_dense_one(seed):
-    random = np.random.default_rng(seed)
-    columns = np.array([random.permutation(40)[:CANDIDATES] for _ in range(30)])
+@pytest.mark.parametrize("shape", [(30, 40), (30, 8), (500, 400)])
+def test_the_sparse_assignment_gains_as_much_as_a_dense_one(shape):
+    random = np.random.default_rng(0)
+    columns = np.array([random.permutation(shape[1])[:CANDIDATES] for _ in range(shape[0])])
     gains = random.normal(-1, 1, columns.shape)
-    table = np.zeros((30, 40))
+    table = np.zeros(shape)
     np.put_along_axis(table, columns, gains.clip(0), axis=1)
     rows, chosen = assign(columns, gains)
     assert len(set(rows)) == len(set(chosen)) == len(rows)
@@ -162,8 +162,17 @@ def test_a_count_keeps_an_identity_through_a_long_absence_and_drops_the_rest():
     found = unmingle.track(stage(400, animal, edit=speck), count=1)
     seen = {p.frame: p for p in found}
     assert spans(found) == [(0, 399)]
-    assert len(seen) == len(found)
+    assert list(seen) == [*range(50), *range(350, 400)]
     assert all(abs(seen[t].centre_y - animal(t)[1]) < 1 for t in (10, 40, 360, 390))
+
+
+def test_a_count_prefers_what_travels_to_a_larger_patch_that_does_not():
+    def patch(index, mask):
+        mask[5:45, 5:45] = index < 100 or index > 300
+
+    found = unmingle.track(stage(600, animal := walk(0, 99, stay=True), edit=patch), count=1)
+    assert len(found) == 600
+    assert error(found, animal, 1) < 3
 
 
 def test_a_count_keeps_both_while_one_lies_on_the_other():

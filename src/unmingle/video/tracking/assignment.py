@@ -3,15 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from unmingle.cpu import compiled
 
 Indices = NDArray[np.intp]
 Gains = NDArray[np.float64]
 
-CANDIDATES = (
-    6  # For each row. A worse one than these is never part of the best pairing in practice.
-)
+CANDIDATES = 6  # For each row. In practice no worse one is part of the best pairing.
+DENSE = 200 * 200  # Entries of a table up to which the dense solver is the faster.
 
 
 def no_candidates(rows: int) -> tuple[Indices, Gains]:
@@ -38,14 +39,23 @@ def assign(candidates: Indices, gains: Gains) -> tuple[Indices, Indices]:
     if not len(places := contested.nonzero()[0]):
         return rows, columns
     row, column = _renumbered(rows[places]), _renumbered(columns[places])
-    table = np.zeros((row[-1] + 1, column.max() + 1))
-    table[row, column] = gains[useful][places]
-    partners = np.full(len(table), -1)
-    paired_rows, paired_columns = linear_sum_assignment(table, maximize=True)
-    partners[paired_rows] = paired_columns
+    partners = _partners(row, column, gains[useful][places])
     kept = ~contested
     kept[places] = partners[row] == column
     return rows[kept], columns[kept]
+
+
+def _partners(row: Indices, column: Indices, gains: Gains) -> Indices:
+    """Each row's column. One that is best left alone gets a column that is no candidate of its."""
+    height, width = row[-1] + 1, column.max() + 1
+    if height * width < DENSE:
+        table = np.zeros((height, max(width, height)))
+        table[row, column] = gains
+        return np.asarray(linear_sum_assignment(table, maximize=True)[1])
+    alone = np.arange(height)  # Each row has a spare column, and no weight may be 0.
+    edges = np.r_[row, alone], np.r_[column, width + alone]
+    graph = csr_matrix((np.r_[gains, 0 * alone] + 1, edges))
+    return np.asarray(min_weight_full_bipartite_matching(graph, maximize=True)[1])
 
 
 def _renumbered(indices: Indices) -> Indices:

@@ -35,7 +35,8 @@ def band(body: Record, offset: float) -> int:
 @compiled
 def gap_between(one: Record, other: Record) -> float:
     across = max(one.left - other.right, other.left - one.right, 0.0)
-    return math.hypot(across, max(one.top - other.bottom, other.top - one.bottom, 0.0))
+    down = max(one.top - other.bottom, other.top - one.bottom, 0.0)
+    return math.sqrt(across**2 + down**2)
 
 
 @compiled

@@ -139,10 +139,8 @@ class EventFinder:
         if not spell.counts:
             offsets = spell.offset + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
             needed = (TRAVEL * rows["size"]).clip(NEAR * side, FAR * side or math.inf)
-            spell.offset, spell.counts = (
-                offsets[-1],
-                bool(len(stirs) and (abs(offsets) > needed).any()),
-            )
+            spell.offset = offsets[-1]
+            spell.counts = bool(len(stirs) and (abs(offsets) > needed).any())
         if len(stirs):
             spell.stirred = self._at(steps[stirs[-1]])
             spell.regions.update(regions)

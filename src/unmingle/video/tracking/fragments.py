@@ -8,7 +8,7 @@ from unmingle.video.tracking.association import SLACK
 from unmingle.video.tracking.bodies import gap_between, mahalanobis
 from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import size_of
-from unmingle.video.tracking.targets import PARTING, PROVEN, WHOLE
+from unmingle.video.tracking.targets import PARTING, PROVEN, WHOLE, is_individual
 
 INSIDE = 6.0  # The squared Mahalanobis distance of a piece from its target. The outline is at 4.
 SPREAD = 1.5  # The most by which a piece may multiply the target's variance,
@@ -20,7 +20,7 @@ CRUMB_GAP = 0.15  # and, if nothing of the target is missing, within this many s
 NEAR = 0.5  # Sizes within which another body crowds a target.
 PART = 0.3  # A target below this share of a neighbour's area,
 PART_GAP = 0.3  # and within this many of its sizes,
-DISSOLVING = 0.67  # is taken for a piece of it after these seconds, unless it is proven.
+DISSOLVING = 0.67  # is taken for a piece of it after these seconds, unless it is an individual.
 MOON = 0.4  # Below this share and within one size, it is a satellite, such as a tail or a shadow,
 COMPANION = 3.0  # unless it stays for these seconds.
 
@@ -56,9 +56,9 @@ def note_neighbours(scenes: Records, targets: Records, bodies: Records, dt: floa
                 target.satellite = True
             if unproven and gap**2 < NEAR**2 * max(body.area, theirs, scenes[0].typical_area):
                 target.crowded = True
-                part |= (
-                    max(body.area, target.area) < PART * theirs and gap**2 < PART_GAP**2 * theirs
-                )
+                small = max(body.area, target.area) < PART * theirs
+                small &= not is_individual(scenes[0], target)
+                part |= small and gap**2 < PART_GAP**2 * theirs
         target.doubt = target.doubt + dt / DISSOLVING if part else 0.0
 
 

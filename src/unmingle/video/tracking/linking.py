@@ -44,10 +44,8 @@ class Linker:
             targets = joined([targets, self._new_targets(len(new))])
 
         owners = np.where(owners < 0, holders[blob_of_cell], owners)
-        bodies, rows = (
-            bodies_of(observation, owners, len(targets)),
-            np.zeros(len(targets), SIGHTING),
-        )
+        bodies = bodies_of(observation, owners, len(targets))
+        rows = np.zeros(len(targets), SIGHTING)
         note_neighbours(scenes, targets, bodies, dt)
         self._label(targets)
         correct(scenes, targets, bodies, dt, rows)

@@ -137,10 +137,8 @@ def _divide(
     used = 0
     for n in range(len(blobs)):
         blob = blobs[n]
-        side, down = (
-            max(round(math.sqrt(blob.area / CELLS)), LEAST_CELL),
-            lines[blob.top] - blob.top,
-        )
+        side = max(round(math.sqrt(blob.area / CELLS)), LEAST_CELL)
+        down = lines[blob.top] - blob.top
         blob.side, blob.start = side, used
         for upper in range(blob.top, blob.bottom, side):
             for first in range(blob.left, blob.right, side):

@@ -12,7 +12,7 @@ from unmingle.video.tracking.scene import longest_stride
 from unmingle.video.tracking.sightings import by_track, in_order
 
 FEWEST = 4  # Sightings of a track.
-# The further a track glides, the less else it needs. For these sizes of its extent,
+# The further a track glides, the less else it needs. For these strides of its extent,
 EXTENTS = (0, 1, 3)
 LIVES = (2.0, 0.3, 0.3)  # it has to last these seconds,
 FILLS = (0.6, 0.6, 0.3)  # be seen in this share of its frames,
@@ -21,6 +21,7 @@ GLIDING = 0.25  # If it glides in less than this share of its sightings, that is
 FREE_SHARE = 0.4  # It has to be clear of larger things for this share of its time,
 FREE_TIME = 0.7  # or for these seconds.
 STRONGER = 2.0  # Times the area with which a newcomer ousts one of the individuals of a count.
+TRAVELLER = 20.0  # In such a contest, having travelled is worth this many times the area.
 
 
 class Roster:
@@ -28,16 +29,20 @@ class Roster:
         self.numbers: dict[int, int] = {}
         """Of the tracks that have begun and not ended, by the linker's names for them."""
         self._count, self._given = count, 0
+        self._travelled = set[int]()
 
     def admit(self, rows: Records, steps: range, scenes: Records, targets: Records) -> Records:
         """Number the real tracks that begin in these steps, and drop the others' rows in them."""
-        starts, stops = by_track(rows)
-        tracks, begins = rows["track"][starts], rows["step"][starts]
-        waiting = (begins < steps.stop) & ~np.isin(tracks, list(self.numbers))
-        if not waiting.any():
+        if not len(starts := by_track(rows)[0]):
             return rows
-        real = np.flatnonzero(waiting & _seem_real(rows, starts, stops, scenes[0]))
-        order = -np.add.reduceat(rows["area"], starts) if self._count else begins
+        tracks, begins = rows["track"][starts], rows["step"][starts]
+        travel, known = _travel(rows, starts, scenes[0]), np.isin(tracks, list(self.numbers))
+        travelled = (travel > EXTENTS[1]) | np.isin(tracks, list(self._travelled))
+        self._travelled = set(tracks[travelled].tolist())
+        due = (begins < steps.stop) & ~known
+        real = np.flatnonzero(due & _seem_real(rows, starts, travel, scenes[0]))
+        strength = np.add.reduceat(rows["area"], starts) * TRAVELLER**travelled
+        order = -strength if self._count else begins
         for track in tracks[real[np.argsort(order[real], kind="stable")]].tolist():
             if len(self.numbers) < (self._count or math.inf):
                 self.numbers[track] = self._given = self._given + 1
@@ -67,14 +72,16 @@ class Roster:
         own, offers = rows.compress(rows["track"] == track), []
         for start, stop in zip(*by_track(rows), strict=True):
             theirs, last = rows[start:stop], rows[stop - 1]
-            if last["track"] not in self.numbers:
+            if (holder := int(last["track"])) not in self.numbers:
                 continue
-            rival = theirs["area"][theirs["step"] >= own["step"][0]].sum()
+            edge = (track in self._travelled) - (holder in self._travelled)
+            ratio = (np.median(own["size"]) / np.median(theirs["size"])) ** 2
             if last["step"] < min(steps.stop, own["step"][-1]):
-                apart = math.dist(*((x["seen_x"], x["seen_y"]) for x in (last, own[0])))
-                offers.append((False, apart, last["track"], last["step"] + 1))
-            elif STRONGER * rival < own["area"].sum() and _far_larger(own, theirs):
-                offers.append((True, rival, last["track"], own["step"][0]))
+                if edge >= 0 or 1 / STRONGER < ratio < STRONGER:
+                    apart = math.dist(*((x["seen_x"], x["seen_y"]) for x in (last, own[0])))
+                    offers.append((False, apart, holder, last["step"] + 1))
+            elif own["step"][-1] >= last["step"] and ratio * TRAVELLER**edge > STRONGER:
+                offers.append((True, -ratio, holder, own["step"][0]))
         if not offers:
             return rows
         *_, holder, since = min(offers)
@@ -84,27 +91,28 @@ class Roster:
         return in_order(rows)
 
 
-def _far_larger(one: Records, other: Records) -> bool:
-    return bool(np.median(one["size"]) ** 2 > STRONGER * np.median(other["size"]) ** 2)
+def _extent(values: Records, starts: Indices) -> Records:
+    return np.asarray(np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts))
 
 
-def _seem_real(rows: Records, starts: Indices, stops: Indices, scene: Record) -> NDArray[np.bool_]:
-    def extent(values: Records) -> Records:
-        return np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
+def _mean(values: Records, starts: Indices) -> Records:
+    return np.add.reduceat(values, starts, dtype=float) / np.diff(starts, append=len(values))
 
-    def total(values: Records) -> Records:
-        return np.add.reduceat(values, starts, dtype=float)
 
-    moved = np.hypot(extent(rows["glide_x"].cumsum()), extent(rows["glide_y"].cumsum()))
-    moved /= np.minimum(total(rows["size"]) / (stops - starts), longest_stride(scene))
-    gliding = total(rows["glides"]) > GLIDING * (stops - starts)
-    kind = np.searchsorted(EXTENTS, moved * gliding, "right") - 1
-    count, life = stops - starts, extent(rows["clock"])
-    free = total(~rows["satellite"]) / count
+def _travel(rows: Records, starts: Indices, scene: Record) -> Records:
+    """The extent of each track's gliding, in strides."""
+    way = np.hypot(*(_extent(rows[name].cumsum(), starts) for name in ("glide_x", "glide_y")))
+    strides = np.minimum(_mean(rows["size"], starts), longest_stride(scene))
+    return np.asarray(way / strides * (_mean(rows["glides"], starts) > GLIDING))
+
+
+def _seem_real(rows: Records, starts: Indices, travel: Records, scene: Record) -> NDArray[np.bool_]:
+    kind, count = np.searchsorted(EXTENTS, travel, "right") - 1, np.diff(starts, append=len(rows))
+    life, free = _extent(rows["clock"], starts), _mean(~rows["satellite"], starts)
     return np.asarray(
         (count >= FEWEST)
         & (life >= np.take(LIVES, kind))
-        & (count >= np.take(FILLS, kind) * (extent(rows["step"]) + 1))
-        & (total(rows["area"]) > np.take(AREAS, kind) * scene["typical_area"] * count)
+        & (count >= np.take(FILLS, kind) * (_extent(rows["step"], starts) + 1))
+        & (_mean(rows["area"], starts) > np.take(AREAS, kind) * scene["typical_area"])
         & ((free > FREE_SHARE) | (free * life > FREE_TIME) | (life > COMPANION))
     )

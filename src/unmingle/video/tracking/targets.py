@@ -105,8 +105,10 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
         mismatch = 1 - min(ratio, 1 / ratio) if target.sightings >= SETTLED else 0.0
         row.glide_x, row.glide_y = _glide(target, body, dt)
         row.seen_x, row.seen_y = _locate(target, body, mismatch)
-        if at_edge(scene, body) and body.area and not target.shared:  # The rest is out of view.
-            row.seen_x, row.seen_y = body.x, body.y
+        if body.area and at_edge(scene, body):  # The rest of it may be out of view.
+            across, down = min(row.seen_x, scene.width - 1), min(row.seen_y, scene.height - 1)
+            row.seen_x = max(across, 0.0) if target.shared else body.x
+            row.seen_y = max(down, 0.0) if target.shared else body.y
         travel = dt * math.hypot(target.vx, target.vy) / stride(scene, size_of(target.area))
         target.sightings, target.unseen = target.sightings + 1, 0.0
         target.parted = target.parted + dt if target.broken and ratio > WHOLE else 0.0
@@ -124,12 +126,8 @@ def _glide(target: Record, body: Record, dt: float) -> tuple[float, float]:
 
     Patches of leaves and water get about too, but by jumps, and by growing and shrinking.
     """
-    x, y, size, last = (
-        body.x - target.last_x,
-        body.y - target.last_y,
-        size_of(body.area),
-        target.last_size,
-    )
+    x, y = body.x - target.last_x, body.y - target.last_y
+    size, last = size_of(body.area), target.last_size
     target.last_x, target.last_y, target.last_size = body.x, body.y, size
     swerve = math.hypot(x - target.unseen * target.vx, y - target.unseen * target.vy)
     steady = abs(size - last) < SWELL * size + 1 and swerve < SWERVE * size + math.hypot(x, y) / 2

@@ -153,10 +153,8 @@ def _describe(
             if abs(t) > EVIDENCE:
                 break
             weight = math.exp(-abs(t) / SPAN)
-            across, down = (
-                weight * (row.seen_x - first.seen_x),
-                weight * (row.seen_y - first.seen_y),
-            )
+            across = weight * (row.seen_x - first.seen_x)
+            down = weight * (row.seen_y - first.seen_y)
             total, lever, spread = total + weight, lever + weight * t, spread + weight * t * t
             x, y, xt, yt = x + across, y + down, xt + across * t, yt + down * t
             end.rows, seen = end.rows + 1, seen + area
