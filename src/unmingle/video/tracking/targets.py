@@ -29,7 +29,7 @@ TARGET = np.dtype(
 )
 
 # Motion. In one second the velocity changes by about so many strides a second,
-AGILITY = 1.8
+AGILITY = 2.7
 TURNING = 1.0  # and by this share of itself.
 FIRST_SPEED = 5.0  # Strides a second that a new target may have,
 FIRST_STEP = 0.5  # and strides a frame, for a time lapse.
