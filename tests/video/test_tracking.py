@@ -56,6 +56,13 @@ def test_two_that_cross_keep_their_identities_and_their_places(rate, scale):
         assert error(found, lambda t, at=actor: np.multiply(at(t), scale), track) < 4 * scale
 
 
+def test_two_that_meet_in_the_first_second_stay_two():
+    actors = walk(0, 39, (76, 50), (115, 50)), walk(0, 39, (124, 58), (85, 58))
+    found = unmingle.track(stage(40, *actors, radius=12))
+    assert max(error(found, actors[0], 1), error(found, actors[1], 2)) < 4
+    assert len(found) == 80
+
+
 def test_two_that_walk_in_touch_for_long_are_split():
     def apart(t):
         return 6 + max(abs(t - 200) - 150, 0) / 2

@@ -10,18 +10,17 @@ from unmingle.video.tracking.bodies import band, mahalanobis
 from unmingle.video.tracking.fragments import MOON
 from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import size_of
-from unmingle.video.tracking.targets import is_individual
+from unmingle.video.tracking.targets import APART, is_individual
 
 ROUNDS = 4  # From the predicted places. More would forget the prediction.
 BLUR = 0.25  # Sizes by which an ellipse is widened, so that it can pass through another.
 COLOUR = 0.05  # The variance of a band's mean colour, as a share of one cell's.
 DOMINANT = 0.85  # With this share of the members' area, a target is as good as alone.
-NEARING = 1.0  # Seconds in which the members grow to fill their blob, as they come nearer.
 SUPPORT = 0.3  # The share of the smallest target's area that has to show,
 PATIENCE = 2.0  # or the least proven target ends after these seconds,
 HASTE = 0.5  # and after these if it may be a mere piece.
 YOUNG = 1.0  # A member ends at once if it has been alone for fewer seconds,
-UNTRIED = 0.5  # and has less proof. It was then born as a piece.
+UNTRIED = 0.5  # has less proof, and was never apart. It was then born as a piece.
 
 
 @compiled
@@ -63,8 +62,9 @@ def _mend(targets: Records, members: Indices) -> int:
         if targets[t].area * targets[t].alone > targets[main].area * targets[main].alone:
             main = t
     for t in members:
-        if t != main and targets[t].alone < YOUNG and targets[t].proof < UNTRIED:
-            targets[t].doubt, targets[t].blob = 1.0, -1
+        target = targets[t]
+        if t != main and target.alone < YOUNG and target.proof < UNTRIED and target.apart < APART:
+            target.doubt, target.blob = 1.0, -1
         else:
             members[count], count = t, count + 1
     if count == 1 and targets[main].area < DOMINANT * total and targets[main].alone < YOUNG:
@@ -127,15 +127,12 @@ def _weigh(
         total, smallest = total + targets[t].area, min(smallest, targets[t].area)
         if targets[t].proof < weakest.proof:
             weakest = targets[t]
-    growth = max(blob.area / total, 1.0) ** (dt / (dt + NEARING))
     for t in members:
         targets[t].overlap = max(1 - blob.area / total, 0.0)
         targets[t].shared = targets[t].area < DOMINANT * total
         targets[t].satellite = targets[t].area < MOON * (total - targets[t].area) / (
             len(members) - 1
         )
-    for t in members:
-        targets[t].area *= growth
     if len(targets) > scene.count and not is_individual(scene, weakest):
         weakest.doubt += dt / HASTE
     elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:

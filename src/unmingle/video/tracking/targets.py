@@ -17,6 +17,7 @@ TARGET = np.dtype(
         *floats("pp", "pv", "vv"),  # The covariance of position and velocity, along either axis.
         *floats("last_x", "last_y", "last_size"),  # Of its last body.
         *floats("alone", "unseen"),  # Seconds with a blob to itself, and since it was last seen.
+        ("apart", "f8"),  # Seconds with no other body near.
         *floats("proof", "doubt"),  # For and against its being an individual. A doubt of 1 ends it.
         ("parted", "f8"),  # Seconds for which all of it has been in several pieces.
         *((name, "i8") for name in ("track", "label", "sightings", "glides")),
@@ -61,12 +62,14 @@ PARTING = 0.56  # Seconds for which a whole target may be in pieces before they 
 PROVEN = 1.5  # Sizes of travel with a steady area, which show that a target is no mere piece.
 RESTING = 5.0  # Seconds in the open that count as much as one size of travel.
 CROWDED = 0.3  # The weight of travel beside another, as the pieces of one object travel too.
+APART = 0.15  # Seconds in the open that show it, until the typical area is known.
 HALF = 0.5  # The share of the typical area that shows the same.
 
 
 @compiled
 def is_individual(scene: Record, target: Record) -> bool:
-    return bool(target.proof > PROVEN or 0 < HALF * scene.typical_area < target.area)
+    sized = target.area > HALF * scene.typical_area if scene.typical_area else target.apart > APART
+    return bool(target.proof > PROVEN or sized)
 
 
 @compiled
@@ -161,6 +164,7 @@ def _credit(
 ) -> None:
     """What a sighting on its own says of the target, and of individuals in this scene."""
     target.alone += dt
+    target.apart += 0.0 if target.crowded else dt
     if target.sightings > SETTLED:
         evidence = CROWDED * travel if target.crowded else travel + dt / RESTING
         target.proof += evidence * max(1 - 2 * mismatch, 0.0)
