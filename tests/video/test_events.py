@@ -1,5 +1,6 @@
 """Events come from what persists and travels."""
 
+import cv2
 import numpy as np
 import pytest
 from video.actors import periods, stage, walk
@@ -67,6 +68,18 @@ def test_a_creeping_animal_counts_from_its_first_move():
     ((first, last),) = periods(unmingle.track(stage(900, walk(0, 899, (50, 60), (80, 60)))))
     assert first < 50
     assert last == 899
+
+
+def test_someone_who_passes_close_by_in_a_few_frames_is_an_event():
+    found = unmingle.track(stage(30, walk(10, 14, (-20, 60), (220, 60)), rate=5, radius=45))
+    assert periods(found) == [(10, 14)]
+
+
+def test_a_pool_of_light_that_spreads_and_fades_is_no_event():
+    def glow(index, mask):
+        cv2.circle(mask, (100, 60), max(55 - 2 * abs(index - 50), 0), 1, -1)
+
+    assert not unmingle.track(stage(100, edit=glow)).events
 
 
 def test_a_slow_follower_joins_the_event_before_it():

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from unmingle.video.tracking.assignment import Indices
 from unmingle.video.tracking.fragments import COMPANION
 from unmingle.video.tracking.observations import Record, Records
-from unmingle.video.tracking.scene import longest_stride
+from unmingle.video.tracking.scene import LARGE, longest_stride
 from unmingle.video.tracking.sightings import by_track, in_order
 
-FEWEST = 4  # Sightings of a track.
+FEWEST = 4  # Sightings of a track, or one less of a large one.
 # The further a track glides, the less else it needs. For these strides of its extent,
 EXTENTS = (0, 1, 3)
 LIVES = (2.0, 0.3, 0.3)  # it has to last these seconds,
@@ -110,7 +110,7 @@ def _seem_real(rows: Records, starts: Indices, travel: Records, scene: Record) -
     kind, count = np.searchsorted(EXTENTS, travel, "right") - 1, np.diff(starts, append=len(rows))
     life, free = _extent(rows["clock"], starts), _mean(~rows["satellite"], starts)
     return np.asarray(
-        (count >= FEWEST)
+        (count >= FEWEST - (_mean(rows["size"], starts) > LARGE * longest_stride(scene)))
         & (life >= np.take(LIVES, kind))
         & (count >= np.take(FILLS, kind) * (_extent(rows["step"], starts) + 1))
         & (_mean(rows["area"], starts) > np.take(AREAS, kind) * scene["typical_area"])

@@ -24,6 +24,7 @@ SCENE = np.dtype(
 
 LEAST_SIZE = 4.0  # Pixels. Below this, outlines and steps no longer shrink with the object.
 LONGEST_STRIDE = 0.12  # As a share of the frame's side. Near things do not leap across the view.
+LARGE = 0.6  # The share of that from which a thing is larger than the patches of leaves or water.
 AREA_MEMORY = 100.0  # Sizes of travel, by all individuals, over which the typical area is averaged.
 LOOK_MEMORY = 500.0  # Sightings over which the variance of looks is.
 SAME_LOOK = 0.5  # The mean of log(1 + z²) for a normal z, which makes one individual's cost 0.
@@ -45,6 +46,11 @@ def stride(scene: Record, size: float) -> float:
 def longest_stride(scene: Record) -> float:
     side = math.sqrt(scene.width * scene.height)
     return max(LONGEST_STRIDE * side, LEAST_SIZE) if side else 1e9
+
+
+@compiled
+def is_large(scene: Record, size: float) -> bool:
+    return size > LARGE * longest_stride(scene)
 
 
 @compiled

@@ -7,7 +7,7 @@ import numpy as np
 from unmingle.cpu import compiled
 from unmingle.video.tracking.bodies import ELLIPSE
 from unmingle.video.tracking.observations import Record, Records
-from unmingle.video.tracking.scene import at_edge, learn_area, learn_look, size_of, stride
+from unmingle.video.tracking.scene import at_edge, is_large, learn_area, learn_look, size_of, stride
 from unmingle.video.tracking.sightings import LOOK, floats
 
 TARGET = np.dtype(
@@ -53,6 +53,8 @@ BROKEN = 2.0  # and if it is in pieces.
 LOOKING = 2.0
 
 SWELL = 0.1  # The share by which the size may change in a step that is a glide,
+PERSPECTIVE = 0.1  # the share of the step by which it may change besides,
+LARGE_SWELL = 1.0  # the same for a large thing, which may be coming into view,
 SWERVE = 0.2  # and the sizes by which the step may miss its prediction.
 
 SETTLED = 3  # Sightings after which a target has an area and a velocity to go by.
@@ -106,7 +108,10 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
             target.xx, target.xy, target.yy = body.xx, body.xy, body.yy
         ratio = max(body.area / target.area, 1e-3)
         mismatch = 1 - min(ratio, 1 / ratio) if target.sightings >= SETTLED else 0.0
-        row.glide_x, row.glide_y = _glide(target, body, dt)
+        row.glides = _glide(scene, target, body, dt)
+        if row.glides:
+            row.glide_x, row.glide_y = body.x - target.last_x, body.y - target.last_y
+        target.last_x, target.last_y, target.last_size = body.x, body.y, size_of(body.area)
         row.seen_x, row.seen_y = _locate(target, body, mismatch)
         if body.area and at_edge(scene, body):  # The rest of it may be out of view.
             across, down = min(row.seen_x, scene.width - 1), min(row.seen_y, scene.height - 1)
@@ -118,24 +123,26 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
         if not target.shared:
             _credit(scene, target, body, dt, min(travel, 0.5), mismatch)
         _adapt(scene, target, body, dt, travel)
-        row.glides = target.glides > 1
         row.unsure = target.shared or mismatch > UNSURE
         _report(target, body, row)
 
 
 @compiled
-def _glide(target: Record, body: Record, dt: float) -> tuple[float, float]:
-    """The step since the last frame, if it is one of a solid thing in steady motion.
+def _glide(scene: Record, target: Record, body: Record, dt: float) -> bool:
+    """Whether the step since the last frame is one of a solid thing in steady motion.
 
     Patches of leaves and water get about too, but by jumps, and by growing and shrinking.
     """
     x, y = body.x - target.last_x, body.y - target.last_y
-    size, last = size_of(body.area), target.last_size
-    target.last_x, target.last_y, target.last_size = body.x, body.y, size
+    size, last, step = size_of(body.area), target.last_size, math.hypot(x, y)
     swerve = math.hypot(x - target.unseen * target.vx, y - target.unseen * target.vy)
-    steady = abs(size - last) < SWELL * size + 1 and swerve < SWERVE * size + math.hypot(x, y) / 2
-    target.glides = target.glides + 1 if steady and target.unseen < 2.5 * dt else 0
-    return (x, y) if target.glides > 1 else (0.0, 0.0)  # One such step may be chance.
+    swell = abs(size - last) - SWELL * size - 1
+    steady = swell < PERSPECTIVE * step and swerve < SWERVE * size + step / 2
+    fresh = target.sightings > 0 and target.unseen < 2.5 * dt
+    target.glides = target.glides + 1 if steady and fresh else 0
+    if is_large(scene, min(size, last)):  # It is no leaf, and may be past in a few frames.
+        return bool(fresh and swell < LARGE_SWELL * step)
+    return bool(target.glides > 1)  # One such step may be chance.
 
 
 @compiled
