@@ -1,18 +1,22 @@
 """``overlay.mp4``, read back by PyAV alone."""
 
+import re
+from base64 import b64decode
 from fractions import Fraction
+from io import BytesIO
 from pathlib import Path
 
 import av
 import numpy as np
+import PIL.Image
 import pytest
 from jobs.footage import COUNT, FRAMES, SCENE, TRUTH, decoded, record
 from media.films import film, plain_decode
 
 from unmingle.cli import main
 from unmingle.jobs.outputs import overlay
-from unmingle.jobs.overlay.display import Display
 from unmingle.jobs.report.colours import track_colour
+from unmingle.jobs.report.display import Display
 from unmingle.media import open_clip, write_image
 from unmingle.media.clip import Colour
 from unmingle.media.video.preview import played_times, preview_size
@@ -112,6 +116,24 @@ def test_hdr_is_shown_with_ordinary_contrast(transfer, paper, grey):
     image = (65535 * np.broadcast_to([[0], [grey], [paper], [1]], (2, 4, 3))).astype(np.uint16)
     shown = Display(None, Colour(9, transfer)).show(image, (4, 2))[0, :, 1]
     np.testing.assert_allclose(shown, [0, 105, 195, 255], atol=6)
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv420p10le"])
+def test_the_report_shows_hdr_as_the_overlay_does(pixels):
+    def tag(stream):
+        coder = stream.codec_context
+        coder.color_primaries, coder.color_trc, coder.colorspace = 9, 16, 9
+
+    frames = (FRAMES[..., None] * np.array([1, 0.8, 0.6])).astype(np.uint8)
+    film(Path("a.mp4"), frames, pixels=pixels, prepare=tag)
+    assert run("--outputs=overlay,report", source="a.mp4") == 0
+    shown = np.median(plain_decode(Path("out/overlay.mp4"))[20], axis=(0, 1))
+    page = Path("out/report.html").read_text("utf-8")
+    stills = re.findall(r'base64,([^"]+)" alt="(?:The empty scene|Input|Background)', page)
+    assert len(stills) > 2
+    for still in stills:
+        with PIL.Image.open(BytesIO(b64decode(still))) as picture:
+            np.testing.assert_allclose(np.median(picture, axis=(0, 1)), shown, atol=5)
 
 
 def test_a_large_frame_is_averaged_down():

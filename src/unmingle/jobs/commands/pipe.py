@@ -25,6 +25,7 @@ from unmingle.jobs.outputs.base import Consumer, JoinedRun
 from unmingle.jobs.outputs.tracking import TrackingTable, open_table
 from unmingle.jobs.overlay.delayed import DelayedOverlay
 from unmingle.jobs.placeholders import Placeholder, with_placeholders_between
+from unmingle.jobs.report.display import Display
 from unmingle.jobs.report.endless import EndlessHighlights
 from unmingle.jobs.segments.tasks import working, writer_thread
 from unmingle.jobs.signals import finishing_on_signals
@@ -149,7 +150,8 @@ class Recorder:
             resumed_frames=0,
         )
         if "report" in self._outputs:
-            joined = JoinedRun(run.stamp(record), highlights, linked, self._paths, lambda: clip)
+            stamped, display = run.stamp(record), Display.fixed(clip, piped=True)
+            joined = JoinedRun(stamped, highlights, linked, self._paths, lambda: clip, display)
             with run.log.timing("report"):
                 self._outputs["report"].derive(self._paths["report"], joined)
         return record

@@ -198,7 +198,7 @@ class VideoRun:
         )
         paths = {name: run.staging.path(file) for name, file in outline.file_names.items()}
         reopen = partial(self._job.open_clip, run.source)
-        joined = JoinedRun(record, highlights, linked, paths, reopen, record.lost)
+        joined = JoinedRun(record, highlights, linked, paths, reopen, outline.display, record.lost)
         with run.log.timing("revising"):
             parts = self._revise(joined, folders, checkpoints)
         with run.log.timing("joining"):

@@ -9,6 +9,7 @@ from typing import Protocol
 from unmingle.errors import Loss
 from unmingle.jobs.linking import Linked
 from unmingle.jobs.record import RunRecord
+from unmingle.jobs.report.display import Display
 from unmingle.jobs.report.highlights import Highlights
 from unmingle.media import Clip, Image
 from unmingle.video import Frame
@@ -28,6 +29,8 @@ class JoinedRun:
     """Where each output that was asked for lies."""
     open_clip: OpenClip
     """Opens the input again."""
+    display: Display | None
+    """None if it depends on the values."""
     lost: Sequence[Loss] = ()
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from unmingle.jobs.linking import Linked
 from unmingle.jobs.outputs.base import Consumer, JoinedRun, OpenClip, Output, Revision
-from unmingle.jobs.overlay.display import Display
 from unmingle.jobs.overlay.drawing import TRAIL, TrackLayer, View, draw_scene
+from unmingle.jobs.report.display import Display
 from unmingle.media import Clip, Image
 from unmingle.media.video.preview import PreviewWriter, join_previews, played_times, read_preview
 from unmingle.video.tracking.tracks import Position

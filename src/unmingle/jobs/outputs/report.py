@@ -6,6 +6,7 @@ from unmingle.jobs.outputs.base import JoinedRun, Output
 from unmingle.jobs.outputs.overlay import OVERLAY_FILE
 from unmingle.jobs.report.chart import TimeChart
 from unmingle.jobs.report.colours import track_colour
+from unmingle.jobs.report.display import Display
 from unmingle.jobs.report.highlights import Moment
 from unmingle.jobs.report.page import Levels, jpeg_url, png_url, write_page
 from unmingle.jobs.report.paths import draw_tracks
@@ -25,19 +26,20 @@ class Report(Output):
         highlights = run.highlights
         plate, moments, activity = highlights.plate, highlights.moments(), highlights.activity
         assert plate is not None
-        levels = Levels.spanning([plate, *(moment.image for moment in moments)])
+        display = run.display or Display(Levels.spanning([plate, *(x.image for x in moments)]))
+        plate = display.show(plate)
         chart = TimeChart(highlights.times, activity)
         write_page(
             path,
             run.record,
-            plate=jpeg_url(levels.show(plate)),
-            levels=None if levels == Levels() else levels,
-            moments=[(moment, _panels(moment, levels)) for moment in moments],
+            plate=jpeg_url(plate),
+            levels=display.levels,
+            moments=[(moment, _panels(moment, display)) for moment in moments],
             chart=chart,
             periods=[(event.start, event.end) for event in run.linked.events],
             player=_player(run, chart, moments) if "overlay" in run.paths else None,
             linked=run.linked,
-            maps=draw_tracks(run.linked, levels.show(plate)) if run.linked.track_count else None,
+            maps=draw_tracks(run.linked, plate) if run.linked.track_count else None,
             track_colour=track_colour,
             most_rows=MOST_ROWS,
             active=highlights.active,
@@ -55,13 +57,13 @@ def _player(run: JoinedRun, chart: TimeChart, moments: list[Moment]) -> Player:
     )
 
 
-def _panels(moment: Moment, levels: Levels) -> dict[str, str]:
-    image = levels.show(moment.image)
+def _panels(moment: Moment, display: Display) -> dict[str, str]:
+    image = display.show(moment.image)
     foreground = image.copy()
     foreground[~moment.mask] = 0
     return {
         "Input": jpeg_url(image),
-        "Background": jpeg_url(levels.show(moment.background)),
+        "Background": jpeg_url(display.show(moment.background)),
         "Foreground": jpeg_url(foreground),
         "Mask": png_url(moment.mask),
     }

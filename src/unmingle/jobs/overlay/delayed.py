@@ -2,8 +2,8 @@
 
 from collections import defaultdict, deque
 
-from unmingle.jobs.overlay.display import Display
 from unmingle.jobs.overlay.drawing import TrackLayer, View, draw_scene
+from unmingle.jobs.report.display import Display
 from unmingle.media import Clip, Image
 from unmingle.media.video.encoding import Writer
 from unmingle.video import Frame
@@ -15,8 +15,7 @@ class DelayedOverlay:
     def __init__(self, writer: Writer, clip: Clip, regions: Regions, start: float) -> None:
         self._writer, self._start = writer, start
         self._view = View(clip.shape, clip.pixel_aspect)
-        is_filmed = len(clip.shape) == 3 and clip.dtype.kind == "u"
-        self._display = Display(None, clip.colour) if is_filmed else Display.of(clip)
+        self._display = Display.of(clip, piped=True)
         self._layer = TrackLayer(self._view, regions)
         self._waiting = deque[tuple[int, float, Image]]()
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmingle.jobs.overlay.canvas import draw_label, draw_lines, to_i420
-from unmingle.jobs.overlay.display import Display
 from unmingle.jobs.placeholders import Placeholder
 from unmingle.jobs.report.colours import track_colour
+from unmingle.jobs.report.display import Display
 from unmingle.jobs.text import clock
 from unmingle.media import Image
 from unmingle.media.video.preview import Size, preview_size

@@ -22,6 +22,7 @@ from unmingle.jobs.outputs import load_outputs
 from unmingle.jobs.outputs.base import Consumer, Revision
 from unmingle.jobs.placeholders import Placeholder, with_placeholders
 from unmingle.jobs.record import RunLog
+from unmingle.jobs.report.display import Display
 from unmingle.jobs.report.highlights import Highlights, saved_times
 from unmingle.jobs.segments.checkpoints import CheckpointStore, Segment
 from unmingle.jobs.segments.shots import ShotStore
@@ -51,6 +52,7 @@ class Outline:
     """Of the whole recording, with the number of its frames first."""
     dtype: str
     pixel_aspect: Fraction
+    display: Display | None
     log: RunLog
 
 
@@ -76,6 +78,7 @@ class VideoTasks:
             (len(clip.times), *clip.shape),
             clip.dtype.name,
             clip.pixel_aspect,
+            Display.fixed(clip),
             log,
         )
 

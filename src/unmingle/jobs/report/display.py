@@ -33,11 +33,17 @@ class Display:
     colour: Colour = field(default_factory=Colour)
 
     @classmethod
-    def of(cls, clip: Clip) -> Self:
-        """Colour video fills its type. Other deep frames are stretched as a few samples ask."""
-        is_filmed = isinstance(clip, Compressed) and len(clip.shape) == 3
-        if clip.dtype == np.uint8 or (clip.dtype == np.uint16 and is_filmed):
-            return cls(None, clip.colour)
+    def fixed(cls, clip: Clip, *, piped: bool = False) -> Self | None:
+        """For values that fill their type, as those of colour video do. Otherwise None."""
+        is_filmed = (piped or isinstance(clip, Compressed)) and len(clip.shape) == 3
+        fills = clip.dtype == np.uint8 or (clip.dtype == np.uint16 and is_filmed)
+        return cls(None, clip.colour) if fills else None
+
+    @classmethod
+    def of(cls, clip: Clip, *, piped: bool = False) -> Self:
+        """Unless it is `fixed`, the values are stretched as a few samples ask."""
+        if fixed := cls.fixed(clip, piped=piped):
+            return fixed
 
         def samples() -> Iterator[Image]:
             return (x.image for x in clip.sample(range(len(clip.times)), DEFECT_SAMPLES))
@@ -46,12 +52,13 @@ class Display:
         images = [defects.fill(image)[::step, ::step].astype(np.float32) for image in samples()]
         return cls(Levels.spanning(images))
 
-    def show(self, image: Image, size: Size) -> Image:
-        """8-bit grey or RGB, of this size."""
+    def show(self, image: Image, size: Size | None = None) -> Image:
+        """8-bit grey or RGB, from a frame or its thumbnail. By default it keeps its size."""
+        size = size or (image.shape[1], image.shape[0])
         if self.levels is not None:
             return self.levels.show(_resize(image.astype(np.float32), size))
         image = _resize(image, size)
-        if image.dtype == np.uint16:
+        if image.dtype != np.uint8:
             image = cv2.convertScaleAbs(image, alpha=1 / 257)
         if self.colour.transfer in (_PQ, _HLG):
             image = cv2.LUT(image, _tone_curve(self.colour.transfer))
