@@ -14,10 +14,13 @@ def chirp(times):
     return 0.5 * np.sin(2 * np.pi * (200 * times + 150 * times**2))
 
 
-def add_sound(film: Path, path: Path, codec="aac", rate=RATE, start=0, delay=0, skip=0) -> Path:
+def add_sound(
+    film: Path, path: Path, codec="aac", rate=RATE, start=0, delay=0, skip=0, gap=(0, 0)
+) -> Path:
     """Copy a film, with a chirp whose time 0 is the film's, and that is heard from `delay` on.
 
-    The file's clock then reads `start` seconds. The film's first `skip` packets are left out.
+    The file's clock then reads `start` seconds. The film's first `skip` packets are left out, and
+    so are those of the sound within the `gap`.
     """
     with av.open(film) as old, av.open(path, "w") as new:
         video = new.add_stream_from_template(old.streams.video[0], opaque=True)
@@ -31,7 +34,8 @@ def add_sound(film: Path, path: Path, codec="aac", rate=RATE, start=0, delay=0, 
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
         frame.rate, frame.time_base = rate, Fraction(1, rate)
         frame.pts = round((start + delay) * rate)
-        packets += [*sound.encode(frame), *sound.encode()]
+        coded = [*sound.encode(frame), *sound.encode()]
+        packets += [x for x in coded if not gap[0] < x.pts * x.time_base - start < gap[1]]
         new.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
     return path
 

@@ -112,6 +112,25 @@ def test_rotation_shape_and_colour_are_kept_however_far_the_key(tmp_path, monkey
     assert np.abs(own.image / 1 - kept.image).mean() < 0.015 * np.iinfo(own.image.dtype).max
 
 
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mp4"])
+def test_hevc_gets_the_tag_that_quicktime_plays(tmp_path, name):
+    options = {"x265-params": "keyint=12:log-level=none:pools=none", "preset": "ultrafast"}
+    path = cut(film(tmp_path / name, codec="libx265", **options))
+    assert_holds(path, FRAMES)
+    with av.open(path) as file:
+        assert file.streams[0].codec_context.codec_tag == "hvc1"
+
+
+def test_an_excerpt_may_begin_in_a_gap_of_the_sound(tmp_path):
+    silent = film(tmp_path / "silent.mp4", x264="scenecut=0:bframes=0")
+    source = add_sound(silent, tmp_path / "a.mkv", gap=(0.4, 1.5))
+    within, across = cut(source, range(20, 30), range(29, 50))
+    with av.open(within) as file:
+        assert file.duration / av.time_base == pytest.approx(10 / 25)
+        assert not file.streams.audio
+    assert heard(across) == pytest.approx((29 / 25, 50 / 25), abs=0.07)
+
+
 def test_one_frame_is_an_excerpt_too(tmp_path):
     (path,) = cut(film(tmp_path / "a.mp4"), range(24, 25))
     assert numbers(plain_decode(path)) == [24]

@@ -97,13 +97,19 @@ class Soundtrack:
         return into(stream, self._packets(start, end, lead))
 
     def _packets(self, start: float, end: float, lead: float) -> Generator[AnyPacket]:
-        passed = start - lead
+        """Only sound that runs on to `start` is hidden before it. A gap there misleads players."""
+        passed, hidden = start - lead, list[AnyPacket]()
         with closing(_packets_from(self._path, passed)) as packets:
             for packet in takewhile(lambda packet: _seconds(packet) < end, packets):
                 if (time := _seconds(packet)) > passed and not packet.is_corrupt:
+                    if time - passed > _PRE_ROLL:
+                        hidden.clear()
                     passed = time
                     packet.pts = packet.dts = round((time - start) / packet.time_base)
-                    yield packet
+                    hidden.append(packet)
+                    if time >= start:
+                        yield from hidden
+                        hidden.clear()
 
     def _encode(
         self, kind: str, start: float, end: float, at: float, file: OutputContainer

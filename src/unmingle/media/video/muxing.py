@@ -41,12 +41,20 @@ def remux(
         stream = container.add_stream_from_template(model, opaque=True)
         stream.time_base = Fraction(1, scale)
         stream.codec_context.sample_aspect_ratio = model.sample_aspect_ratio or Fraction(1)
-        codec = model.codec_context.codec.canonical_name
-        if model.container.format.name.startswith("mov") and codec in _TAGGED:
-            stream.codec_context.codec_tag = model.codec_context.codec_tag
+        if tag := _tag(model):
+            stream.codec_context.codec_tag = tag
         heard = opened.enter_context(closing(sound(container))) if sound else ()
         for packet in merge(into(stream, packets), heard, key=_decoding_time):
             container.mux(packet)
+
+
+def _tag(model: VideoStream) -> str | None:
+    """None leaves it to FFmpeg, whose "hev1" for HEVC is refused by Apple's players."""
+    coder, is_quicktime = model.codec_context, model.container.format.name.startswith("mov")
+    codec = coder.codec.canonical_name
+    if is_quicktime and codec in _TAGGED and coder.codec_tag != "hev1":
+        return coder.codec_tag
+    return "hvc1" if codec == "hevc" else None
 
 
 def into(stream: "av.stream.Stream", packets: Iterable[AnyPacket]) -> Generator[AnyPacket]:
