@@ -32,6 +32,11 @@ def test_moments_are_the_peaks_of_separate_events():
     assert highlights.activity == pytest.approx(areas / 100)
 
 
+def test_empty_frames_do_not_make_up_the_number_of_moments():
+    assert [x.index for x in watch(9 * (np.arange(320) == 130), 320).moments()] == [1130]
+    assert len(watch(np.zeros(320), 320).moments()) == 1
+
+
 def test_a_clip_that_breaks_off_early_still_has_a_moment():
     assert [moment.index for moment in watch([1, 7, 2], 1000).moments()] == [1001]
 

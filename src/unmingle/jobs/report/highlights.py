@@ -97,11 +97,16 @@ class Highlights:
             self._keep_busiest()
 
     def moments(self) -> list[Moment]:
-        """The busiest frames that are not close to a busier one, in order of time."""
+        """The busiest frames that are not close to a busier one, in order of time.
+
+        An empty frame is one only if all are empty.
+        """
         self._keep_busiest()
         gap = len(self) / (1.5 * MOMENTS)
         chosen: list[Moment] = []
         for candidate in sorted(self._candidates.values(), key=lambda moment: -moment.activity):
+            if chosen and not candidate.activity:
+                break
             if all(abs(candidate.index - moment.index) >= gap for moment in chosen):
                 chosen.append(candidate)
         return sorted(chosen[:MOMENTS], key=lambda moment: moment.index)
