@@ -117,6 +117,6 @@ if __name__ == "__main__":
     option("--sequences", nargs="*", help="to score; by default all")
     option("--forms", nargs="+", default=list(FORMS), choices=FORMS)
     option("--clips", nargs="+", default=CLIPS, help="to time, under DATA/video")
-    option("--frames", type=int, default=750, help="of each clip to time")
+    option("--frames", type=int, default=600, help="of each clip to time")
     option("--settings", type=json.loads, default={}, help="of LiveSeparator to time, as JSON")
     benchmark.run()
