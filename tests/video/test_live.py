@@ -16,6 +16,7 @@ from unmingle import (
     track,
 )
 from unmingle.video.live import budget, learning
+from unmingle.video.live.cuts import CutWatch
 
 
 def masks_of(frames, **options):
@@ -298,6 +299,19 @@ def test_the_first_frame_of_a_new_view_to_be_learned_is_marked_as_a_cut():
     views = [seen_from(landscape(seed), [(20, 20)] * count) for seed, count in ((0, 20), (1, 10))]
     frames = film(np.zeros((30, 120, 160), bool), np.concatenate(views))
     assert [x.index for x in separate_video(iter(frames), method="lowrank") if x.cut] == [25]
+
+
+@pytest.mark.parametrize(
+    ("lead", "grain", "is_cut"), [(0, 0, True), (9, 0, False), (9, 1, True)], ids=str
+)
+def test_after_a_long_alarm_a_cut_has_to_change_the_fine_detail_too(lead, grain, is_cut):
+    def view(coarse, fine):
+        swell = landscape(coarse, (120, 160))[..., :1]
+        return np.float32(swell + 30 * np.random.default_rng(10 + fine).normal(size=swell.shape))
+
+    watch, samples, changed = CutWatch(), [view(0, 0)] * 6, np.ones((120, 160), bool)
+    frames = [view(0, 0)] * lead + [view(1, grain)] * 5
+    assert [watch.see(frame, changed, samples) for frame in frames][-2:] == [False, is_cut]
 
 
 def test_a_generator_that_is_left_early_leaves_no_thread(held_fit, monkeypatch):
