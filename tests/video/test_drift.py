@@ -34,15 +34,16 @@ def test_what_passes_over_a_drifting_part_does_not_drift():
     "values",
     [
         (T < 12) * CELL,
+        (T >= 9) * CELL,
         (T >= 30) * CELL,
         (T >= 50) * CELL,
         np.hypot(X - 15 - T / 2, Y - 24) < 9,
         np.exp(-((X - 15 - T / 2) ** 2 + (Y - 24) ** 2) / 18),
     ],
-    ids=["leaves", "arrives", "arrives late", "creeps", "creeps out of focus"],
+    ids=["leaves", "arrives early", "arrives", "arrives late", "creeps", "creeps out of focus"],
 )
 def test_an_object_does_not_drift(values):
-    assert follows(80.0 * values)[values > 0.3].mean() < 0.05
+    assert follows(80.0 * values)[values > 0.3].mean() < 0.02
 
 
 def test_the_background_follows_cells_that_bleach_at_their_own_rates():

@@ -15,7 +15,7 @@ LIFETIMES = (1 / 8, 1 / 3, 1.0)  # Of the decays that make up the curve, in leng
 REFITS = 6
 # A sample is on the curve within this share of the pixel's change, and this many levels besides.
 CLOSE_SHARE, CLOSE_LEVELS = 0.06, 3.0
-ON_CURVE = 0.8  # Share of a drifting pixel's samples that are.
+ON_CURVE = 0.7  # Share of a drifting pixel's samples that are, in each quarter.
 # A slow object fades from where it began, but passes over the pixels nearby. So of the changing
 # pixels in a square of this side, this share must drift.
 SURROUNDINGS, AGREEING = 11, 0.7
@@ -33,7 +33,8 @@ def follows_drift(thumbnails: Floats, gains: Floats) -> Mask:
     changing = change > LEAST_CHANGE
     near = dilate(changing, MARGIN)
     follows[:, near] = _on_curve(values[:, near], CLOSE_SHARE * change[near] + CLOSE_LEVELS)
-    drifting = changing & (follows.mean(axis=0) >= ON_CURVE)
+    shares = [quarter.mean(axis=0) for quarter in np.array_split(follows, 4)]
+    drifting = changing & (np.min(shares, axis=0) >= ON_CURVE)
     drifts, changes = (blur(x.astype(np.float32), SURROUNDINGS) for x in (drifting, changing))
     passing = np.array([dilate(near & ~each, PASSING_MARGIN) for each in follows])
     return np.asarray(dilate(drifting & (drifts >= AGREEING * changes), MARGIN) & ~passing)
