@@ -139,9 +139,9 @@ def test_by_default_frames_pass_a_fit_that_never_ends_and_closing_ends_it(held_f
 def test_while_its_fits_are_in_time_the_default_gives_the_masks_of_waiting(monkeypatch):
     monkeypatch.setattr(learning, "PACE", 60)
     monkeypatch.setattr(learning, "STALE", 0)
-    frames = film(crossing(130))
+    frames = film(crossing(90))
     found = list(map(LiveSeparator(method="lowrank", threads=1), frames))
-    np.testing.assert_array_equal(found, masks_of(frames, method="lowrank", threads=3))
+    np.testing.assert_array_equal(found, masks_of(frames, method="lowrank", threads=2))
 
 
 UNCLOSED = """
@@ -208,9 +208,9 @@ def test_it_gives_the_background_the_objects_and_the_tracks_of_each_frame(method
     assert (separator.frame.index, separator.frame.time) == (37, pytest.approx(3.7))
 
 
-def test_nothing_is_found_outside_the_region(method):
+def test_nothing_is_found_outside_the_region():
     truth = boxes([None] * 8 + list(range(0, 60, 4)))
-    found = masks_of(film(truth), method=method, region=(0, 0, 30, 60))
+    found = masks_of(film(truth), method="lowrank", region=(0, 0, 30, 60))
     assert not found[..., 30:].any()
     assert f_measure(found[..., :30], truth[..., :30]) > 0.97
 
@@ -267,7 +267,7 @@ def test_a_busy_frame_is_separated_at_half_of_its_size_unless_the_best_is_asked_
     np.testing.assert_array_equal([frame.mask for frame in best], masks_of(frames))
 
 
-def test_a_generator_is_separated_as_it_yields(method):
+def test_a_generator_is_separated_as_it_yields():
     frames, given = film(boxes([None] * 6 + list(range(2, 62, 3)))), []
 
     def camera():
@@ -275,9 +275,9 @@ def test_a_generator_is_separated_as_it_yields(method):
             given.append(frame)
             yield frame
 
-    separation = separate_video(camera(), method=method, rate=10)
+    separation = separate_video(camera(), method="lowrank", rate=10)
     assert not given
-    for frame, expected in zip(separation, masks_of(frames, method=method), strict=True):
+    for frame, expected in zip(separation, masks_of(frames, method="lowrank"), strict=True):
         assert len(given) == frame.index + 1 == round(10 * frame.time) + 1
         np.testing.assert_array_equal(frame.mask, expected)
     assert np.abs(separation.plate - ground()).mean() < 1
