@@ -23,7 +23,7 @@ from unmingle.video import Circle
 MOUSE = "video/unscored/tracktor_mouse/input.mp4"
 ARENA = Circle(309, 235, 212)
 SEEDS = range(10, 15)  # The constants were chosen on 0 and 1.
-TIMED = "labelled/cdnet_highway", "tracks/pets09_S2L1", "unscored/tracktor_spider_1080p"
+TIMED = "labelled/cdnet_highway", "unscored/trackpy_bulk_water"
 WEATHER = "rain_in_infrared", "night_mode_switch", "nightfall_gain", "clock_overlay"
 
 # These two have labels for only a part of their length. The frames in which something passes are

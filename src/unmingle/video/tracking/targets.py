@@ -39,8 +39,8 @@ COAST = 0.56  # Seconds that it may go unseen. A longer gap is closed with hinds
 # The error of a measured centre, in sizes:
 JITTER = 0.08  # always,
 MISMATCH = 0.5  # if nearly all of the area is missing,
-SHARING = 0.1  # in a shared blob,
-OVERLAP = 0.56  # and there, if it is nearly all hidden.
+SHARING = 0.14  # in a shared blob,
+OVERLAP = 0.8  # and there, if it is nearly all hidden.
 
 # Seconds in which the model follows what is seen. Its area grows fast, and at once on entering.
 GROWING = 0.2

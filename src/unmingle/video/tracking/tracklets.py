@@ -31,7 +31,7 @@ END = np.dtype(
 
 LEAST_ROWS = 3
 SKIP = 0.1  # Seconds that a tracklet may miss.
-SPAN = 0.3  # Seconds over which the velocity at an end is fitted,
+SPAN = 0.45  # Seconds over which the velocity at an end is fitted,
 EVIDENCE = 1.5  # and over which its size and look are.
 
 # The bounds of a bridge between a tail and a head:
@@ -41,7 +41,7 @@ LEAP = 3.5  # Strides at once, besides the way at its speed.
 
 # Its cost. The head misses the place that both velocities give by
 BRIDGE_SLACK = 0.4  # so many strides,
-DRIFT = 0.7  # so many a second,
+DRIFT = 0.5  # so many a second,
 VEER = 0.4  # and this share of the way.
 STEER = 0.7  # Strides a second by which the velocity changes,
 STEER_COST = 0.9  # and the weight of that.
