@@ -5,6 +5,9 @@ import pytest
 
 from unmingle import separate_video
 from unmingle.video.background.drift import follows_drift
+from unmingle.video.background.model import Model
+from unmingle.video.background.regression import Fit
+from unmingle.video.levels import Levels
 
 T = np.arange(60)[:, None, None]
 Y, X = np.mgrid[:48, :64]
@@ -44,6 +47,21 @@ def test_what_passes_over_a_drifting_part_does_not_drift():
 )
 def test_an_object_does_not_drift(values):
     assert follows(80.0 * values)[values > 0.3].mean() < 0.02
+
+
+@pytest.mark.parametrize("opacity", [(T - 30) / 25, 1 - T / 16], ids=["in", "out"])
+def test_what_fades_for_part_of_a_shot_does_not_drift(opacity):
+    values = opacity.clip(0, 1) * CELL
+    assert follows(80.0 * values)[values > 0.3].mean() < 0.02
+
+
+@pytest.mark.parametrize(("deviations", "followed"), [(3, 3), (6, 0)])
+def test_a_frame_follows_a_part_only_as_far_as_the_samples_went(deviations, followed):
+    plate = np.random.default_rng(0).normal(60, 8, CELL.shape)
+    images = np.array([plate, 25 * CELL], np.float32)[..., None]
+    model = Model(Fit(images, np.ones((2, *CELL.shape), np.float32)), Levels(0, 1))
+    frame = images[0] + deviations * images[1]
+    assert model.coefficients(frame[None])[0, 1] == pytest.approx(followed, abs=0.2)
 
 
 def test_the_background_follows_cells_that_bleach_at_their_own_rates():

@@ -11,6 +11,9 @@ from unmingle.video.grid import Floats, Mask
 
 FEWEST_SAMPLES = 16  # With fewer, the curve could follow an object too.
 LEAST_CHANGE = 15.0  # Between a pixel's medians in the quarters of a shot, for it to be changing.
+# Least shares of that change from the first quarter to the second, and on to the third. A straight
+# line has a third in each, and the fastest decay 0.87 and 0.12. What fades in or out has less.
+FIRST_STEP, SECOND_STEP = 0.2, 0.02
 LIFETIMES = (1 / 8, 1 / 3, 1.0)  # Of the decays that make up the curve, in lengths of the shot.
 REFITS = 6
 # A sample is on the curve within this share of the pixel's change, and this many levels besides.
@@ -29,12 +32,15 @@ def follows_drift(thumbnails: Floats, gains: Floats) -> Mask:
     if len(thumbnails) < FEWEST_SAMPLES:
         return follows
     values = np.array([blur(x, 3) for x in brightness(thumbnails)]) / gains[:, None, None]
-    change = np.ptp([median(quarter) for quarter in np.array_split(values, 4)], axis=0)
+    medians = np.array([median(quarter) for quarter in np.array_split(values, 4)])
+    change = np.ptp(medians, axis=0)
     changing = change > LEAST_CHANGE
+    steps = np.abs(np.diff(medians[:3], axis=0))
+    lasting = (steps[0] >= FIRST_STEP * change) & (steps[1] >= SECOND_STEP * change)
     near = dilate(changing, MARGIN)
     follows[:, near] = _on_curve(values[:, near], CLOSE_SHARE * change[near] + CLOSE_LEVELS)
     shares = [quarter.mean(axis=0) for quarter in np.array_split(follows, 4)]
-    drifting = changing & (np.min(shares, axis=0) >= ON_CURVE)
+    drifting = changing & lasting & (np.min(shares, axis=0) >= ON_CURVE)
     drifts, changes = (blur(x.astype(np.float32), SURROUNDINGS) for x in (drifting, changing))
     passing = np.array([dilate(near & ~each, PASSING_MARGIN) for each in follows])
     return np.asarray(dilate(drifting & (drifts >= AGREEING * changes), MARGIN) & ~passing)

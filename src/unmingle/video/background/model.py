@@ -22,6 +22,9 @@ NOISE_FLOORS = (5.0, 2.0)
 PROBES = 1024  # Pixels from which a frame's few coefficients are found.
 REWEIGHTINGS = 5
 NEARLY_ALL = 0.95  # Share of the probes that plain least squares must fit, to serve as the start.
+# Most that a coefficient of that start may be, in deviations of the samples' own. Beyond that it
+# would extend the faint beginning of an object, which the subspace may hold, to the whole of it.
+FARTHEST = 4.0  # The fastest drift reaches it in its first frame.
 PRIOR = 30.0  # Pull towards zero, in noise scales squared, on coefficients that probes miss.
 BLOCK = 16  # Side, in pixels, of the squares that have a gain of their own.
 BLACK = 16.0  # Levels added to a brightness that such a gain scales, so that black can change too.
@@ -147,6 +150,7 @@ class _Probes:
             normal = self.products.sum(axis=0)[self.pairs] + np.diag(prior)
             plain = np.linalg.solve(normal, basis @ targets.reshape(count, -1).T).T
             suffices = np.mean(misfit(plain)[1] < SIGMAS**2, axis=1) > NEARLY_ALL
+            suffices &= (np.abs(plain[:, 1:-1]) < FARTHEST).all(axis=1)
             found[suffices] = plain[suffices]
             for _ in range(REWEIGHTINGS):
                 residuals, errors = misfit(found)
