@@ -185,6 +185,13 @@ def test_the_first_frame_loads_every_kernel_and_an_unclosed_fit_lets_the_program
     subprocess.run([sys.executable, "-c", UNCLOSED], check=True, timeout=280)
 
 
+def test_fits_go_on_for_a_camera_thread_that_outlives_the_main_one(monkeypatch):
+    frames = film(crossing(12))
+    expected = masks_of(frames, method="lowrank", threads=2)
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", True)  # As that one's end does.
+    np.testing.assert_array_equal(masks_of(frames, method="lowrank", threads=2), expected)
+
+
 def test_it_gives_the_background_the_objects_and_the_tracks_of_each_frame(method):
     steps = list(range(2, 62, 2))
     truth = boxes([None] * 8 + steps, top=6) | boxes([None] * 8 + steps[::-1], top=40, side=8)

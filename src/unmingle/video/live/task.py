@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from threading import Thread, current_thread, main_thread
 from typing import Any, Generic, TypeVar
@@ -30,8 +31,8 @@ class Task(Executor, Generic[Result]):
         self._thread.start()
 
     def map(self, fn: Callable[..., Item], *iterables: Iterable[Any], **_: Any) -> Iterator[Item]:
-        each = self._pool.map if self._pool else map
-        return iter(list(each(partial(self._unless_cancelled, fn), *iterables)))
+        steps = (partial(self._unless_cancelled, fn, *x) for x in zip(*iterables, strict=False))
+        return iter([result() for result in list(map(self._hand_over, steps))])
 
     def cancel(self) -> None:
         self._is_cancelled = True
@@ -43,6 +44,12 @@ class Task(Executor, Generic[Result]):
 
     def result(self) -> Result:
         return self._future.result()
+
+    def _hand_over(self, step: Callable[[], Item]) -> Callable[[], Item]:
+        """No pool takes work once the main thread has ended, but a camera's thread may go on."""
+        with suppress(RuntimeError):
+            return self._pool.submit(step).result if self._pool else step
+        return step
 
     def _unless_cancelled(self, fn: Callable[..., Item], *arguments: Any) -> Item:
         is_wanted = main_thread().is_alive() or (self._owner.is_alive() and not self._owner.daemon)
