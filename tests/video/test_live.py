@@ -136,6 +136,16 @@ def test_by_default_frames_pass_a_fit_that_never_ends_and_closing_ends_it(held_f
         separator(frames[0])
 
 
+def test_the_camera_is_not_blamed_for_what_a_late_fit_has_yet_to_learn(held_fit, monkeypatch):
+    monkeypatch.setattr(learning, "PACE", 60)
+    frames = np.float32(film(boxes([None] * 12), noise=4))
+    with LiveSeparator(method="lowrank") as separator:
+        separator(frames[0]), separator(frames[0])  # As a codec repeats a frame, without new noise.
+        monkeypatch.setattr(learning, "PACE", 0)
+        held_fit.is_held = True
+        assert np.mean(list(map(separator, frames[1:]))) > 0.5
+
+
 def test_while_its_fits_are_in_time_the_default_gives_the_masks_of_waiting(monkeypatch):
     monkeypatch.setattr(learning, "PACE", 60)
     monkeypatch.setattr(learning, "STALE", 0)

@@ -72,8 +72,7 @@ class Learner:
         self._sample(reduced, seconds)
         if self._seen >= self._next and self._begun == self._fitted:
             self._begin(image)
-        is_due = self._begun > self._fitted and self._seen >= self._due
-        if self._fit and is_due and self._fit.wait(self._patience()):
+        if self._fit and self.is_behind and self._fit.wait(self._patience()):
             self.shot, self._fitted = self._fit.result(), self._begun
         self._last_call = time.monotonic()
 
@@ -88,6 +87,11 @@ class Learner:
             clear = align((~dilate(mask, HALO)).view(np.uint8))
             cv2.copyTo(align(full.resample(image)), clear, self._backdrop)
             self._gain = gain
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a fit is due, and `shot` is still an earlier one."""
+        return self._begun > self._fitted and self._seen >= self._due
 
     @property
     def _due(self) -> float:

@@ -203,6 +203,8 @@ class LivePipeline:
         ):
             self._forget()
             self._is_new = True
+        if self._learner.is_behind:  # Then the background may be at fault, and not the camera.
+            return []
         self._flooded = self._flooded + 1 if is_flooded(changed) else 0
         # A cut would have been recognised by now.
         flood = self._flooded == COMPARED + 1 and flooding(NAME, self._flooded, self._flooded)
