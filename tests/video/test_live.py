@@ -92,6 +92,22 @@ def test_a_frame_of_another_kind_is_refused():
         separator(frames)
 
 
+@pytest.mark.parametrize("channels", [1, 4])
+def test_a_frame_of_other_channels_is_refused_by_its_own_shape(channels):
+    with pytest.raises(InputError, match=rf"a frame must be .* not \(8, 9, {channels}\)"):
+        LiveSeparator(method="lowrank")(np.zeros((8, 9, channels), np.uint8))
+
+
+def test_frames_that_are_no_array_are_told_how_to_run_live():
+    class Camera:
+        def __iter__(self):
+            return iter(film(crossing()))
+
+    for function, source in (separate_video, Camera()), (fit_background, iter(Camera())):
+        with pytest.raises(InputError, match=r"list\(frames\).*iter\(frames\)"):
+            function(source)
+
+
 def test_a_pan_that_floods_the_mask_is_named(method):
     views = seen_from(landscape(), [(20 + 1.5 * t, 20) for t in range(56)])
     with pytest.warns(UnmingleWarning, match="camera may be moving"):
@@ -305,8 +321,8 @@ def test_a_generator_is_separated_as_it_yields():
 
 
 def test_a_generator_takes_a_time_range_a_channel_and_regions_for_its_tracks():
-    frames = iter(film(boxes([None] * 16 + list(range(2, 62, 2)))))
-    options = {"method": "lowrank", "rate": 10, "channel": "red", "region": {"all": (0, 0, 80, 60)}}
+    frames = iter(film(boxes([None] * 16 + list(range(2, 62, 2))))[..., [2, 2, 2, 0]])
+    options = {"method": "lowrank", "rate": 10, "channel": 3, "region": {"all": (0, 0, 80, 60)}}
     (only,) = track(separate_video(frames, start=1, end=4, **options)).tracks
     assert (only.first_frame, only.last_frame, list(only.regions)) == (16, 39, ["all"])
     assert len(list(frames)) == 46 - 41

@@ -65,9 +65,15 @@ def _in_memory(source: Any) -> Image:
     if hasattr(source, "data_vars") or hasattr(source, "array_keys"):
         raise InputError(f"{_NAME}: is a dataset or a group; pass one of its arrays")
     try:
-        return np.asarray(source)
+        array = np.asarray(source)
     except ValueError as error:
         raise InputError(f"{_NAME}: the frames differ in shape") from error
+    if array.dtype == object and array.ndim == 0 and isinstance(source, Iterable):
+        raise InputError(
+            f"{_NAME}: a {type(source).__name__} cannot be indexed; pass list(frames),"
+            " or iter(frames) for separate_video to take them live"
+        )
+    return array
 
 
 def _plain_dimensions(shape: tuple[int, ...]) -> Dimensions:

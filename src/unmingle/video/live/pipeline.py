@@ -132,7 +132,8 @@ class LivePipeline:
     def _checked(self, picture: Picture) -> Image:
         """A frame as any clip would give it."""
         frame = np.asarray(picture.image)
-        if frame.ndim not in (2, 3):
+        is_chosen_from = frame.ndim == 3 and self._config.channel is not None
+        if not (frame.ndim == 2 or frame.shape[2:] == (3,) or is_chosen_from):
             raise InputError(f"a frame must be (H, W) or (H, W, 3), not {frame.shape}")
         if frame.dtype.kind == "f" and not np.isfinite(frame).all():
             raise InputError(f"{NAME}: frame {picture.index} holds NaN or infinity")
