@@ -32,7 +32,7 @@ def progress_bars() -> Iterator[Progress]:
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
         bars.TimeRemainingColumn(),
-        bars.TextColumn("left"),
+        bars.TextColumn("{task.fields[left]}"),
         console=console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
@@ -41,7 +41,9 @@ def progress_bars() -> Iterator[Progress]:
 
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in stages:
-            stages[stage] = display.add_task(stage, total=total or None)
+            stages[stage] = display.add_task(
+                stage, total=total or None, left="left" if total else ""
+            )
         if done < display.tasks[stages[stage]].completed:  # The next input has begun.
             display.reset(stages[stage])
         display.update(stages[stage], completed=done, total=total or None)
