@@ -19,6 +19,7 @@ from video.scenes import boxes, f_measure, ground
 from video.scenes import film as scene
 
 from unmingle.cli import main
+from unmingle.jobs import signals
 from unmingle.jobs.overlay.drawing import TrackLayer
 from unmingle.jobs.report import endless
 from unmingle.media import inflow, read_image
@@ -132,6 +133,23 @@ def test_a_signal_finishes_the_files_of_a_pipe_that_stalled_mid_frame(stream, mo
     assert events() == [(10, 25), (90, 98)]
     assert (record("out")["complete"], len(masks("out"))) == (True, 99)
     assert signal.getsignal(number) == usual
+
+
+def test_a_signal_before_the_first_frame_has_its_usual_effect(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", Unread())
+    monkeypatch.setattr(inflow.Inflow, "read", lambda *_: signal.raise_signal(signal.SIGINT) or b"")
+    assert main(COMMAND) == 130
+    assert not Path("out").exists()
+
+
+def test_a_later_second_signal_stops_the_run_at_once(monkeypatch):
+    monkeypatch.setattr(signals, "PATIENCE", -1)
+    finished = []
+    with signals.finishing_on_signals(lambda: finished.append(True)):
+        signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    assert finished == [True]
 
 
 def test_a_kill_leaves_the_events_and_a_video_that_only_force_replaces(stream, piped, capsys):

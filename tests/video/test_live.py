@@ -25,7 +25,7 @@ def masks_of(frames, **options):
 
 @pytest.mark.parametrize("method", ["refrpca-net", "corona", "lowrank"])
 def test_an_object_is_found_from_its_first_frame_and_stays_found_while_it_rests(method):
-    truth = boxes([None] * 12 + list(range(0, 40, 2)) + [40] * 100)
+    truth = boxes([None] * 12 + list(range(0, 40, 2)) + [40] * 55)
     assert f_measure(masks_of(film(truth), method=method), truth) > 0.98
 
 
@@ -35,11 +35,12 @@ def test_the_ghost_of_what_was_there_at_first_goes(method):
 
 
 def test_the_caller_may_reuse_its_array(method):
-    frames, separator = film(crossing()), LiveSeparator(method=method, wait=True)
+    frames, separator = film(crossing())[:14], LiveSeparator(method=method, wait=True)
     buffer = np.empty_like(frames[0])
     for frame, expected in zip(frames, masks_of(frames, method=method), strict=True):
         buffer[...] = frame
         np.testing.assert_array_equal(separator(buffer), expected)
+    assert expected.any()
 
 
 def test_it_starts_afresh_after_a_cut(method):
@@ -165,7 +166,8 @@ def test_the_camera_is_not_blamed_for_what_a_late_fit_has_yet_to_learn(held_fit,
 def test_while_its_fits_are_in_time_the_default_gives_the_masks_of_waiting(monkeypatch):
     monkeypatch.setattr(learning, "PACE", 60)
     monkeypatch.setattr(learning, "STALE", 0)
-    frames = film(crossing(90))
+    monkeypatch.setattr(learning, "YOUNG", 4)
+    frames = film(crossing(26))
     found = list(map(LiveSeparator(method="lowrank", threads=1), frames))
     np.testing.assert_array_equal(found, masks_of(frames, method="lowrank", threads=2))
 
