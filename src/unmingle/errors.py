@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 MOST_NAMED = 5  # Items of a list in a message, which is one line.
 
@@ -51,7 +52,11 @@ class TruncatedInputError(InputError):
     ----------
     lost : tuple
         A `Loss` for each range of missing frames.
+    tracking : Tracking or None
+        If `track` raised this, its result for the intact frames.
     """
+
+    tracking: Any = None
 
     def __init__(self, message: str, lost: tuple[Loss, ...] = ()) -> None:
         super().__init__(message)

@@ -9,7 +9,7 @@ import numpy as np
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media.clip import DEFAULT_RATE
 from unmingle.video.pipeline import Separation
-from unmingle.video.regions import NamedRegion, Regions
+from unmingle.video.regions import NamedRegion, Regions, pixels_to_ignore
 from unmingle.video.tracking.events import Event
 from unmingle.video.tracking.objects import Object
 from unmingle.video.tracking.observations import Masked, Observation, observe, observe_objects
@@ -93,20 +93,25 @@ def track(
     tracker, parts = Tracker(config, regions, aspect), []
     try:
         for place, frame in enumerate(frames):
-            done = tracker.update(_observed(frame, place, rate or DEFAULT_RATE))
+            observation = _observed(frame, place, rate)
+            if not place and all(observation.shape):  # Refuse regions that do not fit the frames.
+                pixels_to_ignore("track", observation.shape, None, regions)
+            done = tracker.update(observation)
             if len(done.positions) or done.tracks or done.events:
                 parts.append(done)
     except TruncatedInputError as error:
-        error.tracking = _gathered([*parts, tracker.finish()])  # type: ignore[attr-defined]
+        error.tracking = _gathered([*parts, tracker.finish()])
         raise
     return _gathered([*parts, tracker.finish()])
 
 
-def _observed(frame: Any, place: int, rate: float) -> Observation:
+def _observed(frame: Any, place: int, rate: float | None) -> Observation:
     if hasattr(frame, "cut"):
+        if rate:
+            raise InputError("frames have their own times, so give the rate to separate_video")
         return observe(frame)
     if isinstance(frame, list | tuple) and all(isinstance(one, Object) for one in frame):
-        return observe_objects(place, place / rate, frame)
+        return observe_objects(place, place / (rate or DEFAULT_RATE), frame)
     raise InputError(
         "track takes the frames of separate_video, or a list of objects for each frame,"
         f" not {type(frame).__name__}"
