@@ -1,9 +1,11 @@
 """Events come from what persists and travels."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
-from video.actors import periods, stage, walk
+from video.actors import SHAPE, periods, stage, walk
 
 import unmingle
 
@@ -93,3 +95,72 @@ def test_a_time_lapse_is_one_event_and_a_pause_in_a_recording_divides_two():
     for frame in frames[50:]:
         frame.time += 3600
     assert periods(unmingle.track(frames)) == [(0, 49), (50, 99)]
+
+
+def photos(*things, count=200, rate=25):
+    """Frames in which each of `things` gives how far it covers each pixel, and its grey."""
+    random = np.random.default_rng(0)
+    for index in range(count):
+        image, mask = random.normal(100, 3, SHAPE), np.zeros(SHAPE, bool)
+        for cover, grey in filter(None, (thing(index) for thing in things)):
+            image, mask = image + cover * (grey - 100), mask | (cover > 0.1)
+        yield SimpleNamespace(index=index, time=index / rate, cut=False, image=image, mask=mask)
+
+
+def deer(x, y):
+    cover = cv2.ellipse(np.zeros(SHAPE), (x, y), (16, 8), 0, 0, 360, 1, -1)
+    cover[y : y + 18, np.r_[x - 12 : x - 8, x + 8 : x + 12]] = 1
+    return cover
+
+
+def disc(x, y, blur=0.1):
+    return cv2.GaussianBlur(cv2.circle(np.zeros(SHAPE), (x, y), 14, 1, -1), (0, 0), blur)
+
+
+@pytest.mark.parametrize(("rate", "grey"), [(25, 40), (25, 200), (1 / 60, 40)])
+def test_an_animal_in_one_to_three_photos_is_an_event(rate, grey):
+    places = {20: (50, 40), 80: (150, 80), 81: (60, 70), 140: (100, 30), 141: (92, 36)}
+    frames = photos(lambda t: t in places and (deer(*places[t]), grey), rate=rate)
+    found = unmingle.track(frames, region={"left": (0, 0, 75, 120), "right": (75, 0, 125, 120)})
+    assert periods(found) == [(20, 20), (80, 81), (140, 141)]
+    assert [event.regions for event in found.events] == [("left",), ("left", "right"), ("right",)]
+
+
+def test_an_animal_that_stands_still_for_a_burst_of_photos_is_an_event():
+    found = unmingle.track(photos(lambda t: 20 <= t < 23 and (deer(50, 40), 40)))
+    assert periods(found) == [(20, 22)]
+
+
+def streak(t):
+    return cv2.line(np.zeros(SHAPE), (t % 150, 10), (t % 150 + 30, 90), 1, 4), 220
+
+
+def leaves(t):
+    """Specks come and go, and now and then grow together into a ragged or a lingering patch."""
+    if t % 80 == 39:
+        return deer(100, 30 + t // 4), 40
+    if t % 80 > 73:
+        return disc(100, 35 + t // 4), 40
+    return cv2.circle(np.zeros(SHAPE), (90 + t % 3 * 10, 35 + t // 4), 2, t % 2, -1), 40
+
+
+NUISANCES = {
+    "a moth at the lens": lambda t: t % 30 == 5 and (disc(t, 60, blur=4), 250),
+    "a cloud's shadow": lambda t: t % 30 == 5 and (disc(t, 60, blur=5), 50),
+    "rain": lambda t: t % 30 == 5 and streak(t),
+    "a beacon": lambda t: t % 30 == 5 and (disc(100, 60), 250),
+    "a lamp that is briefly on": lambda t: 50 <= t < 53 and (disc(100, 60), 250),
+    "a lamp that goes out": lambda t: t >= 50 and (disc(100, 60), 20),
+    "leaves": leaves,
+}
+
+
+@pytest.mark.parametrize("name", NUISANCES)
+def test_what_is_there_at_once_but_is_no_visitor_is_no_event(name):
+    assert not unmingle.track(photos(NUISANCES[name])).events
+
+
+def test_a_clip_of_a_second_has_its_slow_walker_and_not_its_lamp():
+    found = unmingle.track(stage(30, walk(0, 29, (50, 60), (66, 60)), radius=12))
+    assert (len(found.tracks), periods(found)) == (1, [(0, 29)])
+    assert not unmingle.track(stage(30, lambda t: (50, 60), radius=12)).events

@@ -244,3 +244,38 @@ def test_bad_input_is_named(frames, options, cause):
 def test_nothing_gives_nothing():
     for found in unmingle.track([]), unmingle.track(stage(300)):
         assert (list(found), found.tracks, found.events) == ([], [], [])
+
+
+@pytest.mark.parametrize("delay", [36, 40, 48])
+def test_a_vehicle_that_leaves_does_not_hand_its_number_to_one_that_enters(delay):
+    leaving = walk(0, 60, (20, 50), (260, 50))
+    entering = walk(delay - 5, delay + 45, (220, 66), (20, 66))
+    found = unmingle.track(stage(delay + 45, leaving, entering, radius=14))
+    lanes = [found.positions["centre_y"][found.positions["track"] == n] for n in (1, 2)]
+    assert len(found.tracks) == 2
+    np.testing.assert_allclose(
+        [np.percentile(y, [20, 80]) for y in lanes], [[50] * 2, [66] * 2], 0.05
+    )
+
+
+def test_an_animal_that_turns_at_a_wall_along_the_border_stays_one_track():
+    legs = (
+        walk(0, 40, (26, 40), (186, 40)),
+        walk(40, 48, (186, 40), (186, 70)),
+        walk(48, 88, (186, 70), (26, 70)),
+    )
+    frames = stage(89, lambda t: next(filter(None, (leg(t) for leg in legs))), radius=14)
+    assert spans(unmingle.track(frames)) == [(0, 88)]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"region": {"nest": np.ones((50, 50), bool)}}, "needs a mask of shape"),
+        ({"region": {"nest": (900, 0, 10, 10)}}, "covers nothing"),
+        ({"rate": 10}, "give the rate to separate_video"),
+    ],
+)
+def test_options_that_do_not_fit_the_frames_are_refused(options, cause):
+    with pytest.raises(unmingle.InputError, match=cause):
+        unmingle.track(stage(5, walk(0, 4)), **options)

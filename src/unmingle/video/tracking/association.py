@@ -42,9 +42,10 @@ def find_candidates(
         otherwise = MISS - YOUTH * max(1 - target.alone / ESTABLISHED, 0.0)
         for b in range(len(blobs)):
             blob = blobs[b]
-            if not blob.left - reach < target.x < blob.right + reach:
-                continue
+            # Blobs come from the top down, so the processor can predict the first test.
             if not blob.top - reach < target.y < blob.bottom + reach:
+                continue
+            if not blob.left - reach < target.x < blob.right + reach:
                 continue
             offer(columns, gains, t, b, MISS - _cost_alone(scenes[0], target, bodies[b]))
             if target.sightings >= SETTLED:

@@ -1,8 +1,8 @@
-"""Events: the periods in which some track travels.
+"""Events: the periods in which some track travels, or something pays a visit.
 
 A track's **spell** of motion lasts until it ends, hides or rests. A spell counts, from its
-beginning, once the track has glided away from where it was. Counted spells that are close in time
-make one event.
+beginning, once the track has glided away from where it was. Counted spells and visits that are
+close in time make one event.
 """
 
 import math
@@ -18,11 +18,13 @@ from unmingle.video.regions import Regions
 from unmingle.video.tracking.config import TrackingConfig
 from unmingle.video.tracking.observations import Records
 from unmingle.video.tracking.sightings import Moment, by_track
+from unmingle.video.tracking.visits import Visit
 
 REST = 30.0  # Seconds without a stir that end a spell. A visitor who pauses makes one event.
 SETTLING = 2.0  # Seconds of rest that are part of a spell at the very start or end of a track.
 TRAVEL = 1.0  # Sizes by which a track has to get away,
 NEAR, FAR = 0.04, 0.15  # but within these shares of the frame's side.
+TRAVEL_TIME = 2.0  # In a shot of fewer seconds, it is enough to keep that pace.
 WAIT = 10.0  # Seconds for which an event stays open for a spell that does not count yet.
 HINDSIGHT = 120.0  # Seconds of a slow spell that count once it has got away.
 TOLERANCE = 1e-6  # Seconds. A frame at 0.3 s may be stored as 0.29999999.
@@ -30,7 +32,7 @@ TOLERANCE = 1e-6  # Seconds. A frame at 0.3 s may be stored as 0.29999999.
 
 @dataclass(frozen=True)
 class Event:
-    """A period in which something travels.
+    """A period in which something travels, or comes and goes.
 
     Attributes
     ----------
@@ -41,7 +43,7 @@ class Event:
     peak : float
         The largest share of a frame that is foreground. It is NaN if only objects were given.
     tracks : int
-        How many tracks travel in it.
+        How many tracks travel in it. What is in view for only a few frames has no track.
     regions : tuple of str
         The named regions that they were in.
     """
@@ -101,9 +103,18 @@ class EventFinder:
         self._pause = 0.0
 
     def add(
-        self, rows: Records, moments: Sequence[Moment], gone: Iterable[int], side: float
+        self,
+        rows: Records,
+        visits: Iterable[Visit],
+        moments: Sequence[Moment],
+        gone: Iterable[int],
+        side: float,
+        shot: float,
     ) -> tuple[Event, ...]:
-        """Take the next moments and their final rows, by track. `side` is the frame's, or 0."""
+        """Take the next moments, with their visits and their final rows, by track.
+
+        `side` is the frame's, or 0. `shot` is the seconds that the whole shot lasts, or infinity.
+        """
         self._moments += moments
         self._pause, now = self._longest_pause(), moments[-1]
         rows = rows.compress(rows["area"])
@@ -111,7 +122,10 @@ class EventFinder:
         hidden = (np.diff(rows["time"]) > self._pause).nonzero()[0] + 1
         for start, stop in pairwise(np.union1d(np.r_[by_track(rows)], hidden)):
             visited = compress(self._regions.names, np.any(inside[:, start:stop], axis=1))
-            self._follow(rows[start:stop], visited, side)
+            self._follow(rows[start:stop], visited, side, TRAVEL * min(shot / TRAVEL_TIME, 1))
+        for visit in visits:
+            inside = self._regions.contain(np.array([visit.x]), np.array([visit.y]))
+            self._join(visit.first, visit.last, set(), compress(self._regions.names, inside[:, 0]))
         for track in gone:
             if spell := self._spells.pop(track, None):
                 self._close(track, spell)
@@ -126,7 +140,7 @@ class EventFinder:
         periods, self._periods = self._periods, []
         return tuple(event for period in periods for event in self._publish(period))
 
-    def _follow(self, rows: Records, regions: Iterable[str], side: float) -> None:
+    def _follow(self, rows: Records, regions: Iterable[str], side: float, travel: float) -> None:
         steps, track = rows["step"], int(rows["track"][0])
         spell = self._spells.get(track) or self._spell_from(steps[0], 0j)
         if rows["time"][0] - spell.seen.time > self._pause:  # It was hidden, and goes on as it was.
@@ -138,7 +152,7 @@ class EventFinder:
             spell = self._spell_from(steps[stirs[0]] - 1, 0j if spell.counts else spell.offset)
         if not spell.counts:
             offsets = spell.offset + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
-            needed = (TRAVEL * rows["size"]).clip(NEAR * side, FAR * side or math.inf)
+            needed = (travel * rows["size"]).clip(NEAR * side, FAR * side or math.inf)
             spell.offset = offsets[-1]
             spell.counts = bool(len(stirs) and (abs(offsets) > needed).any())
         if len(stirs):
@@ -156,12 +170,13 @@ class EventFinder:
             self._enter(track, spell, spell.seen)
 
     def _enter(self, track: int, spell: _Spell, last: Moment) -> None:
-        """Add a spell up to `last`, if it counts, and join the periods that it connects."""
-        if not spell.counts or last < self._moments[0]:
-            return
-        first = max(spell.first, self._moments[0])
+        if spell.counts and last >= self._moments[0]:
+            self._join(max(spell.first, self._moments[0]), last, {track}, spell.regions)
+
+    def _join(self, first: Moment, last: Moment, tracks: set[int], regions: Iterable[str]) -> None:
+        """Add a period, and join those that it connects."""
         opening = self._moments[self._place(first.time - self._config.event_padding - TOLERANCE)]
-        new, others = _Period(opening, first, last, {track}, set(spell.regions)), []
+        new, others = _Period(opening, first, last, tracks, set(regions)), []
         for old in self._periods:
             if self._apart(old.last, new.first) or self._apart(new.last, old.first):
                 others.append(old)

@@ -28,7 +28,7 @@ class Linker:
         if not len(blobs) and not len(self.targets):
             return np.zeros(0, SIGHTING)
         scenes["height"], scenes["width"] = observation.shape
-        blob_of_cell = np.repeat(np.arange(len(blobs)), blobs["stop"] - blobs["start"])
+        blob_of_cell = observation.blob_of_cell
         targets, bodies = self.targets, bodies_of(observation, blob_of_cell, len(blobs))
         predict(scenes, targets, dt)
 

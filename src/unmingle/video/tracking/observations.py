@@ -17,6 +17,7 @@ from unmingle.media import Image
 from unmingle.video.filters import OPPONENT, box_around, regions
 from unmingle.video.grid import Mask
 from unmingle.video.tracking.objects import Object
+from unmingle.video.tracking.outlines import judge_outlines, lattice
 
 Records = NDArray[Any]
 """A structured array. Compiled kernels read the fields of its items as attributes."""
@@ -26,9 +27,16 @@ CELLS = 36  # A blob's area is divided into about this many squares, enough to s
 LEAST_CELL = 2  # Pixels a side.
 HUGE = np.float32(1e15)  # Colours are cut off here, so that their squares stay finite.
 GREY = np.eye(1, 3)
+SIZEABLE = 0.04  # The share of the frame's side from which a blob's size has its outline judged,
+LEGIBLE = 150  # and the pixels that it takes to show one.
 
 BLOB = np.dtype(
-    [(name, "i4") for name in ("left", "top", "right", "bottom", "area", "side", "start", "stop")]
+    [
+        *((name, "i4") for name in ("left", "top", "right", "bottom", "area")),
+        *((name, "i4") for name in ("side", "start", "stop")),
+        ("sharpness", "f4"),  # Near 1 for a plain thing in focus, and 0 for a blur or a small one.
+        ("bright", "i4"),  # Whether it is brighter than its surroundings, if it is not small.
+    ]
 )
 """The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
 CELL = np.dtype([*((name, "f4") for name in ("x", "y", "area")), ("colour", "f4", 3)])
@@ -67,6 +75,10 @@ class Observation:
         """The share of the frame that is foreground."""
         return float(self.cells["area"].sum(dtype=float)) / (math.prod(self.shape) or math.nan)
 
+    @property
+    def blob_of_cell(self) -> NDArray[np.intp]:
+        return np.repeat(np.arange(len(self.blobs)), self.blobs["stop"] - self.blobs["start"])
+
     def write(self, file: BinaryIO) -> None:
         counts = *self.shape, len(self.blobs), len(self.cells)
         file.write(_HEADER.pack(self.index, self.time, self.cut, *counts))
@@ -95,11 +107,13 @@ def observe(frame: Masked) -> Observation:
         _outline(labels, blobs)
         cells = np.empty(np.count_nonzero(packed), CELL)
         cells = cells[: _divide(labels, lines, box[1].start, blobs, cells)].copy()
-        colours = frame.image[(cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)]
-        colours = colours.reshape(len(cells), -1)
-        if colours.dtype.kind == "f":
-            colours = np.nan_to_num(colours.clip(-HUGE, HUGE))
-        cells["colour"] = colours @ (OPPONENT.T if colours.shape[1] == 3 else GREY)
+        y, x = (cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)
+        cells["colour"] = _colours(frame.image, y, x)
+        large = blobs[sizeable := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)]
+        y = lattice(large["top"], large["bottom"], mask.shape[0])[:, :, None]
+        x = lattice(large["left"], large["right"], mask.shape[1])[:, None, :]
+        judge_outlines(_colours(frame.image, y, x), mask[y, x], large)
+        blobs[sizeable] = large
     return Observation(frame.index, frame.time, frame.cut, mask.shape, blobs, cells)
 
 
@@ -110,10 +124,19 @@ def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Obser
     blobs, cells = np.zeros(len(objects), BLOB), np.zeros((len(objects), len(across)), CELL)
     for n, (one, own) in enumerate(zip(objects, cells, strict=True)):
         corners = one.x, one.y, one.x + one.width, one.y + one.height
-        blobs[n] = *corners, one.area, max(one.width, one.height), n * len(own), (n + 1) * len(own)
+        side, start = max(one.width, one.height), n * len(own)
+        blobs[n] = *corners, one.area, side, start, start + len(own), 0, False
         own["x"], own["y"] = one.centre_x + one.width * across, one.centre_y + one.height * down
         own["area"] = one.area / len(own)
     return Observation(index, time, False, (0, 0), blobs, cells.ravel())
+
+
+def _colours(image: Image, y: NDArray[np.intp], x: NDArray[np.intp]) -> NDArray[np.float32]:
+    """The brightness and two opponent colours of these pixels."""
+    pixels = np.atleast_3d(image)[y, x]
+    if pixels.dtype.kind == "f":
+        pixels = np.nan_to_num(pixels.clip(-HUGE, HUGE))
+    return np.asarray(pixels @ (OPPONENT.T if pixels.shape[-1] == 3 else GREY), np.float32)
 
 
 @compiled

@@ -17,6 +17,7 @@ EXTENTS = (0, 1, 3)
 LIVES = (2.0, 0.3, 0.3)  # it has to last these seconds,
 FILLS = (0.6, 0.6, 0.3)  # be seen in this share of its frames,
 AREAS = (0.15, 0.15, 0.02)  # and have this share of an individual's typical area.
+MOST_OF_SHOT = 0.8  # To last this share of a short shot is enough, though.
 GLIDING = 0.25  # If it glides in less than this share of its sightings, that is chance.
 FREE_SHARE = 0.4  # It has to be clear of larger things for this share of its time,
 FREE_TIME = 0.7  # or for these seconds.
@@ -31,8 +32,13 @@ class Roster:
         self._count, self._given = count, 0
         self._travelled = set[int]()
 
-    def admit(self, rows: Records, steps: range, scenes: Records, targets: Records) -> Records:
-        """Number the real tracks that begin in these steps, and drop the others' rows in them."""
+    def admit(
+        self, rows: Records, steps: range, scenes: Records, targets: Records, shot: float
+    ) -> Records:
+        """Number the real tracks that begin in these steps, and drop the others' rows in them.
+
+        `shot` is the seconds that the whole shot lasts, or infinity.
+        """
         if not len(starts := by_track(rows)[0]):
             return rows
         tracks, begins = rows["track"][starts], rows["step"][starts]
@@ -40,7 +46,7 @@ class Roster:
         travelled = (travel > EXTENTS[1]) | np.isin(tracks, list(self._travelled))
         self._travelled = set(tracks[travelled].tolist())
         due = (begins < steps.stop) & ~known
-        real = np.flatnonzero(due & _seem_real(rows, starts, travel, scenes[0]))
+        real = np.flatnonzero(due & _seem_real(rows, starts, travel, scenes[0], shot))
         strength = np.add.reduceat(rows["area"], starts) * TRAVELLER**travelled
         order = -strength if self._count else begins
         for track in tracks[real[np.argsort(order[real], kind="stable")]].tolist():
@@ -106,12 +112,14 @@ def _travel(rows: Records, starts: Indices, scene: Record) -> Records:
     return np.asarray(way / strides * (_mean(rows["glides"], starts) > GLIDING))
 
 
-def _seem_real(rows: Records, starts: Indices, travel: Records, scene: Record) -> NDArray[np.bool_]:
+def _seem_real(
+    rows: Records, starts: Indices, travel: Records, scene: Record, shot: float
+) -> NDArray[np.bool_]:
     kind, count = np.searchsorted(EXTENTS, travel, "right") - 1, np.diff(starts, append=len(rows))
     life, free = _extent(rows["clock"], starts), _mean(~rows["satellite"], starts)
     return np.asarray(
         (count >= FEWEST - (_mean(rows["size"], starts) > LARGE * longest_stride(scene)))
-        & (life >= np.take(LIVES, kind))
+        & (life >= np.minimum(np.take(LIVES, kind), MOST_OF_SHOT * shot))
         & (count >= np.take(FILLS, kind) * (_extent(rows["step"], starts) + 1))
         & (_mean(rows["area"], starts) > np.take(AREAS, kind) * scene["typical_area"])
         & ((free > FREE_SHARE) | (free * life > FREE_TIME) | (life > COMPANION))

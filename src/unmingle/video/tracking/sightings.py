@@ -41,6 +41,7 @@ SIGHTING = np.dtype(
         ("glides", "?"),
         ("shared", "?"),  # Its blob holds others too.
         ("unsure", "?"),  # It is shared, or far from its usual area.
+        ("at_edge", "?"),  # It touches the frame's border.
         ("satellite", "?"),  # It is next to something much larger.
         ("stirs", "?"),  # It has shifted since it last stirred.
     ],

@@ -6,16 +6,19 @@ Every link that is not final is open to one assignment of tails to heads.
 from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.assignment import Indices, assign, no_candidates
 from unmingle.video.tracking.observations import Records
 from unmingle.video.tracking.sightings import in_order
-from unmingle.video.tracking.tracklets import Tracklets, find_bridges
+from unmingle.video.tracking.tracklets import Tracklets, are_opposed, find_bridges
 
 # An end leads out of the view if its course does so within
 AHEAD = 0.2  # these seconds, half of the time of its unsure rows,
 AHEAD_SIZES = 0.7  # and the time for this many sizes.
+
+APPROACH = 3  # Rows that show the course on which a track comes to the border, or leaves it.
 
 DROPPED = 0  # In place of a row's track.
 
@@ -29,11 +32,12 @@ class Stitcher:
         """Rename the rows from step `first` on, and with them the `targets` that go on."""
         if not len(rows):
             return rows
-        tracklets = Tracklets.of(rows, first)
+        enclosed, sure = bool(scenes["count"][0]), ~rows["unsure"]
+        tracklets = Tracklets.of(rows, sure if enclosed else sure & ~_turns_at_edge(rows), first)
         heads, tails, own = tracklets.heads, tracklets.tails, rows["track"][tracklets.starts]
         alive = (tails["link"] < 0) & np.isin(own, targets["track"])
         tails["open"] &= ~alive
-        if not scenes["count"][0]:  # Otherwise whoever comes in is one that has left.
+        if not enclosed:  # Otherwise whoever comes in is one that has left.
             self._mark_exits(heads, -1, scenes)
             self._mark_exits(tails, 1, scenes)
         columns, gains = no_candidates(len(own))
@@ -62,6 +66,21 @@ class Stitcher:
         ends["outside"] = ~self._regions.watch(x, y, frame)
 
 
+def _turns_at_edge(rows: Records) -> NDArray[np.bool_]:
+    """The rows in which a track goes to the border and turns back. Another may have come in."""
+    changes = np.flatnonzero(np.diff(rows["at_edge"], prepend=False, append=False))
+    tracks, turns = rows["track"], np.zeros(len(rows), bool)
+    for start, stop in changes.reshape(-1, 2).tolist():
+        before, after = start - APPROACH, stop + APPROACH - 1
+        if before >= 0 and after < len(rows) and tracks[before] == tracks[after]:
+            ends = rows[[before, start - 1, stop, after]]
+            there, _, back = np.diff(ends["seen_x"] + 1j * ends["seen_y"])
+            way = abs(there) * (stop - start) / (APPROACH - 1)
+            if way > ends["size"][1]:  # It has had the time to leave.
+                turns[start:stop] = are_opposed(there, back)
+    return turns
+
+
 def _relink(rows: Records, first: int, parts: Tracklets, links: Indices, names: Indices) -> None:
     """Give the tracklets their `names`, and the unsure rows between them to their new `links`."""
     tracks, steps, old = rows["track"], rows["step"], parts.heads["link"]
@@ -71,6 +90,9 @@ def _relink(rows: Records, first: int, parts: Tracklets, links: Indices, names: 
     for n in changed:
         between = slice(parts.befores[n], parts.starts[n])
         tracks[between][steps[between] >= first] = DROPPED
+    for n in changed[old[changed] >= 0]:
+        if links[n] < 0 and old[n] not in links:
+            _part_at_edge(rows, first, slice(parts.befores[n], parts.starts[n]), names[[old[n], n]])
     for n in changed[links[changed] >= 0]:
         out = np.arange(parts.stops[links[n]], parts.afters[links[n]])
         back = np.arange(parts.befores[n], parts.stops[n])
@@ -80,6 +102,16 @@ def _relink(rows: Records, first: int, parts: Tracklets, links: Indices, names: 
         for places, taken in ((out, steps[out] <= cut), (back, steps[back] > cut)):
             tracks[places[tracks[places] == names[n]]] = DROPPED
             tracks[places[taken]] = names[n]
+
+
+def _part_at_edge(rows: Records, first: int, between: slice, names: Indices) -> None:
+    """Share out the rows in which one left and another came in: the first has them to the turn."""
+    own = rows[between]
+    if own["at_edge"].any():
+        places = own["seen_x"] + 1j * own["seen_y"]
+        turn = (abs(places - places[0]) + abs(places - places[-1]) + 1e9 * own["at_edge"]).argmax()
+        open_ = own["step"] >= first
+        own["track"][open_] = names[(np.arange(len(own)) > turn).astype(int)][open_]
 
 
 def _handover(rows: Records, out: Indices, back: Indices, last: int) -> int:

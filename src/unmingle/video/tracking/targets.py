@@ -113,7 +113,8 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
             row.glide_x, row.glide_y = body.x - target.last_x, body.y - target.last_y
         target.last_x, target.last_y, target.last_size = body.x, body.y, size_of(body.area)
         row.seen_x, row.seen_y = _locate(target, body, mismatch)
-        if body.area and at_edge(scene, body):  # The rest of it may be out of view.
+        row.at_edge = body.area > 0 and at_edge(scene, body)
+        if row.at_edge:  # The rest of it may be out of view.
             across, down = min(row.seen_x, scene.width - 1), min(row.seen_y, scene.height - 1)
             row.seen_x = max(across, 0.0) if target.shared else body.x
             row.seen_y = max(down, 0.0) if target.shared else body.y

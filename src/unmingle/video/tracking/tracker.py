@@ -2,6 +2,7 @@
 
 observe ──► link ──► a few seconds later: stitch ──► admit ──► smooth ──► ledger, events
 Observation Sighting                                           Position   Track, Event
+    └───────► visits, which are too brief to link ─────────────────────────────────────┘
 
 Everything works in the pixels of the observations. To follow a camera that moves, transform those.
 """
@@ -23,6 +24,7 @@ from unmingle.video.tracking.sightings import MOMENT, SIGHTING, Moment, by_track
 from unmingle.video.tracking.smoothing import fill_gaps, smooth
 from unmingle.video.tracking.stitching import Stitcher
 from unmingle.video.tracking.tracks import Position, Positions, Track, as_positions, each_position
+from unmingle.video.tracking.visits import VisitFinder
 
 __all__ = ["Finished", "Tracker", "TrackingConfig"]
 
@@ -56,12 +58,12 @@ class Tracker:
         self._pixel_aspect = float(pixel_aspect)
         self._linker, self._stitch = Linker(config.count), Stitcher(self.regions)
         self._roster, self._ledger = Roster(config.count), Ledger(self.regions)
-        self._events = EventFinder(config, self.regions)
+        self._visits, self._events = VisitFinder(), EventFinder(config, self.regions)
         self._latest = np.zeros(0, SIGHTING)
         self._nothing = Finished(as_positions(self._latest, self.regions))
         self._rows, self._moments = [self._latest], list[Moment]()
         self._now: Moment | None = None
-        self._side = 0.0
+        self._side = self._shot_began = 0.0
 
     @property
     def current(self) -> list[Position]:
@@ -83,7 +85,10 @@ class Tracker:
             done = self._release(final=True)
         elif self._moments and self._now.clock - self._moments[0].clock > LAG + BLOCK:
             done = self._release(final=False)
+        if not self._moments:
+            self._shot_began = self._now.clock
         self._side = math.sqrt(math.prod(observation.shape))
+        self._visits.update(observation, self._now)
         self._latest = rows = self._linker.update(observation, dt)
         rows["step"], rows["frame"], rows["time"], rows["clock"], _ = self._now
         self._moments.append(self._now)
@@ -112,10 +117,13 @@ class Tracker:
         clocks = moments["clock"]
         count = len(clocks) if final else max(int(clocks.searchsorted(clocks[-1] - LAG)), 1)
         steps = range(self._moments[0].step, self._moments[0].step + count)
+        # In a shot that is over at once, nothing has the time to prove itself as it otherwise must.
+        whole = final and clocks[0] == self._shot_began
+        shot = clocks[-1] - clocks[0] if whole else math.inf
         if final:
             self._linker.reset()
         rows = self._stitch(in_order(joined(self._rows)), steps.start, scenes, self._linker.targets)
-        rows = self._roster.admit(rows, steps, scenes, self._linker.targets)
+        rows = self._roster.admit(rows, steps, scenes, self._linker.targets, shot)
         rows = fill_gaps(rows, moments, steps)
         smooth(rows, steps.start, steps.stop, self._pixel_aspect)
 
@@ -127,8 +135,9 @@ class Tracker:
         self._rows = [rows.compress(later | (recent & self._roster.knows(rows)))]
         passed, self._moments = self._moments[:count], self._moments[count:]
         self._ledger.add(ready)
+        positions, visits = as_positions(ready, self.regions), self._visits.during(passed)
         return Finished(
-            as_positions(in_order(ready, "step", "track"), self.regions),
+            in_order(positions, "frame", "track"),
             self._ledger.close(ended),
-            self._events.add(ready, passed, absent, self._side),
+            self._events.add(ready, visits, passed, absent, self._side, shot),
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.video.tracking.assignment import Gains, Indices, offer
@@ -23,6 +24,7 @@ END = np.dtype(
         ("beyond", "f8"),  # Seconds of the unsure rows that adjoin it,
         ("shared", "?"),  # and whether many of those are shared.
         ("outside", "?"),  # Whether its course leads out of the view.
+        ("cropped", "?"),  # Whether those rows touch the border with far from its area.
         ("open", "?"),  # Whether its link may still change.
         ("link", "i8"),  # The tracklet on the other side, or -1.
     ],
@@ -37,7 +39,8 @@ EVIDENCE = 1.5  # and over which its size and look are.
 # The bounds of a bridge between a tail and a head:
 LONGEST_GAP = 3.5  # Seconds.
 LONGEST_OVERLAP = 0.3  # Seconds for which a new target may have been there beside the old one.
-LEAP = 3.5  # Strides at once, besides the way at its speed.
+LEAP = 3.5  # Strides at once, besides the way at
+HURRY = 1.5  # this many times its speed.
 
 # Its cost. The head misses the place that both velocities give by
 BRIDGE_SLACK = 0.4  # so many strides,
@@ -50,6 +53,12 @@ LOOK_COST = 3.6
 EXIT_COST = 4.0  # For each end whose course leads out of the view, since another may have come in,
 EXIT_TIME = 0.28  # if the gap has these seconds.
 EXIT_LOOK = 4.0  # Size and look then weigh more by this.
+
+# No bridge leads from one that drives out of the view to one that drives in, which is so if
+OPPOSED = -0.8  # the cosine of their courses is below this,
+CROPPED = 1.3  # the area at the border is off by this factor,
+LANE = 0.35  # and their courses lie this many sizes apart,
+UNLIKE = 0.5  # or their looks differ by this much.
 
 # What it gains:
 BRIDGE_GAIN = 6.0
@@ -73,9 +82,9 @@ class Tracklets:
     tails: Records
 
     @classmethod
-    def of(cls, rows: Records, first: int) -> Self:
+    def of(cls, rows: Records, sure: NDArray[np.bool_], first: int) -> Self:
         """Rows before step `first` are final. The oldest of them stands for its track's past."""
-        tracks, steps, sure = rows["track"], rows["step"], ~rows["unsure"]
+        tracks, steps = rows["track"], rows["step"]
         oldest = np.diff(tracks, prepend=-1) != 0
         close = (np.diff(steps) == 1) | (np.diff(rows["clock"]) < SKIP)
         goes_on = np.r_[False, sure[1:] & sure[:-1] & close] & ~oldest
@@ -100,9 +109,21 @@ def find_bridges(
     scenes: Records, tails: Records, heads: Records, columns: Indices, gains: Gains
 ) -> None:
     """List the heads that may follow each tail."""
-    for t in range(len(tails)):
+    # In a crowd nearly every pair is too far apart, which plain arrays tell in vector code.
+    xs, ys, clocks = heads["x"].copy(), heads["y"].copy(), heads["clock"].copy()
+    lengths = np.array([stride(scenes[0], head.size) for head in heads])
+    speeds, near = np.hypot(heads["vx"], heads["vy"]), np.empty(len(heads), np.bool_)
+    for t in tails["open"].nonzero()[0]:
         tail = tails[t]
-        for h in range(len(heads) if tail.open else 0):
+        x, y, clock = tail.x, tail.y, tail.clock
+        length, speed = stride(scenes[0], tail.size), math.hypot(tail.vx, tail.vy)
+        for h in range(len(heads)):
+            gap = abs(clocks[h] - clock)
+            reach = (LEAP + gap) * max(length, lengths[h]) + HURRY * gap * max(speed, speeds[h])
+            near[h] = (xs[h] - x) ** 2 + (ys[h] - y) ** 2 <= reach**2
+        if tail.link >= 0:
+            near[tail.link] = True
+        for h in near.nonzero()[0]:
             head = heads[h]
             gap = head.clock - tail.clock
             if not (head.open and -LONGEST_OVERLAP < gap < tail.beyond + LONGEST_GAP):
@@ -117,7 +138,7 @@ def _gain(scene: Record, tail: Record, head: Record, linked: bool, shorter: floa
     gap, length = abs(head.clock - tail.clock), stride(scene, max(tail.size, head.size))
     x, y = head.x - tail.x, head.y - tail.y
     before, after = math.sqrt(tail.vx**2 + tail.vy**2), math.sqrt(head.vx**2 + head.vy**2)
-    if not linked and x * x + y * y > ((LEAP + gap) * length + 1.5 * gap * max(before, after)) ** 2:
+    if _is_oncoming(scene, tail, head):
         return 0.0
     x, y = x - gap * (tail.vx + head.vx) / 2, y - gap * (tail.vy + head.vy) / 2
     slack, veer = (BRIDGE_SLACK * length) ** 2, (VEER * (before + after) / 2) ** 2
@@ -137,6 +158,22 @@ def _gain(scene: Record, tail: Record, head: Record, linked: bool, shorter: floa
             exit_cost = EXIT_LOOK * max(size + look, 0.0) + (0.0 if end.shared else EXIT_COST)
             gain -= exit_cost * min(gap / EXIT_TIME, 1.0)
     return float(gain)
+
+
+@compiled
+def are_opposed(one: complex, other: complex) -> bool:
+    return (one * other.conjugate()).real < OPPOSED * abs(one) * abs(other)
+
+
+@compiled
+def _is_oncoming(scene: Record, tail: Record, head: Record) -> bool:
+    """An animal that turns at a wall along the border is not, since all of it stays in view."""
+    out, back = complex(tail.vx, tail.vy), complex(head.vx, head.vy)
+    if not ((tail.outside and tail.cropped) or (head.outside and head.cropped)):
+        return False
+    aside = abs((complex(head.x - tail.x, head.y - tail.y) * (out - back).conjugate()).imag)
+    other = aside > LANE * min(tail.size, head.size) * abs(out - back)
+    return are_opposed(out, back) and (other or unlikeness(scene, tail.look, head.look) > UNLIKE)
 
 
 @compiled
@@ -169,6 +206,8 @@ def _describe(
         for k in range(LOOK if way < 0 else 0):  # At a tail, the linker remembers further back.
             end.look[k] = first.look[k]
         for place in range(limits[n], starts[n], way):
-            shared += rows[place].shared
+            row = rows[place]
+            shared += row.shared
+            end.cropped |= row.at_edge and not 1 / CROPPED < row.area / end.size**2 < CROPPED
         end.beyond = abs(first.clock - rows[limits[n]].clock)
         end.shared = 3 * shared > abs(starts[n] - limits[n])
