@@ -41,8 +41,12 @@ CLEAN = {
     "tank": replace(GENRES["tank"], odds=4),
     "colloid": replace(GENRES["colloid"], odds=3),
     "escalator": replace(GENRES["escalator"], odds=2),
+    "bare": replace(GENRES["bare"], odds=12),
+    "floor": replace(GENRES["floor"], odds=8),
 }
-LIFELIKE = {name: each for name, each in GENRES.items() if name not in CLEAN.keys() - {"rain"}}
+LIFELIKE = {
+    name: each for name, each in GENRES.items() if name not in CLEAN or name in ("rain", "arena")
+}
 
 TEMPERATURE = 2.0  # It lets the student see how sure the teachers are, beyond near-certainty.
 WEIGHTS = 24.0, 4.0, 5.0, 2.0  # Of the teachers' masks, shadows and gains, and of the labels.

@@ -57,12 +57,19 @@ def exposure(rng: Generator, shape: Shape, length: int) -> Effect:
     return effect
 
 
-def grain(rng: Generator, shape: Shape, length: int, most: float, *, grey: bool) -> Effect:
+def grain(
+    rng: Generator, shape: Shape, length: int, most: float, *, grey: bool, coarse: bool = False
+) -> Effect:
     """Noise that may be blotchy, coloured or greater in the light, and may rise as night falls."""
     field = rng.standard_normal((2 * shape[0], 2 * shape[1], 3), np.float32)
     field = rgb(field[..., 0]) + (0 if grey else rng.choice([0, 0.4, 3])) * field[..., [1, 2, 0]]
-    field = softened(floats(field), rng.choice([0, 0.5, 0.8, 1.3], p=[0.45, 0.25, 0.2, 0.1]))
-    field *= log_uniform(rng, 0.4, most) * (rng.random() < 0.93) / float(field.std())
+    blotches = rng.choice([0, 0.5, 0.8, 1.3], p=[0.45, 0.25, 0.2, 0.1])
+    field = softened(
+        floats(field), rng.choice([blotches, rng.uniform(1, 3)]) if coarse else blotches
+    )
+    field *= (
+        log_uniform(rng, 1.5 if coarse else 0.4, most) * (rng.random() < 0.93) / float(field.std())
+    )
     shot, dusk = rng.random() < 0.25, length * rng.uniform(0.2, 0.95)
     night = rng.uniform(4, 16) / max(float(field.std()), 0.5) if rng.random() < 0.16 else 1
     times = sorted([dusk, dusk + length * log_uniform(rng, 0.01, 0.4)])
@@ -121,14 +128,15 @@ def clock(rng: Generator, shape: Shape, length: int) -> Effect:
     return effect
 
 
-def jpeg(rng: Generator, frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))]
+def jpeg(rng: Generator, frames: NDArray[np.uint8], coarse: bool) -> NDArray[np.uint8]:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*(12, 50) if coarse else (35, 95)))]
     codes = (cv2.imencode(".jpg", frame, quality)[1] for frame in frames)
     return np.array([cv2.imdecode(code, cv2.IMREAD_UNCHANGED) for code in codes])
 
 
-def h264(rng: Generator, frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    options = {"preset": "superfast", "crf": str(rng.integers(15, 31)), "bf": "0", "threads": "1"}
+def h264(rng: Generator, frames: NDArray[np.uint8], coarse: bool) -> NDArray[np.uint8]:
+    crf = rng.integers(*(24, 42) if coarse else (15, 31))
+    options = {"preset": "superfast", "crf": str(crf), "bf": "0", "threads": "1"}
     encoding = Encoding("mp4", "libx264", "yuv420p", options | {"g": str(rng.integers(10, 100))})
     clip = open_clip(frames)
     with tempfile.TemporaryDirectory() as folder:

@@ -89,6 +89,8 @@ class Genre:
     """The most, in levels."""
     glow: bool = False
     """Whether things are bright on dark, as in thermal and fluorescence imagery."""
+    coarse: bool = False
+    """Whether the grain and the compression are those of a poor camera."""
     backlit: Callable[[Generator, Shape, int], Foreground] | None = None
     """Makes a foreground that takes the troupe's place."""
 
@@ -151,6 +153,23 @@ GENRES = {
         noise=2,
         backlit=specimens.Particles,
     ),
+    "bare": Genre(
+        8,
+        [replace(PASSERS, lanes=(1, 2)), replace(ANIMALS, heights=(8, 40), lanes=(1, 2))],
+        {specimens.slide: 0.6},
+        plain=0.9,
+        grey=0.6,
+        noise=10,
+        coarse=True,
+    ),
+    "floor": Genre(
+        6,
+        [replace(PASSERS, heights=(14, 80)), replace(SHAPES, drawn=False, lanes=(1, 4))],
+        {specimens.slide: 0.5},
+        shadows={"ground": 0.45, "wall": 0.3, "drop": 0.25},
+        plain=1,
+        grey=0.6,
+    ),
     "drawn": Genre(
         40,
         [*[SHAPES] * 8, *[BODIES] * 3, DOTS, DOTS, SCREENS],
@@ -183,6 +202,7 @@ class Scene:
         odds = np.array([each.odds for each in genres.values()], float)
         self.genre = genre or str(rng.choice(list(genres), p=odds / odds.sum()))
         self._rng, kind = rng, genres[self.genre]
+        self._coarse = kind.coarse
 
         self._lapse = int(log_uniform(rng, 3, 20)) if rng.random() < TIME_LAPSE else 1
         length *= self._lapse
@@ -213,7 +233,9 @@ class Scene:
             lambda picture, t: picture * dim,
             *drawn({camera.exposure: 0.5, camera.lens: not self._perfect}),
         ]
-        self._sensor = [camera.grain(rng, shape, length, kind.noise, grey=self._grey)]
+        self._sensor = [
+            camera.grain(rng, shape, length, kind.noise, grey=self._grey, coarse=kind.coarse)
+        ]
         self._sensor += drawn({camera.clock: CLOCK})
         self._shake = log_uniform(rng, 0.15, 6) if rng.random() < SHAKE and not self._perfect else 0
         self._interlaced, self._repeats = rng.random(2) < INTERLACED * (not self._perfect)
@@ -230,7 +252,8 @@ class Scene:
             return deep, np.array(labels)
         frames = np.array([cv2.convertScaleAbs(np.maximum(picture, 0)) for picture in pictures])
         for codec, chance in (camera.jpeg, 0.25), (camera.h264, 0.65):
-            frames = codec(rng, frames) if rng.random() < chance and not self._perfect else frames
+            if rng.random() < chance and not self._perfect:
+                frames = codec(rng, frames, self._coarse)
         return frames, np.array(labels)
 
     def _frame(self, number: int) -> tuple[Pixels, Labels]:
