@@ -113,3 +113,27 @@ def test_a_plain_red_box_is_within_a_few_pixels_of_lowrank(side, request):
     if side == 9:  # The shipped weights get about one pixel wrong in every other frame.
         request.applymarker(pytest.mark.xfail(strict=True, reason="not yet as exact as lowrank"))
     assert default + 0.002 >= lowrank
+
+
+def test_thin_soft_fish_against_the_light_are_no_shadows(rng):
+    opacity = np.zeros((40, *SHAPE), np.float32)
+    for t, lane in np.ndindex(40, 4):
+        for along in range(0, 30, 2):
+            x = (2 * t + 35 * lane - along) % SHAPE[1]
+            y = round(14 + 22 * lane + along / 8 * np.sin(t / 2 - along / 6))
+            cv2.circle(opacity[t], (x, y), 3 - along // 12, 0.85 - along / 50, -1)
+    truth = opacity > 0
+    frames = recorded(190 * (1 - gaussian_filter(opacity, (0, 0.8, 0.8))), 2, rng)
+    assert f_measure(masks_of(frames), truth) > 0.9
+
+
+def test_faint_particles_are_found_one_by_one_and_blotchy_grain_is_not(rng):
+    places = rng.uniform(0, SHAPE, (40, 2)) + rng.normal(0, 1, (60, 40, 2)).cumsum(axis=0)
+    rows, columns = np.moveaxis(places % SHAPE, 2, 0).astype(int)
+    points = np.zeros((60, *SHAPE))
+    points[np.arange(60)[:, None], rows, columns] = 200
+    found = masks_of(recorded(130 - gaussian_filter(points, (0, 1.5, 1.5)), 1, rng))
+    assert found[points > 0].mean() > 0.8
+    assert found.mean() < 0.1
+    grain = gaussian_filter(rng.normal(0, 20, points.shape), (0, 1.7, 1.7))
+    assert masks_of(recorded(130 + grain, 1, rng)).any(axis=(1, 2)).mean() <= 0.05

@@ -25,7 +25,7 @@ from unmingle.training.generated import SCENE_EXCERPTS
 from unmingle.training.loop import Recipe, Trainer
 from unmingle.training.objectives import MaskObjective
 from unmingle.training.scenes import Library
-from unmingle.training.scenes.scene import ANIMALS, GENRES, SHAPES, SPOTS, Genre
+from unmingle.training.scenes.scene import ANIMALS, DOTS, GENRES, SHAPES, SPOTS, Genre
 
 CLEAN = {
     "drawn": replace(
@@ -34,6 +34,9 @@ CLEAN = {
         troupes=[replace(SHAPES, heights=(8, 26), lanes=(2, 6), lingering=0.05)],
         before={},
         shadows={"none": 0.25, "drop": 0.75},
+    ),
+    "dots": replace(
+        GENRES["drawn"], odds=4, troupes=[DOTS, replace(SHAPES, heights=(4, 12))], before={}
     ),
     "fluorescence": replace(GENRES["fluorescence"], odds=2, troupes=[SPOTS]),
     "rain": replace(GENRES["rain"], odds=2, behind={}),
