@@ -70,7 +70,7 @@ def record(out: Path) -> dict:
 
 
 def segments_in(out: Path) -> list[Path]:
-    return list(out.glob(".unmingle-segments-*/*"))
+    return list(out.glob(".unmingle-segments-*/*/segment.json"))
 
 
 def results_in(out: Path) -> dict[str, bytes]:
