@@ -131,6 +131,13 @@ def test_an_animal_that_stands_still_for_a_burst_of_photos_is_an_event():
     assert periods(found) == [(20, 22)]
 
 
+def test_a_visit_just_before_many_lost_frames_is_kept():
+    frames = list(photos(lambda t: t == 20 and (deer(50, 40), 40), count=40))
+    for frame in frames[25:]:
+        frame.index, frame.time = frame.index + 2500, frame.time + 100
+    assert periods(unmingle.track(frames)) == [(20, 20)]
+
+
 def streak(t):
     return cv2.line(np.zeros(SHAPE), (t % 150, 10), (t % 150 + 30, 90), 1, 4), 220
 

@@ -135,7 +135,7 @@ class Tracker:
         self._rows = [rows.compress(later | (recent & self._roster.knows(rows)))]
         passed, self._moments = self._moments[:count], self._moments[count:]
         self._ledger.add(ready)
-        positions, visits = as_positions(ready, self.regions), self._visits.during(passed)
+        positions, visits = as_positions(ready, self.regions), self._visits.release(passed)
         return Finished(
             in_order(positions, "frame", "track"),
             self._ledger.close(ended),

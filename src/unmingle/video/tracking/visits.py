@@ -30,7 +30,7 @@ REACH = 2.0  # within this many sizes.
 # A lamp, a sign or a display has the same box again, within
 SAME = 0.08  # this share of its size and a pixel,
 STILL = 1.0  # after these seconds, or in any other frame if it is bright.
-MEMORY = 30.0  # Seconds for which the place of an arrival is remembered.
+MEMORY = 24.0  # Seconds for which the place of an arrival is remembered once it is final.
 
 
 @dataclass
@@ -50,8 +50,6 @@ class VisitFinder:
         self._recent: deque[Observation] = deque(maxlen=RECENT)
 
     def update(self, observation: Observation, now: Moment) -> None:
-        while self._arrivals and now.clock - self._arrivals[0].first.clock > MEMORY:
-            self._arrivals.popleft()
         if observation.cut:
             self._arrivals.clear()
             self._recent.clear()
@@ -66,8 +64,10 @@ class VisitFinder:
                 self._arrive(blobs[n].copy(), body, now)
         self._recent.append(observation)
 
-    def during(self, moments: Sequence[Moment]) -> Iterator[Visit]:
-        """The visits, cut to these consecutive moments."""
+    def release(self, moments: Sequence[Moment]) -> Iterator[Visit]:
+        """The visits, cut to these moments, which follow those of the last call."""
+        while self._arrivals and moments[0].clock - self._arrivals[0].first.clock > MEMORY:
+            self._arrivals.popleft()
         for visit in self._arrivals:
             first, last = max(visit.first, moments[0]), min(visit.last, moments[-1])
             if visit.counts and first <= last:
