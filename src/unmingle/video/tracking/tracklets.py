@@ -113,7 +113,7 @@ def find_bridges(
     xs, ys, clocks = heads["x"].copy(), heads["y"].copy(), heads["clock"].copy()
     lengths = np.array([stride(scenes[0], head.size) for head in heads])
     speeds, near = np.hypot(heads["vx"], heads["vy"]), np.empty(len(heads), np.bool_)
-    for t in tails["open"].nonzero()[0]:
+    for t in map(int, tails["open"].nonzero()[0]):
         tail = tails[t]
         x, y, clock = tail.x, tail.y, tail.clock
         length, speed = stride(scenes[0], tail.size), math.hypot(tail.vx, tail.vy)
@@ -123,7 +123,7 @@ def find_bridges(
             near[h] = (xs[h] - x) ** 2 + (ys[h] - y) ** 2 <= reach**2
         if tail.link >= 0:
             near[tail.link] = True
-        for h in near.nonzero()[0]:
+        for h in map(int, near.nonzero()[0]):
             head = heads[h]
             gap = head.clock - tail.clock
             if not (head.open and -LONGEST_OVERLAP < gap < tail.beyond + LONGEST_GAP):
