@@ -8,7 +8,7 @@ pytest.importorskip("torch")
 
 import numpy as np
 
-from unmingle.metrics import BACKGROUND, FOREGROUND
+from unmingle.metrics import BACKGROUND, FOREGROUND, UNSCORED
 from unmingle.training.excerpts import EXCERPT
 from unmingle.training.generated import generate
 from unmingle.training.scenes import Library, Scene
@@ -27,7 +27,8 @@ def test_a_scene_depends_on_its_seed_alone(genre):
     (frames, labels), again, other = (filmed(genre, seed) for seed in (0, 0, 1))
     assert frames.shape[:3] == labels.shape == (4, *SHAPE)
     assert frames.dtype in (np.uint8, np.uint16)
-    assert set(np.unique(labels)) <= {BACKGROUND, FOREGROUND, SHADOW}
+    third = UNSCORED if GENRES[genre].backlit else SHADOW  # What is backlit may be too faint.
+    assert set(np.unique(labels)) <= {BACKGROUND, FOREGROUND, third}
     np.testing.assert_array_equal(frames, again[0])
     np.testing.assert_array_equal(labels, again[1])
     assert not np.array_equal(frames, other[0])
@@ -35,7 +36,8 @@ def test_a_scene_depends_on_its_seed_alone(genre):
 
 @pytest.mark.parametrize("genre", GENRES)
 def test_labels_are_where_a_scene_differs_from_itself_without_its_things(genre, monkeypatch):
-    things, rest, changed, cast = [], [], [], Cast.__call__
+    kind = GENRES[genre].backlit or Cast
+    things, rest, changed, cast = [], [], [], kind.__call__
 
     def absent(self, picture, t, heat):  # It draws the same random numbers.
         return picture.copy(), cast(self, picture, t, heat)[1]
@@ -43,7 +45,7 @@ def test_labels_are_where_a_scene_differs_from_itself_without_its_things(genre, 
     for seed in range(4):
         frames, labels = filmed(genre, seed)
         with monkeypatch.context() as patch:
-            patch.setattr(Cast, "__call__", absent)
+            patch.setattr(kind, "__call__", absent)
             empty, _ = filmed(genre, seed)
         change = np.abs(frames - empty.astype(float)).reshape(*labels.shape, -1).mean(axis=3)
         change /= change.max() or 1
