@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
@@ -13,16 +12,16 @@ from unmingle.media.channels import refuse_choice
 from unmingle.media.files import FilePath
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.checks import check_numbers, fineness_of, frames_between, open_background
+from unmingle.video.checks import check_numbers, fineness_of, frames_between
+from unmingle.video.config import VideoConfig
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
-from unmingle.video.live.pipeline import NAME, LiveConfig, live_method
+from unmingle.video.live.pipeline import NAME, LivePipeline
 from unmingle.video.live.separation import LiveSeparation
-from unmingle.video.masks.segmenter import MaskConfig
-from unmingle.video.methods import MethodOptions, open_method
+from unmingle.video.methods import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.pipeline import Separation
-from unmingle.video.regions import NamedRegion, Region, Regions, pixels_to_ignore
+from unmingle.video.regions import NamedRegion, Region, Regions
 from unmingle.video.shots import find_shots, fit_shot
 
 Source = FilePath | ArrayLike | Clip
@@ -108,41 +107,36 @@ def separate_video(
         If the source or a setting cannot be used. A damaged recording yields all its intact
         frames, and then raises `TruncatedInputError`, which lists the lost ones.
     """
-    check_numbers(sensitivity, min_area, threads, absorb_after)
-    fineness, regions = fineness_of(quality), Regions.of(region)
-    threads = threads or default_threads()
-    options = MethodOptions(sensitivity, weights, device)
-    masks = MaskConfig(sensitivity, min_area, None, keep_shadows, snap_edges=quality == "best")
+    config = VideoConfig.of(
+        method=method,
+        quality=quality,
+        sensitivity=sensitivity,
+        min_area=min_area,
+        region=region,
+        ignore=ignore,
+        keep_shadows=keep_shadows,
+        absorb_after=absorb_after,
+        background=background,
+        threads=threads,
+        weights=weights,
+        device=device,
+    )
     if isinstance(source, Iterator):
         refuse_choice(NAME, "series", series)
-        live = LiveConfig(
-            live_method(method, options, quality),
-            masks,
-            regions,
-            ignore,
-            open_background(background),
-            absorb_after,
-            threads,
-            fineness=fineness,
-            channel=channel,
-        )
-        return LiveSeparation(source, live, rate, start, end, progress or silent)
+        pipeline = LivePipeline(config, channel=channel)
+        return LiveSeparation(source, pipeline, rate, start, end, progress or silent)
     clip = open_clip(source, rate=rate, channel=channel, series=series)
-    frames, given = frames_between(clip, start, end), open_background(background)
-    chosen = open_method(method, options)
-    if given and not chosen.fits_background:
+    frames, given = frames_between(clip, start, end), config.background
+    if given and not config.method.fits_background:
         raise InputError(f"the method {method} finds its own background, and cannot be given one")
-    if given:
-        given.check_suits(clip.name, clip.shape, clip.dtype)
-    grid = given.grid if given else Grid.working(clip.shape, chosen.fineness * fineness)
     return Separation(
-        Footage(clip, frames, grid, has_background=given is not None),
-        chosen,
-        replace(masks, ignore=pixels_to_ignore(clip.name, clip.shape, ignore, regions)),
-        regions=regions,
+        Footage(clip, frames, config.grid_for(clip.name, clip), has_background=given is not None),
+        config.method,
+        config.masks_for(clip.name, clip),
+        regions=config.regions,
         background=given,
         absorb_after=absorb_after,
-        threads=threads,
+        threads=config.threads,
         progress=progress or silent,
     )
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from unmingle.errors import InputError
 from unmingle.media import Clip
-from unmingle.media.files import FilePath
-from unmingle.video.background import Background
 
 # Scores are kept in a byte, which resolves thresholds within these factors of the default.
 SENSITIVITIES = (0.25, 4.0)
@@ -33,12 +31,6 @@ def fineness_of(quality: str) -> int:
     if quality not in FINENESS:
         raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
     return FINENESS[quality]
-
-
-def open_background(background: Background | FilePath | None) -> Background | None:
-    if background is None or isinstance(background, Background):
-        return background
-    return Background.load(background)
 
 
 def check_times(start: float | None, end: float | None) -> None:

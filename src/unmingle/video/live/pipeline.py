@@ -4,7 +4,7 @@ defects ─► learn ─► register ─► method ─► segment ─► Frame, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from unmingle.media.channels import Choice
 from unmingle.video.background import Background
 from unmingle.video.background.model import THRESHOLD
 from unmingle.video.camera.signatures import COMPARED
+from unmingle.video.config import VideoConfig
 from unmingle.video.defects import DefectWatch
 from unmingle.video.filters import blur
 from unmingle.video.findings import Finding, flooding, is_flooded
@@ -26,11 +27,9 @@ from unmingle.video.live.budget import Budgeted
 from unmingle.video.live.cuts import CutWatch
 from unmingle.video.live.learning import Learner
 from unmingle.video.masks.absorption import Absorption, LiveSnapshots, absorbed_objects
-from unmingle.video.masks.segmenter import MaskConfig, Segmenter
-from unmingle.video.methods import Method, MethodOptions, open_method
+from unmingle.video.masks.segmenter import Segmenter
 from unmingle.video.methods.network.unfolded import UnfoldedMethod
 from unmingle.video.records import Estimate, Logits, Window
-from unmingle.video.regions import Region, Regions, pixels_to_ignore
 from unmingle.video.shots import ENDLESS, Shot, adopt
 
 NAME = "the stream"
@@ -38,35 +37,23 @@ SPECKLE = 5  # Pixels over which scores are averaged, so that noise is no change
 MEMORY = 3  # Times `absorb_after` that the samples span, so that no fit absorbs an object sooner.
 
 
-@dataclass(frozen=True)
-class LiveConfig:
-    method: Method
-    masks: MaskConfig
-    regions: Regions
-    ignore: Region | None
-    background: Background | None
-    absorb_after: float | None
-    threads: int
-    wait: bool = True
-    """Whether a frame waits for a fit that is due."""
-    fineness: float = 1
-    channel: Choice = None
-
-
-def live_method(name: str, options: MethodOptions, quality: str) -> Method:
-    method = open_method(name, options)
-    if not method.fits_background:
-        raise InputError(f"the method {name} needs many frames at once, and cannot run live")
-    return Budgeted(method) if quality != "best" and isinstance(method, UnfoldedMethod) else method
-
-
 class LivePipeline:
-    """Separates each frame from itself and the earlier ones alone."""
+    """Separates each frame from itself and the earlier ones alone.
 
-    def __init__(self, config: LiveConfig) -> None:
-        self._config, self._method, self._given = config, config.method, config.background
-        memory = MEMORY * (config.absorb_after or 0)
-        self._learner = Learner(config.method, config.threads, waits=config.wait, memory=memory)
+    If it `waits`, a frame waits for a fit that is due, and so the masks do not depend on timing.
+    """
+
+    def __init__(self, config: VideoConfig, *, waits: bool = True, channel: Choice = None) -> None:
+        method, memory = config.method, MEMORY * (config.absorb_after or 0)
+        if not method.fits_background:
+            raise InputError(
+                f"the method {config.method_name} needs many frames at once, and cannot run live"
+            )
+        if config.quality != "best" and isinstance(method, UnfoldedMethod):
+            method = Budgeted(method)
+        self.config, self._method, self._given = config, method, config.background
+        self._learner = Learner(method, config.threads, waits=waits, memory=memory)
+        self._channel = channel
         self._watch, self._flooded, self._is_new = DefectWatch(), 0, False
         self._first: Clip | None = None
         self._latest: Shot | None = None
@@ -132,12 +119,12 @@ class LivePipeline:
     def _checked(self, picture: Picture) -> Image:
         """A frame as any clip would give it."""
         frame = np.asarray(picture.image)
-        is_chosen_from = frame.ndim == 3 and self._config.channel is not None
+        is_chosen_from = frame.ndim == 3 and self._channel is not None
         if not (frame.ndim == 2 or frame.shape[2:] == (3,) or is_chosen_from):
             raise InputError(f"a frame must be (H, W) or (H, W, 3), not {frame.shape}")
         if frame.dtype.kind == "f" and not np.isfinite(frame).all():
             raise InputError(f"{NAME}: frame {picture.index} holds NaN or infinity")
-        clip = open_clip(np.broadcast_to(frame, (2, *frame.shape)), channel=self._config.channel)
+        clip = open_clip(np.broadcast_to(frame, (2, *frame.shape)), channel=self._channel)
         if self._first is None:
             self._begin(clip)
         elif (clip.shape, clip.dtype) != (self._first.shape, self._first.dtype):
@@ -148,12 +135,7 @@ class LivePipeline:
         return next(clip.read(range(1))).image
 
     def _begin(self, clip: Clip) -> None:
-        config, given = self._config, self._given
-        self._grid = given.grid if given else Grid.working(clip.shape, config.fineness)
-        if given:
-            given.check_suits(NAME, clip.shape, clip.dtype)
-        ignored = pixels_to_ignore(NAME, clip.shape, config.ignore, config.regions)
-        masks = replace(config.masks, ignore=ignored)
+        self._grid, masks = self.config.grid_for(NAME, clip), self.config.masks_for(NAME, clip)
         self._segmenter = Segmenter(Grid(*clip.shape[:2]), self._grid, masks)
         self._first = clip
 
@@ -162,7 +144,7 @@ class LivePipeline:
         self._previous = []
         self._registered: tuple[Shot, Window] | None = None
         self._cuts = CutWatch()
-        seconds = self._config.absorb_after
+        seconds = self.config.absorb_after
         self._snapshots = LiveSnapshots(seconds) if seconds else None
         self._absorption = Absorption(self._snapshots) if self._snapshots else None
 

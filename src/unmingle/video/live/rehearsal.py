@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from unmingle.media import Image, Picture
+from unmingle.video.config import VideoConfig
 from unmingle.video.filters import look_up
-from unmingle.video.live.pipeline import LiveConfig, LivePipeline
+from unmingle.video.live.pipeline import LivePipeline
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.tracker import Tracker, TrackingConfig
@@ -17,12 +18,12 @@ SIDE = 16  # Pixels of a square,
 STEPS = 8  # and the frames in which two meet and part again, beside two dark ones that are close.
 
 
-def rehearse(config: LiveConfig, tracking: TrackingConfig, like: Image) -> None:
+def rehearse(config: VideoConfig, tracking: TrackingConfig, like: Image) -> None:
     """Separate and track a few frames that have the shape and dtype of `like`."""
     generator = np.random.default_rng(0)
     ground, *grains = generator.integers(0, 8, (3, *like.shape), np.uint8)
     empty = [(4 * ground + grain + 30).astype(like.dtype) for grain in grains]
-    config = replace(config, regions=Regions(), ignore=None, background=None, wait=True)
+    config = replace(config, regions=Regions(), ignore=None, background=None)
     config = replace(config, masks=replace(config.masks, min_area=min(config.masks.min_area, 1)))
     with closing(LivePipeline(config)) as pipeline:
         *_, fitted = (pipeline(Picture(t, t, image)) for t, image in enumerate(empty))

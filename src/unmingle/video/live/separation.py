@@ -12,7 +12,7 @@ from unmingle.media.clip import DEFAULT_RATE, check_length, check_rate
 from unmingle.progress import Progress
 from unmingle.video.checks import TIME_TOLERANCE, check_times
 from unmingle.video.frame import Frame
-from unmingle.video.live.pipeline import NAME, LiveConfig, LivePipeline
+from unmingle.video.live.pipeline import NAME, LivePipeline
 from unmingle.video.pipeline import Separation
 
 
@@ -26,7 +26,7 @@ class LiveSeparation(Separation):
     def __init__(
         self,
         source: Iterable[Any],
-        config: LiveConfig,
+        pipeline: LivePipeline,
         rate: float | None,
         start: float | None,
         end: float | None,
@@ -36,10 +36,10 @@ class LiveSeparation(Separation):
         check_times(start, end)
         if end is not None and end <= (start or 0):
             raise InputError(f"{NAME}: the time range holds no frames")
-        self.regions, self.pixel_aspect = config.regions, Fraction(1)
+        self.regions, self.pixel_aspect = pipeline.config.regions, Fraction(1)
         self._source, self._rate, self._progress = source, rate or DEFAULT_RATE, progress
         self._start, self._end = start or 0, math.inf if end is None else end
-        self._pipeline, self._is_spent = LivePipeline(config), False
+        self._pipeline, self._is_spent = pipeline, False
 
     def __iter__(self) -> Generator[Frame]:
         if self._is_spent:

@@ -5,20 +5,17 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from unmingle.cpu import default_threads
 from unmingle.errors import InputError
 from unmingle.media import Image, Picture
 from unmingle.media.clip import DEFAULT_RATE, check_rate
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
-from unmingle.video.checks import check_numbers, fineness_of, open_background
+from unmingle.video.config import VideoConfig
 from unmingle.video.frame import Frame
 from unmingle.video.grid import Mask
-from unmingle.video.live.pipeline import LiveConfig, LivePipeline, live_method
+from unmingle.video.live.pipeline import LivePipeline
 from unmingle.video.live.rehearsal import rehearse
-from unmingle.video.masks.segmenter import MaskConfig
-from unmingle.video.methods import MethodOptions
-from unmingle.video.regions import NamedRegion, Region, Regions
+from unmingle.video.regions import NamedRegion, Region
 from unmingle.video.tracking.objects import Object
 from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.tracker import Tracker, TrackingConfig
@@ -71,22 +68,24 @@ class LiveSeparator:
         weights: FilePath | None = None,
         device: str = "cpu",
     ) -> None:
-        check_numbers(sensitivity, min_area, threads, absorb_after)
         check_rate(rate)
-        self._config = LiveConfig(
-            live_method(method, MethodOptions(sensitivity, weights, device), quality),
-            MaskConfig(sensitivity, min_area, None, keep_shadows, snap_edges=quality == "best"),
-            Regions.of(region),
-            ignore,
-            open_background(background),
-            absorb_after,
-            threads or default_threads(),
-            wait,
-            fineness_of(quality),
+        config = VideoConfig.of(
+            method=method,
+            quality=quality,
+            sensitivity=sensitivity,
+            min_area=min_area,
+            region=region,
+            ignore=ignore,
+            keep_shadows=keep_shadows,
+            absorb_after=absorb_after,
+            background=background,
+            threads=threads,
+            weights=weights,
+            device=device,
         )
         self._tracking, self._step = TrackingConfig(count), 1 / (rate or DEFAULT_RATE)
-        self._tracker = Tracker(self._tracking, self._config.regions)
-        self._pipeline = LivePipeline(self._config)
+        self._tracker = Tracker(self._tracking, config.regions)
+        self._pipeline, self._waits = LivePipeline(config, waits=wait), wait
         self._frame: Frame | None = None
         self._closed = False
 
@@ -104,8 +103,8 @@ class LiveSeparator:
         if not math.isfinite(time) or (last and time < last.time):
             raise InputError(f"a frame's time must be finite and not fall, but is {time}")
         self._frame = self._pipeline(Picture(last.index + 1 if last else 0, float(time), frame))
-        if not (last or self._config.wait):
-            rehearse(self._config, self._tracking, self._frame.image)
+        if not (last or self._waits):
+            rehearse(self._pipeline.config, self._tracking, self._frame.image)
         self._tracker.update(observe(self._frame))
         for finding in self._frame.findings:
             finding.warn()
