@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import cast
 
 from numpy.typing import ArrayLike
 
@@ -124,7 +125,8 @@ def separate_video(
     if isinstance(source, Iterator):
         refuse_choice(NAME, "series", series)
         pipeline = LivePipeline(config, channel=channel)
-        return LiveSeparation(source, pipeline, rate, start, end, progress or silent)
+        stream = LiveSeparation(source, pipeline, rate, start, end, progress or silent)
+        return cast(Separation, stream)  # A union would fail the type checks of `len` on a file.
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames, given = frames_between(clip, start, end), config.background
     if given and not config.method.fits_background:

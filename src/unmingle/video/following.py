@@ -8,6 +8,7 @@ import numpy as np
 
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media.clip import DEFAULT_RATE
+from unmingle.video.live.separation import LiveSeparation
 from unmingle.video.pipeline import Separation
 from unmingle.video.regions import NamedRegion, Regions, pixels_to_ignore
 from unmingle.video.tracking.events import Event
@@ -87,7 +88,7 @@ def track(
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"the rate must be above 0 frames a second, not {rate}")
     regions, aspect = Regions.of(region), 1.0
-    if isinstance(frames, Separation):
+    if isinstance(frames, Separation | LiveSeparation):
         regions = frames.regions if region is None else regions
         aspect = float(frames.pixel_aspect)
     tracker, parts = Tracker(config, regions, aspect), []

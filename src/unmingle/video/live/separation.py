@@ -13,10 +13,9 @@ from unmingle.progress import Progress
 from unmingle.video.checks import TIME_TOLERANCE, check_times
 from unmingle.video.frame import Frame
 from unmingle.video.live.pipeline import NAME, LivePipeline
-from unmingle.video.pipeline import Separation
 
 
-class LiveSeparation(Separation):
+class LiveSeparation:
     """The frames of a stream, each separated as it comes, from itself and the earlier ones alone.
 
     The source yields arrays, or pictures that bring their own numbers and times. It stands in for
@@ -46,12 +45,6 @@ class LiveSeparation(Separation):
             raise InputError(f"{NAME}: can be iterated over only once; keep the frames in a list")
         self._is_spent = True
         return self._arrivals()
-
-    def __len__(self) -> int:
-        raise TypeError(f"{NAME} has no length")
-
-    def __bool__(self) -> bool:
-        return True
 
     def part(self, frames: range) -> Generator[Frame]:
         raise InputError(f"{NAME}: has no parts; choose its frames with start and end")
