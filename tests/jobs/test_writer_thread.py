@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from unmingle.jobs.segments.tasks import BACKLOG, writer_thread
+from unmingle.jobs.outputs.feeding import BACKLOG, writer_thread
 
 
 def test_items_are_consumed_in_order_on_another_thread_and_never_pile_up():

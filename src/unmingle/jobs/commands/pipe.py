@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,12 +21,13 @@ from unmingle.jobs.job import Run
 from unmingle.jobs.linking import Linking
 from unmingle.jobs.outputs import load_outputs
 from unmingle.jobs.outputs.base import Consumer, JoinedRun
+from unmingle.jobs.outputs.feeding import feeding
 from unmingle.jobs.outputs.tracking import TrackingTable, open_table
 from unmingle.jobs.overlay.delayed import DelayedOverlay
 from unmingle.jobs.placeholders import Placeholder, with_placeholders_between
 from unmingle.jobs.report.display import Display
 from unmingle.jobs.report.endless import EndlessHighlights
-from unmingle.jobs.segments.tasks import working, writer_thread
+from unmingle.jobs.segments.tasks import working
 from unmingle.jobs.signals import finishing_on_signals
 from unmingle.jobs.workspace import flush
 from unmingle.media import Clip, Image, open_clip
@@ -103,7 +103,7 @@ class Recorder:
 
     def write(self, frames: Iterator[Frame]) -> tuple[Frame, str | None]:
         """Returns the last frame, and why no more could be separated if the pipe had not ended."""
-        log, frame, error = self._run.log, self._first, None
+        run, last, error = self._run, self._first, None
         with ExitStack() as stack:
             consumers = {"linking": stack.enter_context(self._open_tracking())}
             for name, output in self._outputs.items():
@@ -112,19 +112,13 @@ class Recorder:
                     if consume := stack.enter_context(part):
                         consumers[name] = consume
             consumers["report"] = self._highlights.watch
-            writers = [log.timing(name)(consume) for name, consume in consumers.items()]
-            if self._run.job.threads != 1:
-                writers = [stack.enter_context(writer_thread(write)) for write in writers]
-            next_frame = log.timing("separating")(partial(next, frames, None))
+            fed = stack.enter_context(feeding(consumers, frames, run.log, run.job.threads))
             try:
-                while following := next_frame():
-                    frame = following
-                    with log.timing("waiting_for_outputs"):
-                        for write in writers:
-                            write(frame)
+                for frame in fed:
+                    last = frame
             except InputError as refusal:
                 error = str(refusal)
-        return frame, error
+        return last, error
 
     def finish(self, plate: Image, lost: tuple[Loss, ...], error: str | None) -> VideoRecord:
         run, clip, highlights, first = self._run, self._clip, self._highlights, self._first.index

@@ -3,9 +3,7 @@
 Each task reads and writes files, and takes and returns only a few small values.
 """
 
-from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -20,6 +18,7 @@ from unmingle.jobs.executors.workers import Worker
 from unmingle.jobs.folder import staged
 from unmingle.jobs.outputs import load_outputs
 from unmingle.jobs.outputs.base import Consumer, Revision
+from unmingle.jobs.outputs.feeding import feeding
 from unmingle.jobs.placeholders import Placeholder, with_placeholders
 from unmingle.jobs.record import RunLog
 from unmingle.jobs.report.display import Display
@@ -34,9 +33,6 @@ from unmingle.video import Frame, Separation
 from unmingle.video.tracking.observations import observe
 
 HIGHLIGHTS, OBSERVATIONS = "highlights.npz", "observations.bin"
-
-BACKLOG = 8
-"""Frames that may wait for a consumer: enough to ride out a key frame, few enough for 8K."""
 
 
 @dataclass(frozen=True)
@@ -142,20 +138,12 @@ class VideoTasks:
         progress: Progress,
     ) -> tuple[Loss, ...]:
         """Give every frame to every consumer. Returns the frames that were lost."""
-        with ExitStack() as stack:
-            writers = [log.timing(name)(consume) for name, consume in consumers.items()]
-            if self.threads != 1:
-                writers = [stack.enter_context(writer_thread(write)) for write in writers]
-            # Closing the stream stops its threads at once if an output fails.
-            stack.enter_context(closing(stream))
-            next_frame = log.timing("separating")(partial(next, stream, None))
+        # Closing the stream stops its threads at once if an output fails.
+        with feeding(consumers, stream, log, self.threads) as fed, closing(stream):
             try:
-                while frame := next_frame():
+                for frame in fed:
                     for finding in frame.findings:
                         log.warn(finding.message)
-                    with log.timing("waiting_for_outputs"):
-                        for write in writers:
-                            write(frame)
                     progress("Separating", frame.index + 1 - whole.start, len(whole))
             except TruncatedInputError as error:
                 return tuple(replace(x, files=tuple(map(printable, x.files))) for x in error.lost)
@@ -189,25 +177,3 @@ def join(name: str, parts: list[Path], segments: list[Path], path: Path, worker:
 def _save_observation(file: BinaryIO, frame: Frame) -> None:
     if not isinstance(frame, Placeholder):
         observe(frame).write(file)
-
-
-@contextmanager
-def writer_thread(consume: Consumer) -> Iterator[Consumer]:
-    """Give a function that hands frames to `consume`, in order, and waits when it falls behind.
-
-    The consumer's error is raised on the caller's thread. It has stopped when the block ends.
-    """
-    pending: deque[Future[None]] = deque()
-    thread = ThreadPoolExecutor(1, thread_name_prefix="unmingle-output")
-
-    def hand_over(frame: Frame) -> None:
-        if len(pending) == BACKLOG:
-            pending.popleft().result()
-        pending.append(thread.submit(consume, frame))
-
-    try:
-        yield hand_over
-        for future in pending:
-            future.result()
-    finally:
-        thread.shutdown(cancel_futures=True)
