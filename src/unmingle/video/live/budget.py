@@ -6,7 +6,7 @@ sway all over a large frame, it does so at half of the size.
 """
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import cv2
@@ -17,19 +17,14 @@ from unmingle.video.background.model import BLOCK, Model
 from unmingle.video.background.regression import Fit
 from unmingle.video.filters import halve
 from unmingle.video.footage import Samples
-from unmingle.video.grid import Floats
+from unmingle.video.grid import Bytes, Floats
 from unmingle.video.methods import Method
-from unmingle.video.methods.network.screening import Screen, boxes_to_run
+from unmingle.video.methods.network.screening import boxes_to_run
+from unmingle.video.methods.network.unfolded import UnfoldedMethod
 from unmingle.video.records import Estimate, Logits, Window
 
 BUDGET = 700  # Blocks that the network describes and splits in about half of a frame's 33 ms.
 CALL = 64  # Blocks that take as long as each call does besides.
-
-
-@dataclass(frozen=True)
-class Prepared:
-    screen: Screen
-    half: Background | None
 
 
 class Budgeted(Method):
@@ -37,10 +32,10 @@ class Budgeted(Method):
 
     fits_background = True
 
-    def __init__(self, network: Method) -> None:
+    def __init__(self, network: UnfoldedMethod) -> None:
         super().__init__(network.options)
         self._network, self.context = network, network.context
-        self._prepared = WeakKeyDictionary[Background, Prepared]()
+        self._halves = WeakKeyDictionary[Background, Background]()
 
     def window(self, pixels: int, count: int) -> int:
         return 1
@@ -50,22 +45,26 @@ class Budgeted(Method):
 
     def prepare(self, model: Background) -> None:
         self._network.prepare(model)
-        if model not in self._prepared and 2 * _blocks(model) > BUDGET:
-            half = _halved(model) if _blocks(model) > BUDGET else None
-            if half:
-                self._network.prepare(half)
-            self._prepared[model] = Prepared(Screen(model.model), half)
+        if _blocks(model) > BUDGET and model not in self._halves:
+            half = _halved(model)
+            self._network.prepare(half)
+            self._halves[model] = half
 
     def __call__(self, window: Window, model: Background) -> Estimate:
         self.prepare(model)
-        prepared = self._prepared.get(model)
-        if prepared is None or 2 * (work := self._work(window, model, prepared.screen)) <= BUDGET:
-            return self._network(window, model)
+        screening = self._network.screen(window, model)
+        latest = screening.scores[-1:]
+        work = min(_work(latest), _blocks(model))
+        if 2 * work <= BUDGET:
+            return self._network.split(window, model, screening)
         window = replace(window, own=window.own[-1:])
-        if prepared.half is None or work <= BUDGET:
-            return self._network(window, model)
+        if work <= BUDGET:
+            return self._network.split(window, model, replace(screening, scores=latest))
+        return self._at_half_size(window, model)
+
+    def _at_half_size(self, window: Window, model: Background) -> Estimate:
         images = np.array(list(map(halve, window.images)))
-        small = self._network(Window((), images, window.transforms, window.own), prepared.half)
+        small = self._network(replace(window, originals=(), images=images), self._halves[model])
         assert isinstance(small.sparse, Logits)
         assert small.gains is not None
         _, height, width, _ = window.images.shape
@@ -76,12 +75,11 @@ class Budgeted(Method):
         )
         return Estimate(model, small.coefficients, logits, _doubled(small.gains, rows, columns))
 
-    def _work(self, window: Window, model: Background, screen: Screen) -> int:
-        """In blocks."""
-        frames, noise = window.images[-1:], np.zeros(1, np.float32)
-        scores = screen(frames, model.model.coefficients(frames), noise, self.options.sensitivity)
-        sizes = ((y.stop - y.start) * (x.stop - x.start) for y, x in boxes_to_run(scores))
-        return sum(size // BLOCK**2 + CALL for size in sizes)
+
+def _work(scores: Bytes) -> int:
+    """In blocks."""
+    sizes = ((y.stop - y.start) * (x.stop - x.start) for y, x in boxes_to_run(scores))
+    return sum(size // BLOCK**2 + CALL for size in sizes)
 
 
 def _blocks(background: Background) -> float:

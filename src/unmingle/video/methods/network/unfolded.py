@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from unmingle.video.background import Background
 from unmingle.video.background.model import BLOCK
-from unmingle.video.grid import Box, Floats
+from unmingle.video.grid import Box, Bytes, Floats
 from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.methods.network.features import Features, Inputs, neighbours
@@ -24,6 +25,16 @@ SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
 SIDE_BY_SIDE = 2_500_000  # Pixels in one call of the network. Larger ones take turns, for memory.
 SMALLEST = 64  # Pixels along a side. A smaller frame is padded with zeros, as it is in training.
 SCREENED = -20.0  # The logit of what the network is not run on.
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What is known of a window before the network runs."""
+
+    coefficients: Floats
+    noise: Floats
+    scores: Bytes
+    """Of the blocks of its own frames."""
 
 
 class UnfoldedMethod(LowRank):
@@ -44,16 +55,27 @@ class UnfoldedMethod(LowRank):
                     self._prepared[model] = Features(model), Screen(model.model)
 
     def __call__(self, window: Window, model: Background) -> Estimate:
+        return self.split(window, model, self.screen(window, model))
+
+    def screen(self, window: Window, model: Background) -> Screening:
         self.prepare(model)
         (features, screen), own = self._prepared[model], slice(window.own.start, window.own.stop)
-        frames, (height, width) = window.images, (side.stop for side in features.whole)
+        frames, sensitivity = window.images, self.options.sensitivity
         coefficients = model.model.coefficients(frames)
-        noise, count = features.noise(frames, coefficients), len(frames)
+        noise = features.noise(frames, coefficients)
+        scores = screen(frames[own], coefficients[own], noise[own], sensitivity)
+        return Screening(coefficients, noise, scores)
+
+    def split(self, window: Window, model: Background, screening: Screening) -> Estimate:
+        """Run the network where the screening has found something."""
+        (features, _), own = self._prepared[model], slice(window.own.start, window.own.stop)
+        frames, (height, width) = window.images, (side.stop for side in features.whole)
+        coefficients, noise, scores = screening.coefficients, screening.noise, screening.scores
+        count = len(frames)
 
         objects = np.full((count, height, width), SCREENED, np.float32)
         shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
         gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
-        scores = screen(frames[own], coefficients[own], noise[own], self.options.sensitivity)
         for box in boxes_to_run(scores):
             found = self._run(features(frames, coefficients, noise, box, own))
             for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
