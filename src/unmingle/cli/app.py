@@ -2,9 +2,7 @@
 
 import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -16,6 +14,7 @@ from unmingle.cli.terminal import FAILED, MISUSED, TRUNCATED, complain
 from unmingle.cli.train import train
 from unmingle.errors import TruncatedInputError, UnmingleError
 from unmingle.jobs.memory import plain_memory_errors
+from unmingle.jobs.signals import handling, leave
 
 COMMANDS = (video, audio, image, table, fit, score, demo, train)
 
@@ -62,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not (sys.argv[1:] if arguments is None else arguments):
         arguments = ["--help"]
     try:
-        with _leaving_on_sigterm(), plain_memory_errors():
+        with handling([signal.SIGTERM], leave), plain_memory_errors():
             return int(app(arguments, prog_name="unmingle", standalone_mode=False) or 0)
     except typer.TyperException as error:
         complain("error", error.format_message())
@@ -76,18 +75,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("error", "out of memory; try fewer --threads or --outputs")
         return FAILED
-
-
-@contextmanager
-def _leaving_on_sigterm() -> Iterator[None]:
-    """Leaving by an exception, as Ctrl-C does, lets a run clear away its staging folder."""
-    previous = signal.getsignal(signal.SIGTERM)
-    # Only the main thread gets signals, and a handler that was set from C could not be put back.
-    if threading.current_thread() is not threading.main_thread() or previous is None:
-        yield
-        return
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
