@@ -101,8 +101,12 @@ class Features:
     ) -> Inputs:
         """Describe a `box` of whole blocks in consecutive (T, H, W, channels) frames.
 
-        Those that are not `own` only show how the others change, and are left out.
+        Only those that are `own` are described. Their neighbours show how they change.
         """
+        places = range(len(frames))[own]
+        near = slice(max(places.start - 1, 0), places.stop + 1)
+        frames, coefficients, noise = frames[near], coefficients[near], noise[near]
+        own = slice(places.start - near.start, places.stop - near.start)
         count, (height, width) = len(frames), ((side.stop - side.start) // 2 for side in box)
         planes = np.empty((count, PLANES, height, width), np.int8)
         cells = np.empty((count, 8, height // 2, width // 2), np.float32)

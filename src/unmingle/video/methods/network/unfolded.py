@@ -1,8 +1,9 @@
 """The default method: a trained `MaskedRPCANet` goes on from the planned background."""
 
+import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import pairwise
 from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,7 +23,7 @@ from unmingle.video.records import Estimate, Logits, Window
 
 WINDOW_PIXELS = 1_250_000  # At the frames' full size.
 SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
-SIDE_BY_SIDE = 2_500_000  # Pixels in one call of the network. Larger ones take turns, for memory.
+CALL_PIXELS = 1_600_000  # In one call of the network, which bounds its memory; or two frames.
 SMALLEST = 64  # Pixels along a side. A smaller frame is padded with zeros, as it is in training.
 SCREENED = -20.0  # The logit of what the network is not run on.
 
@@ -42,7 +43,7 @@ class UnfoldedMethod(LowRank):
 
     def __init__(self, runner: Runner, options: MethodOptions) -> None:
         super().__init__(options)
-        self._runner, self._turn, self._preparing = runner, Lock(), Lock()
+        self._runner, self._preparing = runner, Lock()
         self._prepared = WeakKeyDictionary[Background, tuple[Features, Screen]]()
 
     def window(self, pixels: int, count: int) -> int:
@@ -76,11 +77,13 @@ class UnfoldedMethod(LowRank):
         objects = np.full((count, height, width), SCREENED, np.float32)
         shadows = np.full((count, height // 2, width // 2), SCREENED, np.float32)
         gains = np.zeros((count, 3, height // BLOCK, width // BLOCK), np.float32)
+        results = objects[:, None], shadows[:, None], gains
         for box in boxes_to_run(scores):
-            found = self._run(features(frames, coefficients, noise, box, own))
-            for whole, part in zip((objects[:, None], shadows[:, None], gains), found, strict=True):
-                place = whole[own, :, *_reduced(box, height // whole.shape[2])]
-                place[:] = part[..., : place.shape[2], : place.shape[3]]
+            for batch in _batches(window.own, box):
+                found = self._run(features(frames, coefficients, noise, box, batch))
+                for whole, part in zip(results, found, strict=True):
+                    place = whole[batch, :, *_reduced(box, height // whole.shape[2])]
+                    place[:] = part[..., : place.shape[2], : place.shape[3]]
             blocks = np.array(list(map(vacant_blocks, scores[:, *_reduced(box, BLOCK)])))
             objects[own, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
@@ -90,8 +93,15 @@ class UnfoldedMethod(LowRank):
     def _run(self, inputs: Inputs) -> Sequence[Floats]:
         planes = _at_least(inputs.planes, SMALLEST // 2)
         cells = _at_least(inputs.cells, SMALLEST // 4)
-        with self._turn if 4 * planes[:, 0].size > SIDE_BY_SIDE else nullcontext():
-            return self._runner(planes, cells, neighbours(len(planes)))
+        return self._runner(planes, cells, neighbours(len(planes)))
+
+
+def _batches(places: range, box: Box) -> list[slice]:
+    """Equal runs of these frames, each of which is one call of the network."""
+    pixels = math.prod(side.stop - side.start for side in box)
+    count = math.ceil(len(places) / max(CALL_PIXELS // pixels, 2))
+    bounds = (places.start + len(places) * part // count for part in range(count + 1))
+    return [slice(*ends) for ends in pairwise(bounds)]
 
 
 def _reduced(box: Box, stride: int) -> Box:
