@@ -5,6 +5,7 @@ import pytest
 from video.scenes import boxes, crossing, f_measure, film, ground, landscape, masks_of
 
 from unmingle import InputError, fit_background, separate_video
+from unmingle.video.masks.segmenter import mask_of
 from unmingle.video.methods.network import NETWORKS, shipped_weights, unfolded
 from unmingle.video.methods.network.features import Features
 from unmingle.video.methods.network.runtime import Graph
@@ -45,7 +46,7 @@ def test_a_higher_sensitivity_finds_more_of_a_faint_object():
 
 
 def test_the_mask_and_the_background_are_the_networks_last_s_and_l(monkeypatch):
-    pattern, run = np.random.default_rng(0).choice(np.float32([-4, 4]), (64, 80)), Graph.__call__
+    pattern, run = np.random.default_rng(0).choice(np.float32([-6, 4]), (64, 80)), Graph.__call__
 
     def overwritten(*arguments):
         logits, shadows, gains = run(*arguments)
@@ -122,3 +123,22 @@ def test_the_network_is_not_run_on_the_frames_of_context(monkeypatch):
     monkeypatch.setattr(UnfoldedMethod, "window", lambda *_: 6)
     masks_of(film(TRUTH))
     assert counts == [6] * 4
+
+
+def test_a_large_box_is_split_a_few_frames_at_a_time(monkeypatch):
+    frames, sizes, run = film(TRUTH), [], Graph.__call__
+    whole = masks_of(frames)
+    monkeypatch.setattr(unfolded, "CALL_PIXELS", 40_000)
+    monkeypatch.setattr(Graph, "__call__", lambda *x: sizes.append(4 * x[1][:, 0].size) or run(*x))
+    assert f_measure(masks_of(frames), whole) > 0.995
+    assert 20_000 < max(sizes) <= 40_000
+
+
+def test_a_hole_stays_only_where_the_network_is_sure_of_it():
+    logits = np.full((40, 60), -9, np.float32)
+    logits[2:12, :50] = logits[20:38, 10:59] = 5
+    logits[5, 5:9] = logits[25:30, 15:20] = logits[30:38, 50] = logits[4:8, :3] = -2
+    logits[24:30, 30:36], logits[15, 20] = -6, 1
+    expected = logits > 2
+    expected[5, 5:9] = expected[25:30, 15:20] = True  # Neither a bay nor the lone weak pixel.
+    np.testing.assert_array_equal(mask_of(logits, 0), expected)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from unmingle.video.camera.registration import Affine, warp
-from unmingle.video.filters import blur, box_around, brightness
-from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.filters import blur, box_around, brightness, dilate
+from unmingle.video.grid import Bytes, Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
 from unmingle.video.records import Estimate, Logits, Window
 
@@ -16,6 +16,7 @@ DOUBLING = 2.0  # The logits that twice the sensitivity is worth to a network.
 # A network's shadows are coarse, so they only have to be plausible. The frame gives their outline:
 PLAUSIBLE, SHADE = -3.0, 0.1  # a logit, and the share of the light that a shadow takes at least.
 LEAST_TOTAL = 3.0  # The sum of logits that a region needs. One with less is a crumb of an outline.
+SURELY_EMPTY = 3.0  # A hole needs as much, from its logits beyond this: objects are mostly solid.
 STEPS = 16  # To a logit, in a byte.
 UNSURE = 1.0  # Within this logit, a `FootageNet` leaves a pixel to the scores.
 OVERRIDING = 4.0  # It must be this sure to override the shadow test.
@@ -59,7 +60,7 @@ class Segmenter:
         """The same on the working grid, where the frame is aligned with its background."""
         sparse = estimate.sparse
         if isinstance(sparse, Logits):
-            mask = _surely_above(sparse.objects[t], self._even)
+            mask = mask_of(sparse.objects[t], self._even)
             if self._config.keep_shadows:
                 mask |= (sparse.shadow(t) > self._even + PLAUSIBLE) & _darkened(window, estimate, t)
             mask = self.allowed(mask, absorbed)
@@ -89,14 +90,23 @@ class Segmenter:
         return mask if self._region is None else mask & self._region
 
 
-def _surely_above(logits: Floats, even: float) -> Mask:
+def mask_of(logits: Floats, even: float) -> Mask:
+    """Where the logits are above `even`, but for islands and holes with too little evidence."""
     mask = logits > even
-    if box := box_around(mask, 0):
-        found = mask[box].copy()
-        excess = cv2.convertScaleAbs(logits[box], alpha=STEPS, beta=-STEPS * even)
-        drop_regions(found, np.asarray(excess, np.uint8), STEPS * LEAST_TOTAL, 0)
-        mask[box] = found
+    if box := box_around(mask, 1):
+        # Empty rows are left out, but for those that keep the regions on either side apart.
+        part = np.flatnonzero(dilate(mask.any(axis=1, keepdims=True), 3)), box[1]
+        found, excess = mask[part], logits[part] - np.float32(even)
+        drop_regions(found, _in_steps(excess), STEPS * LEAST_TOTAL, 0)
+        empty, evidence = ~found, _in_steps(-SURELY_EMPTY - excess)
+        evidence[[0, -1]] = evidence[:, [0, -1]] = 255  # What reaches the border is no hole.
+        drop_regions(empty, evidence, STEPS * LEAST_TOTAL, 0, connectivity=4)
+        mask[part] = ~empty
     return mask
+
+
+def _in_steps(logits: Floats) -> Bytes:
+    return np.asarray(cv2.convertScaleAbs(np.maximum(logits, 0), alpha=STEPS), np.uint8)
 
 
 def _darkened(window: Window, estimate: Estimate, t: int) -> Mask:

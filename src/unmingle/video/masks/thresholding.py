@@ -150,8 +150,10 @@ def _faintest_share(
     return np.asarray(fine.min(axis=(0, 1)) / np.maximum(reduced, 1), np.float32)
 
 
-def drop_regions(mask: Mask, scores: Bytes, least: float, area: float) -> None:
-    count, labels = regions(mask)
+def drop_regions(
+    mask: Mask, scores: Bytes, least: float, area: float, connectivity: int = 8
+) -> None:
+    count, labels = regions(mask, connectivity)
     flat = mask.view(np.uint8).ravel()
     drop_weak_regions(flat, labels.ravel(), count, scores.ravel(), float(least), float(area))
 
