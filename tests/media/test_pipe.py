@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -178,3 +179,16 @@ def test_a_stopped_pipe_does_not_work_off_a_long_backlog(tmp_path, monkeypatch):
             if picture.index == 9:
                 source.stop()
     assert (picture.index, source.is_cut_off) == (9, True)
+
+
+@pytest.mark.parametrize(("pace", "last"), [(0.01, COUNT - 1), (0.25, 21)])
+def test_one_long_wait_does_not_use_up_the_time_after_a_stop(tmp_path, monkeypatch, pace, last):
+    now = 0
+    monkeypatch.setattr(inflow, "time", SimpleNamespace(monotonic=lambda: now))
+    with film(tmp_path / "a.nut", x264=IN_ORDER, crf="45").open("rb") as file:
+        pipe = VideoPipe("camera", source := Inflow(file.fileno()))
+        for picture in pipe.pictures():
+            if picture.index == 2:
+                source.stop()
+            now += 40 if picture.index == 2 else pace  # As when the kernels are compiled.
+    assert picture.index == last

@@ -1,6 +1,5 @@
 """The bytes of a pipe, as a file whose reading can be stopped even while the pipe is silent."""
 
-import math
 import os
 import time
 from contextlib import suppress
@@ -11,6 +10,7 @@ BLOCK = 2**16  # Bytes: what a pipe usually holds.
 BACKLOG = 1024  # Blocks read ahead, so that a camera is not held up while a background is fitted.
 POLL = 0.2  # Seconds between two looks at whether to stop.
 GRACE = 5.0  # Seconds for which a stopped pipe is still read, as long as it does not fall silent.
+LONGEST_STEP = 0.5  # Seconds of those that one frame can use up. Compiling kernels takes far more.
 
 
 class Inflow:
@@ -19,25 +19,25 @@ class Inflow:
     def __init__(self, descriptor: int) -> None:
         self.head = b""
         """The first bytes, where formats sign their name."""
+        self.is_stopped = False
         self.is_cut_off = False
         """Whether a stop has left some of the stream unread."""
         self._descriptor, self._blocks, self._rest = descriptor, Queue[bytes](BACKLOG), b""
-        self._deadline, self._has_ended = math.inf, False
+        self._has_ended, self._spent, self._counted_to = False, 0.0, 0.0
         # Nothing wakes a thread that reads a silent pipe, so the process must not wait for it.
         self._thread = Thread(target=self._fill, name="unmingle-pipe", daemon=True)
 
-    @property
-    def is_stopped(self) -> bool:
-        return self._deadline < math.inf
-
     def gives_up(self) -> bool:
         """Whether to leave what is at hand, because the time since `stop` is up."""
-        self.is_cut_off = time.monotonic() > self._deadline
+        if self.is_stopped:
+            now = time.monotonic()
+            self._spent += min(now - self._counted_to, LONGEST_STEP)
+            self._counted_to, self.is_cut_off = now, self._spent > GRACE
         return self.is_cut_off
 
     def stop(self) -> None:
         """End soon, as if the pipe had. This takes no lock, so a signal's handler may call it."""
-        self._deadline = min(self._deadline, time.monotonic() + GRACE)
+        self.is_stopped, self._counted_to = True, time.monotonic()
 
     def close(self) -> None:
         self._has_ended = True
