@@ -110,6 +110,19 @@ def test_damage_loses_the_frames_up_to_the_next_key_and_the_others_keep_their_nu
     assert (first, last, start, end) == pytest.approx((17, 23, 17 / 25, 23 / 25))
 
 
+@pytest.mark.parametrize("place", [21, 22, 23, 24])
+def test_damage_just_before_a_key_of_reordered_frames_costs_none_after_it(tmp_path, place):
+    def spoil(rows):
+        rows[place] = (rows[place][0][:-40] + bytes(40), *rows[place][1:])
+        return [(data, pts + 2, dts, key) for data, pts, dts, key in rows]
+
+    _, pictures = read(remux(film(tmp_path / "whole.mkv"), tmp_path / "spoiled.mkv", spoil))
+    later = [x for x in pictures if x.index >= 24]
+    expected = list(range(24 if place < 24 else 36, COUNT))
+    assert len(pictures) < COUNT
+    assert numbers(x.image for x in later) == [x.index for x in later] == expected
+
+
 @pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
 def test_a_stream_that_is_joined_midway_begins_at_a_key(tmp_path, codec):
     path = film(tmp_path / "a.ts", codec=codec, x264=IN_ORDER, g="12", sc_threshold="1000000000")

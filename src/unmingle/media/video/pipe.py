@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, islice
 
 import av
 import numpy as np
-from av.codec.context import ThreadType
 from av.container import InputContainer
 from av.format import Flags
 from av.video.frame import VideoFrame
@@ -25,8 +24,8 @@ from unmingle.media.inflow import Inflow
 from unmingle.media.stack.stills import Stills
 from unmingle.media.video.clock import with_times
 from unmingle.media.video.pixels import Layout
+from unmingle.media.video.recovery import MOST_SKIPPED, Numbered, RecoveringDecoder
 
-MOST_SKIPPED = 300  # Packets after which decoding begins without a keyframe; some flag none.
 MOST_BARREN = 3 * MOST_SKIPPED  # Packets at the start without a frame, after which none will come.
 PROBED = 1_000_000  # Microseconds of the stream for FFmpeg to look at first, in place of 5 seconds.
 
@@ -51,14 +50,14 @@ class VideoPipe:
         self.name, self._inflow, self._rate, self._channel = name, inflow, rate, channel
         self.clip: Clip
         self.lost: list[Loss] = []
-        self._count = 0
 
     def pictures(self) -> Generator[Picture]:
         with closing(self._inflow), self._open() as container:
             stream = choose_stream(self.name, container)
             step = 1 / (self._rate or float(stream.guessed_rate or 0) or DEFAULT_RATE)
+            self._decoder = RecoveringDecoder(stream.codec_context)
             frames = self._decode(container, stream)
-            timed: Iterator[tuple[float, tuple[int, VideoFrame]]]
+            timed: Iterator[tuple[float, Numbered]]
             if Flags.no_timestamps in Flags(container.format.flags):
                 timed = ((index * step, (index, frame)) for index, frame in frames)
             else:
@@ -87,54 +86,19 @@ class VideoPipe:
             raise InputError(f"{self.name}: {why}") from error
 
     def _check_start(self, container: InputContainer, count: int) -> None:
-        if count < 2 and container.format.name.startswith("mov") and not self._count:
+        if not count and container.format.name.startswith("mov"):
             raise InputError(f"{self.name}: is an MP4 that has no index at its start; {_ADVICE}")
         check_length(self.name, count)
 
-    def _decode(
-        self, container: InputContainer, stream: VideoStream
-    ) -> Iterator[tuple[int, VideoFrame]]:
-        """The intact frames and their numbers. What precedes the first is not counted."""
-        decoder, skipping = stream.codec_context, MOST_SKIPPED
-        # Threads that decode whole frames would delay each, and hide which packet was damaged.
-        decoder.thread_type = ThreadType.SLICE
-
-        def numbered(frames: list[VideoFrame]) -> Iterator[tuple[int, VideoFrame]]:
-            for frame in frames:
-                if not frame.is_corrupt:
-                    yield self._count, frame
-                self._count += bool(self._count or not frame.is_corrupt)
-
-        def held() -> list[VideoFrame]:
-            frames = []
-            with suppress(av.FFmpegError):
-                frames = decoder.decode(None)
-            decoder.flush_buffers()
-            return frames
-
+    def _decode(self, container: InputContainer, stream: VideoStream) -> Iterator[Numbered]:
         for place, packet in enumerate(past_errors(container, stream)):
-            if self._inflow.gives_up() if self._count else place > MOST_BARREN:
+            if self._inflow.gives_up() if self._decoder.count else place > MOST_BARREN:
                 break
-            if packet is None:
-                continue
-            frames = None
-            skipping = 0 if packet.is_keyframe else max(skipping - 1, 0)
-            if not (skipping or packet.is_corrupt):
-                with suppress(av.FFmpegError):
-                    frames = decoder.decode(packet)
-            if frames is None:
-                yield from numbered([] if skipping else held())
-                self._count += bool(self._count)
-            else:
-                yield from numbered(frames)
-            if not skipping and (frames is None or any(frame.is_corrupt for frame in frames)):
-                self._count += len(held()) if self._count else 0  # They are predicted from it.
-                skipping = MOST_SKIPPED
-        yield from numbered(held())
+            if packet is not None:
+                yield from self._decoder.decode(packet)
+        yield from self._decoder.drain()
 
-    def _convert(
-        self, timed: Iterator[tuple[float, tuple[int, VideoFrame]]], step: float
-    ) -> Iterator[Picture]:
+    def _convert(self, timed: Iterator[tuple[float, Numbered]], step: float) -> Iterator[Picture]:
         layout, reformatter, last = self._layout, VideoReformatter(), None
         check_size(self.name, layout.height, layout.width)
         size = layout.width, layout.height
@@ -153,8 +117,8 @@ class VideoPipe:
             except av.FFmpegError as error:
                 raise InputError(f"{self.name}: its colour format is not supported") from error
         # Whatever stopped the reading stops the writer too, in the middle of a frame.
-        if last and self._count > last.index + 1 and not self._inflow.is_stopped:
-            self._lose(last, self._count, step)
+        if last and self._decoder.count > last.index + 1 and not self._inflow.is_stopped:
+            self._lose(last, self._decoder.count, step)
             self.lost[-1] = replace(self.lost[-1], to_end=True)
 
     def _lose(self, last: Picture, stop: int, step: float) -> None:
