@@ -110,6 +110,15 @@ def test_damage_loses_the_frames_up_to_the_next_key_and_the_others_keep_their_nu
     assert (first, last, start, end) == pytest.approx((17, 23, 17 / 25, 23 / 25))
 
 
+def test_frames_of_which_a_transport_stream_has_no_trace_are_lost_and_no_pause(tmp_path):
+    path = film(tmp_path / "a.ts", x264=IN_ORDER)
+    cells = np.frombuffer(path.read_bytes(), np.uint8).reshape(-1, 188)
+    path.write_bytes(np.delete(cells, np.s_[len(cells) // 4 : len(cells) // 2 + 3], 0).tobytes())
+    pipe, pictures = read(path)
+    assert numbers(x.image for x in pictures) == [x.index for x in pictures]
+    assert [len(x.frames) for x in pipe.lost] == [COUNT - len(pictures)]
+
+
 @pytest.mark.parametrize("place", [21, 22, 23, 24])
 def test_damage_just_before_a_key_of_reordered_frames_costs_none_after_it(tmp_path, place):
     def spoil(rows):

@@ -27,6 +27,7 @@ from unmingle.media.video.pixels import Layout
 from unmingle.media.video.recovery import MOST_SKIPPED, Numbered, RecoveringDecoder
 
 MOST_BARREN = 3 * MOST_SKIPPED  # Packets at the start without a frame, after which none will come.
+MOST_MISSING = 1000  # Frames that a loss can be taken to hide. A longer one holds a pause too.
 PROBED = 1_000_000  # Microseconds of the stream for FFmpeg to look at first, in place of 5 seconds.
 
 _ADVICE = "give the file's name in place of -, or convert it with ffmpeg -f nut"
@@ -101,8 +102,8 @@ class VideoPipe:
     def _convert(self, timed: Iterator[tuple[float, Numbered]], step: float) -> Iterator[Picture]:
         layout, reformatter, last = self._layout, VideoReformatter(), None
         check_size(self.name, layout.height, layout.width)
-        size = layout.width, layout.height
-        for time, (index, frame) in timed:
+        size, unseen = (layout.width, layout.height), 0
+        for time, (counted, frame) in timed:
             if (frame.width, frame.height) != size:
                 size = frame.width, frame.height
                 warn(
@@ -110,15 +111,22 @@ class VideoPipe:
                     f"the size of the frames changes to {size[0]} × {size[1]};"
                     " they are scaled to the size of the first",
                 )
+            index = counted + unseen
             if last and index > last.index + 1:
+                # The demuxer may have dropped whole packets there, which only the time tells.
+                steps = round((time - last.time) / (last.time / last.index if last.index else step))
+                if steps <= MOST_MISSING:
+                    index = max(index, last.index + steps)
+                unseen = index - counted
                 self._lose(last, index, (time - last.time) / (index - last.index))
             try:
                 yield (last := Picture(index, time, layout.convert(frame, reformatter)))
             except av.FFmpegError as error:
                 raise InputError(f"{self.name}: its colour format is not supported") from error
         # Whatever stopped the reading stops the writer too, in the middle of a frame.
-        if last and self._decoder.count > last.index + 1 and not self._inflow.is_stopped:
-            self._lose(last, self._decoder.count, step)
+        count = self._decoder.count + unseen
+        if last and count > last.index + 1 and not self._inflow.is_stopped:
+            self._lose(last, count, step)
             self.lost[-1] = replace(self.lost[-1], to_end=True)
 
     def _lose(self, last: Picture, stop: int, step: float) -> None:
