@@ -135,6 +135,22 @@ def test_a_signal_finishes_the_files_of_a_pipe_that_stalled_mid_frame(stream, mo
     assert signal.getsignal(number) == usual
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such terminals")
+def test_closing_the_terminal_finishes_the_files_and_is_no_failure(stream):
+    window, terminal = os.openpty()
+    command, given = [sys.executable, "-m", "unmingle", *COMMAND], os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=terminal, stderr=terminal, bufsize=0, env=given
+    ) as process:
+        os.close(terminal)
+        process.stdin.write(stream.read_bytes()[:-5000])
+        wait_for_an_event(lambda: os.read(window, 2**16))
+        os.close(window)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait() == 0
+    assert names("out") == USUAL.split()
+
+
 def test_a_signal_before_the_first_frame_has_its_usual_effect(monkeypatch):
     monkeypatch.setattr(sys, "stdin", Unread())
     monkeypatch.setattr(inflow.Inflow, "read", lambda *_: signal.raise_signal(signal.SIGINT) or b"")

@@ -1,8 +1,11 @@
 """All that is printed. Text from outside never passes through Rich, so it has no markup."""
 
+import errno
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TextIO
 
 from rich import progress as bars
@@ -39,6 +42,7 @@ def progress_bars() -> Iterator[Progress]:
     )
     stages: dict[str, bars.TaskID] = {}
 
+    @_unless_gone(sys.stderr)
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in stages:
             stages[stage] = display.add_task(
@@ -48,12 +52,27 @@ def progress_bars() -> Iterator[Progress]:
             display.reset(stages[stage])
         display.update(stages[stage], completed=done, total=total or None)
 
-    # Rich 13 prints an empty line even for a display that is disabled.
-    with display if console.is_interactive else nullcontext():
+    with ExitStack() as stack:
+        if console.is_interactive:  # Rich 13 prints an empty line even for a disabled display.
+            display.start()
+            stack.callback(_unless_gone(sys.stderr)(display.stop))
         yield advance
 
 
 def _write(stream: TextIO, line: str) -> None:
     encoding = stream.encoding or "utf-8"
-    stream.write(printable(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")
-    stream.flush()  # The log of a job that is killed should say how far it got.
+    with _unless_gone(stream):
+        stream.write(printable(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()  # The log of a job that is killed should say how far it got.
+
+
+@contextmanager
+def _unless_gone(stream: TextIO) -> Iterator[None]:
+    """A terminal that has been closed, or a reader that has left, is no failure of the run."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EPIPE):
+            raise
+        with Path(os.devnull).open("wb") as nowhere:  # Python flushes the stream again at its exit.
+            os.dup2(nowhere.fileno(), stream.fileno())
