@@ -7,7 +7,7 @@ where they outlast a kill, and are not staged out of sight.
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -55,8 +55,8 @@ class PipeJob(VideoJob):
         options = self.separation_options()
         options |= {name: getattr(self, name) for name in ("rate", "channel", "series")}
         separation = separate_video(pictures, **options, progress=run.progress)
-        ordinary = open_clip(np.zeros((2, 1, 1), np.uint8))
-        run.stage(_file_names(self.outputs, ordinary))  # A refusal comes before any reading.
+        # A folder that is taken is refused before any reading, by the names that 8-bit frames give.
+        run.stage(_file_names(self.outputs, open_clip(np.zeros((2, 1, 1), np.uint8))))
         _in_the_way(run)
 
         give_way = run.resources.enter_context(finishing_on_signals(inflow.stop))
@@ -65,16 +65,17 @@ class PipeJob(VideoJob):
             try:
                 first = list(islice(frames, 2))
             except InputError:
-                give_way()
+                give_way()  # If a signal ended the pipe this early, it is not the pipe's fault.
                 raise
             tracker = Tracker(config, separation.regions, float(pipe.clip.pixel_aspect))
             recorder = Recorder(run, pipe.clip, tracker, first[0])
             last, error = recorder.write(chain(first, frames))
         if inflow.is_cut_off:
             run.log.warn(f"{NAME}: was stopped at {last.time:.2f} s, with more frames waiting")
-        plate = last.background
-        with suppress(InputError):
+        try:
             plate = separation.plate
+        except InputError:  # No background has been fitted yet.
+            plate = last.background
         return recorder.finish(plate, tuple(pipe.lost), error)
 
 
@@ -201,7 +202,7 @@ def _file_names(outputs: Iterable[str], clip: Clip) -> dict[str, str]:
 
 
 def _in_the_way(run: Run) -> list[Path]:
-    """The files that go for this result. What a killed run had written counts as a result too."""
+    """The files that this result replaces, with those of a killed run. Raises unless forced."""
     names = run.folder.names
     partial_names = (staged(Path(), name).name for name in names if not name.endswith("/"))
     return replace(run.folder, names=(*names, *partial_names)).displaced(run.job.command)

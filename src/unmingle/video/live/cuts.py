@@ -15,7 +15,9 @@ ALARMING = 0.15  # Share of a frame that has to change for the view to be in dou
 
 class CutWatch:
     def __init__(self) -> None:
-        self._latest, self._alarmed = deque[Signature](maxlen=COMPARED), 0
+        self._latest = deque[Signature](maxlen=COMPARED)
+        self._alarmed = 0  # Frames in a row that have put the view in doubt,
+        self._earlier: ShotSignature  # and the view before the first of them.
 
     def see(self, frame: NDArray[Any], changed: Mask, samples: Sequence[NDArray[Any]]) -> bool:
         """Whether the last few frames are like one another, and unlike the samples before them."""
