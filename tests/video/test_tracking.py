@@ -4,6 +4,7 @@ import io
 import pickle
 from itertools import islice
 
+import cv2
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
@@ -71,6 +72,27 @@ def test_two_that_walk_in_touch_for_long_are_split():
     found = unmingle.track(stage(400, *actors))
     assert len(found) == 800
     assert max(error(found, actors[0], 1), error(found, actors[1], 2)) < 3
+
+
+def test_two_fish_that_wheel_side_by_side_keep_their_identities():
+    def heading(t):
+        return np.pi / 2 * np.clip((t - 40) / 15, 0, 1)
+
+    def fish(side):
+        def place(t):
+            along, aside = min(t - 40, 0) + max(t - 55, 0), 3 + max(abs(t - 48) - 20, 0) / 3
+            centre = 110 + 45j + (1.5 * along + 1j * (side * aside - 20)) * np.exp(1j * heading(t))
+            return centre.real, centre.imag
+
+        return place
+
+    def draw(t, mask):
+        for centre in np.rint([fish(-1)(t), fish(1)(t)]).astype(int):
+            cv2.ellipse(mask, centre, (16, 3), np.degrees(heading(t)), 0, 360, 1, -1)
+
+    found = unmingle.track(stage(85, edit=draw))
+    assert spans(found) == [(0, 84), (0, 84)]
+    assert max(error(found, fish(-1), 1), error(found, fish(1), 2)) < 5
 
 
 def test_looks_tell_apart_two_that_meet_and_turn_back():

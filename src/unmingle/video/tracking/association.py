@@ -11,6 +11,8 @@ from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import at_edge, size_of, unlikeness
 from unmingle.video.tracking.targets import SETTLED
 
+GATE = 2.0  # A target is tried with the blobs within this many sizes,
+GATE_DEVIATIONS = 4.0  # and deviations of its predicted place.
 MISS = 8.0  # The cost of not being seen,
 YOUTH = 1.5  # and how much less that is for a new target, which is likely to be a flicker.
 ESTABLISHED = 0.3  # Seconds alone after which a target is not new.
@@ -38,7 +40,7 @@ def find_candidates(
     """
     for t in range(len(targets)):
         target = targets[t]
-        reach = 2 * size_of(target.area) + 4 * math.sqrt(target.pp)
+        reach = GATE * size_of(target.area) + GATE_DEVIATIONS * math.sqrt(target.pp)
         otherwise = MISS - YOUTH * max(1 - target.alone / ESTABLISHED, 0.0)
         for b in range(len(blobs)):
             blob = blobs[b]

@@ -40,6 +40,25 @@ def gap_between(one: Record, other: Record) -> float:
 
 
 @compiled
+def axis_of(xx: float, xy: float, yy: float) -> complex:
+    """Of a covariance: its principal variances' difference, at twice the major axis's angle."""
+    return complex(xx - yy, 2 * xy)
+
+
+@compiled
+def elongation(body: Record) -> float:
+    """How many times as long as wide its ellipse is."""
+    total, difference = body.xx + body.yy, abs(axis_of(body.xx, body.xy, body.yy))
+    return math.sqrt((total + difference) / (total - difference))
+
+
+@compiled
+def ellipse_area(xx: float, xy: float, yy: float) -> float:
+    """Of the filled ellipse that has this covariance."""
+    return 4 * math.pi * math.sqrt(xx * yy - xy**2)
+
+
+@compiled
 def mahalanobis(x: float, y: float, xx: float, xy: float, yy: float) -> float:
     """The squared distance of an offset under a covariance."""
     return (x * x * yy - 2 * x * y * xy + y * y * xx) / (xx * yy - xy * xy)

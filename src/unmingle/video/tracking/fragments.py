@@ -1,15 +1,14 @@
 """Keeps the pieces of one object together, where a post or its camouflage divides its mask."""
 
-import math
-
 from unmingle.cpu import compiled
 from unmingle.video.tracking.assignment import Indices
 from unmingle.video.tracking.association import SLACK
-from unmingle.video.tracking.bodies import gap_between, mahalanobis
+from unmingle.video.tracking.bodies import ellipse_area, gap_between, mahalanobis
 from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import size_of
 from unmingle.video.tracking.targets import PARTING, PROVEN, WHOLE, is_individual
 
+FURTHEST = 5.0  # Sizes from a target beyond which a blob is not even tried as its piece.
 INSIDE = 6.0  # The squared Mahalanobis distance of a piece from its target. The outline is at 4.
 SPREAD = 1.5  # The most by which a piece may multiply the target's variance,
 HOLLOW = 2.5  # and the most area of their joint ellipse for each pixel of the target.
@@ -32,7 +31,7 @@ def gather_fragments(targets: Records, bodies: Records, holders: Indices) -> Non
         piece, least = bodies[b], 1.0
         for t in range(len(targets) if holders[b] < 0 else 0):
             target = targets[t]
-            if target.blob >= 0 and abs(piece.x - target.x) < 5 * size_of(target.area):
+            if target.blob >= 0 and abs(piece.x - target.x) < FURTHEST * size_of(target.area):
                 misfit = _misfit(target, bodies[target.blob], piece)
                 if misfit < least:
                     holders[b], least = t, misfit
@@ -79,6 +78,5 @@ def _misfit(target: Record, main: Record, piece: Record) -> float:
     joint_xy = main.xy + share * (piece.xy - main.xy) + between * x * y
     joint_yy = main.yy + share * (piece.yy - main.yy) + between * y * y
     spread = (joint_xx * yy - 2 * joint_xy * xy + joint_yy * xx) / (xx * yy - xy * xy) / 2
-    ellipse = 4 * math.pi * math.sqrt(joint_xx * joint_yy - joint_xy**2)
-    hollow = ellipse / max(target.area, main.area + piece.area)
+    hollow = ellipse_area(joint_xx, joint_xy, joint_yy) / max(target.area, main.area + piece.area)
     return float(max(squared / INSIDE, spread / SPREAD, hollow / HOLLOW))

@@ -23,6 +23,7 @@ SCENE = np.dtype(
 )
 
 LEAST_SIZE = 4.0  # Pixels. Below this, outlines and steps no longer shrink with the object.
+BORDER = 2  # Pixels by which the mask of something that the border cuts may fall short of it.
 LONGEST_STRIDE = 0.12  # As a share of the frame's side. Near things do not leap across the view.
 LARGE = 0.6  # The share of that from which a thing is larger than the patches of leaves or water.
 AREA_MEMORY = 100.0  # Sizes of travel, by all individuals, over which the typical area is averaged.
@@ -56,7 +57,7 @@ def is_large(scene: Record, size: float) -> bool:
 @compiled
 def at_edge(scene: Record, body: Record) -> bool:
     margin = min(body.left, body.top, scene.width - body.right, scene.height - body.bottom)
-    return bool(scene.width > 0 and margin < 2)
+    return bool(scene.width > 0 and margin < BORDER)
 
 
 @compiled

@@ -5,16 +5,21 @@ import math
 import numpy as np
 
 from unmingle.cpu import compiled
-from unmingle.video.tracking.assignment import Gains, Indices
-from unmingle.video.tracking.bodies import band, mahalanobis
+from unmingle.video.tracking.assignment import Indices
+from unmingle.video.tracking.bodies import axis_of, band, elongation, mahalanobis
 from unmingle.video.tracking.fragments import MOON
 from unmingle.video.tracking.observations import Record, Records
 from unmingle.video.tracking.scene import size_of
 from unmingle.video.tracking.targets import APART, is_individual
 
+FIT = np.dtype([("density", "f8"), ("weight", "f8"), ("shift", "c16"), ("square", "c16")])
+"""A target's density at one cell, and its sums of 1, z and z² over the cells' complex offsets z."""
+
 ROUNDS = 4  # From the predicted places. More would forget the prediction.
 BLUR = 0.25  # Sizes by which an ellipse is widened, so that it can pass through another.
 COLOUR = 0.05  # The variance of a band's mean colour, as a share of one cell's.
+COLOUR_COST = 4.0  # What an odd colour adds to a cell's squared Mahalanobis distance.
+OBLONG = 1.7  # From this many times as long as wide, a target shows which way it lies.
 DOMINANT = 0.85  # With this share of the members' area, a target is as good as alone.
 SUPPORT = 0.3  # The share of the smallest target's area that has to show,
 PATIENCE = 2.0  # or the least proven target ends after these seconds,
@@ -34,7 +39,7 @@ def share_out(
     owners: Indices,
 ) -> None:
     """Name a holder for each blob that has targets, and an owner for each cell of a shared one."""
-    members, sums = np.empty(len(targets), np.intp), np.empty((len(targets), 4))
+    members, fits = np.empty(len(targets), np.intp), np.empty(len(targets), FIT)
     individuals = 0
     for target in targets:
         individuals += is_individual(scenes[0], target)
@@ -49,7 +54,7 @@ def share_out(
             count = _mend(targets, members[:count])
         holders[b] = members[0]
         if count > 1:
-            _split(scenes[0], targets, members[:count], blobs[b], cells, owners, sums)
+            _split(scenes[0], targets, members[:count], blobs[b], cells, owners, fits)
             _weigh(scenes[0], targets, members[:count], blobs[b], individuals, dt)
 
 
@@ -80,29 +85,42 @@ def _split(
     blob: Record,
     cells: Records,
     owners: Indices,
-    sums: Gains,
+    fits: Records,
 ) -> None:
-    """Only the centres are fitted. `sums` is room for a weight, two moments and a density each."""
+    """The ellipses are moved and turned, but keep their shapes."""
     for t in members:
         target = targets[t]
         target.fit_x, target.fit_y = target.x, target.y
     for _ in range(ROUNDS):
         for t in members:
-            sums[t, 0] = sums[t, 1] = sums[t, 2] = 0.0
+            fits[t].weight, fits[t].shift, fits[t].square = 0.0, 0j, 0j
         for c in range(blob.start, blob.stop):
             cell, total, best = cells[c], 0.0, 0.0
             for t in members:
-                sums[t, 3] = _density(scene, targets[t], cell)
-                total += sums[t, 3]
-                if sums[t, 3] > best:
-                    owners[c], best = t, sums[t, 3]
+                fits[t].density = density = _density(scene, targets[t], cell)
+                total += density
+                if density > best:
+                    owners[c], best = t, density
             for t in members:
-                weight = cell.area * sums[t, 3] / total
-                sums[t, 0] += weight
-                sums[t, 1] += weight * cell.x
-                sums[t, 2] += weight * cell.y
+                fit, offset = fits[t], complex(cell.x - targets[t].fit_x, cell.y - targets[t].fit_y)
+                weight = cell.area * fit.density / total
+                fit.weight += weight
+                fit.shift += weight * offset
+                fit.square += weight * offset * offset
         for t in members:
-            targets[t].fit_x, targets[t].fit_y = sums[t, 1] / sums[t, 0], sums[t, 2] / sums[t, 0]
+            target, fit = targets[t], fits[t]
+            shift = fit.shift / fit.weight
+            target.fit_x, target.fit_y = target.fit_x + shift.real, target.fit_y + shift.imag
+            if elongation(target) > OBLONG:
+                _turn(target, fit.square / fit.weight - shift * shift)
+
+
+@compiled
+def _turn(target: Record, towards: complex) -> None:
+    """Turn an ellipse about half of the way to another axis, in the form of `axis_of`."""
+    old, total = axis_of(target.xx, target.xy, target.yy), target.xx + target.yy
+    new = (old + towards) * abs(old) / (abs(old + towards) + 1e-9)
+    target.xx, target.xy, target.yy = (total + new.real) / 2, new.imag / 2, (total - new.real) / 2
 
 
 @compiled
@@ -113,7 +131,7 @@ def _density(scene: Record, target: Record, cell: Record) -> float:
     first = 3 * band(target, cell.y - target.fit_y)
     for k in range(3 if scene.look_weight else 0):
         off = (cell.colour[k] - target.look[first + k]) ** 2
-        squared += 4 * math.log1p(COLOUR * off / (scene.look_variance[first + k] + 1e-30))
+        squared += COLOUR_COST * math.log1p(COLOUR * off / (scene.look_variance[first + k] + 1e-30))
     return float(target.area / math.sqrt(xx * yy - xy**2) * math.exp(-min(squared, 200.0) / 2))
 
 
@@ -128,11 +146,10 @@ def _weigh(
         if targets[t].proof < weakest.proof:
             weakest = targets[t]
     for t in members:
-        targets[t].overlap = max(1 - blob.area / total, 0.0)
-        targets[t].shared = targets[t].area < DOMINANT * total
-        targets[t].satellite = targets[t].area < MOON * (total - targets[t].area) / (
-            len(members) - 1
-        )
+        target = targets[t]
+        target.overlap = max(1 - blob.area / total, 0.0)
+        target.shared = target.area < DOMINANT * total
+        target.satellite = target.area < MOON * (total - target.area) / (len(members) - 1)
     if len(targets) > scene.count and not is_individual(scene, weakest):
         weakest.doubt += dt / HASTE
     elif blob.area < total - (1 - SUPPORT) * smallest and individuals > scene.count:

@@ -56,12 +56,14 @@ SWELL = 0.1  # The share by which the size may change in a step that is a glide,
 PERSPECTIVE = 0.1  # the share of the step by which it may change besides,
 LARGE_SWELL = 1.0  # the same for a large thing, which may be coming into view,
 SWERVE = 0.2  # and the sizes by which the step may miss its prediction.
+FRESH = 2.5  # Frames that the step may span, so that one missed frame does not break a glide.
 
 SETTLED = 3  # Sightings after which a target has an area and a velocity to go by.
 UNSURE = 0.4  # The mismatch of areas from which a sighting may be of something else.
 WHOLE = 0.8  # The share of its area from which nothing of a target is hidden.
 PARTING = 0.56  # Seconds for which a whole target may be in pieces before they are two objects.
 PROVEN = 1.5  # Sizes of travel with a steady area, which show that a target is no mere piece.
+LONGEST_STEP = 0.5  # Sizes of it that count in one frame, since a jump proves nothing.
 RESTING = 5.0  # Seconds in the open that count as much as one size of travel.
 CROWDED = 0.3  # The weight of travel beside another, as the pieces of one object travel too.
 APART = 0.15  # Seconds in the open that show it, until the typical area is known.
@@ -122,7 +124,7 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
         target.sightings, target.unseen = target.sightings + 1, 0.0
         target.parted = target.parted + dt if target.broken and ratio > WHOLE else 0.0
         if not target.shared:
-            _credit(scene, target, body, dt, min(travel, 0.5), mismatch)
+            _credit(scene, target, body, dt, min(travel, LONGEST_STEP), mismatch)
         _adapt(scene, target, body, dt, travel)
         row.unsure = target.shared or mismatch > UNSURE
         _report(target, body, row)
@@ -139,7 +141,7 @@ def _glide(scene: Record, target: Record, body: Record, dt: float) -> bool:
     swerve = math.hypot(x - target.unseen * target.vx, y - target.unseen * target.vy)
     swell = abs(size - last) - SWELL * size - 1
     steady = swell < PERSPECTIVE * step and swerve < SWERVE * size + step / 2
-    fresh = target.sightings > 0 and target.unseen < 2.5 * dt
+    fresh = target.sightings > 0 and target.unseen < FRESH * dt
     target.glides = target.glides + 1 if steady and fresh else 0
     if is_large(scene, min(size, last)):  # It is no leaf, and may be past in a few frames.
         return bool(fresh and swell < LARGE_SWELL * step)

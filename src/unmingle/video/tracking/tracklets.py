@@ -35,6 +35,7 @@ LEAST_ROWS = 3
 SKIP = 0.1  # Seconds that a tracklet may miss.
 SPAN = 0.45  # Seconds over which the velocity at an end is fitted,
 EVIDENCE = 1.5  # and over which its size and look are.
+MANY = 1 / 3  # With this share of its unsure rows in shared blobs, an end has met another.
 
 # The bounds of a bridge between a tail and a head:
 LONGEST_GAP = 3.5  # Seconds.
@@ -50,6 +51,7 @@ STEER = 0.7  # Strides a second by which the velocity changes,
 STEER_COST = 0.9  # and the weight of that.
 SIZE_COST = 4.0  # For a factor of e.
 LOOK_COST = 3.6
+BREVITY_COST = 2.0  # Over the rows of each end, since a few may be a flicker.
 EXIT_COST = 4.0  # For each end whose course leads out of the view, since another may have come in,
 EXIT_TIME = 0.28  # if the gap has these seconds.
 EXIT_LOOK = 4.0  # Size and look then weigh more by this.
@@ -147,7 +149,7 @@ def _gain(scene: Record, tail: Record, head: Record, linked: bool, shorter: floa
     size, look = abs(math.log(tail.size / head.size)), unlikeness(scene, tail.look, head.look)
     cost = student((x * x + y * y) / variance, variance / slack)
     cost += STEER_COST * math.log1p(change / ((STEER * length) ** 2 + veer))
-    cost += SIZE_COST * size + LOOK_COST * look + 2 / tail.rows + 2 / head.rows
+    cost += SIZE_COST * size + LOOK_COST * look + BREVITY_COST * (1 / tail.rows + 1 / head.rows)
     gain = BRIDGE_GAIN + SOLID_GAIN * shorter / EVIDENCE - cost
     gain += BOUND_GAIN * (int(tail.beyond > 0) + int(head.beyond > 0))
     if linked:
@@ -210,4 +212,4 @@ def _describe(
             shared += row.shared
             end.cropped |= row.at_edge and not 1 / CROPPED < row.area / end.size**2 < CROPPED
         end.beyond = abs(first.clock - rows[limits[n]].clock)
-        end.shared = 3 * shared > abs(starts[n] - limits[n])
+        end.shared = shared > MANY * abs(starts[n] - limits[n])
