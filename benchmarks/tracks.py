@@ -84,10 +84,10 @@ def mouse(options: Namespace) -> list[Row]:
 
 def events(options: Namespace) -> list[Row]:
     """Passages that are found, and the share of the quiet frames that is kept."""
-    rows = []
+    rows, method = [], {"method": options.method} if options.method else {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, source, labels in (*_recordings(options), *_weather(options, Path(scratch))):
-            found = unmingle.track(unmingle.separate_video(source)).events
+            found = unmingle.track(unmingle.separate_video(source, **method)).events
             spans = {"unmingle": [(event.first_frame, event.last_frame) for event in found]}
             if options.dvr_scan:
                 spans["DVR-Scan"] = _dvr_scan(source)
@@ -175,6 +175,7 @@ if __name__ == "__main__":
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/tracks, video/labelled and so on")
     option("--sequences", nargs="*", help="whose events to score; by default all")
+    option("--method", help="whose masks the events come from, if not the default's")
     option("--cases", type=Path, help="a script of generated scenes of bad weather")
     option("--dvr-scan", action="store_true", help="run it too; it has to be installed")
     benchmark.run()

@@ -48,6 +48,36 @@ def test_leaves_water_and_a_lamp_are_no_event():
     assert not found.events
 
 
+def swinging(t):
+    return 100 + 16 * np.cos(t / 8), 60
+
+
+def flickering(actor):
+    """Draws an actor whose area changes by about a fifth from frame to frame."""
+
+    def draw(index, mask):
+        if place := actor(index):
+            cv2.circle(mask, np.rint(place).astype(int), 9 + index % 2, 1, -1)
+
+    return draw
+
+
+def test_a_bough_that_swings_by_twice_its_size_is_no_event():
+    found = unmingle.track(stage(400, edit=flickering(swinging)))
+    assert (len(found.tracks), periods(found)) == (1, [])
+
+
+def test_an_animal_that_paces_and_a_bird_that_flaps_as_far_are_events():
+    assert periods(unmingle.track(stage(400, swinging, radius=9))) == [(0, 399)]
+    bird = flickering(walk(0, 39, (84, 60), (116, 60)))
+    assert periods(unmingle.track(stage(100, edit=bird))) == [(0, 39)]
+
+
+def test_a_ripple_that_glides_one_way_and_jumps_back_never_gets_away():
+    found = unmingle.track(stage(300, lambda t: (100 + t % 15 / 2, 60), radius=5))
+    assert (len(found.tracks), periods(found)) == (1, [])
+
+
 def test_a_car_that_parks_makes_one_event_as_it_comes_and_one_as_it_goes():
     def car(t):
         return (
@@ -104,6 +134,7 @@ def photos(*things, count=200, rate=25):
         image, mask = random.normal(100, 3, SHAPE), np.zeros(SHAPE, bool)
         for cover, grey in filter(None, (thing(index) for thing in things)):
             image, mask = image + cover * (grey - 100), mask | (cover > 0.1)
+        image = image.clip(0, 255).astype(np.uint8)
         yield SimpleNamespace(index=index, time=index / rate, cut=False, image=image, mask=mask)
 
 
@@ -117,7 +148,7 @@ def disc(x, y, blur=0.1):
     return cv2.GaussianBlur(cv2.circle(np.zeros(SHAPE), (x, y), 14, 1, -1), (0, 0), blur)
 
 
-@pytest.mark.parametrize(("rate", "grey"), [(25, 40), (25, 200), (1 / 60, 40)])
+@pytest.mark.parametrize(("rate", "grey"), [(25, 40), (25, 200), (25, 300), (1 / 60, 40)])
 def test_an_animal_in_one_to_three_photos_is_an_event(rate, grey):
     places = {20: (50, 40), 80: (150, 80), 81: (60, 70), 140: (100, 30), 141: (92, 36)}
     frames = photos(lambda t: t in places and (deer(*places[t]), grey), rate=rate)
@@ -152,11 +183,12 @@ def leaves(t):
 
 
 NUISANCES = {
-    "a moth at the lens": lambda t: t % 30 == 5 and (disc(t, 60, blur=4), 250),
+    "a moth at the lens": lambda t: t % 30 == 5 and (disc(t, 60, blur=4), 230),
     "a cloud's shadow": lambda t: t % 30 == 5 and (disc(t, 60, blur=5), 50),
     "rain": lambda t: t % 30 == 5 and streak(t),
-    "a beacon": lambda t: t % 30 == 5 and (disc(100, 60), 250),
-    "a lamp that is briefly on": lambda t: 50 <= t < 53 and (disc(100, 60), 250),
+    "a single flash": lambda t: t == 50 and (disc(100, 60, blur=1), 300),
+    "a beacon": lambda t: t % 30 == 5 and (disc(100, 60), 230),
+    "a lamp that is briefly on": lambda t: 50 <= t < 53 and (disc(100, 60), 230),
     "a lamp that goes out": lambda t: t >= 50 and (disc(100, 60), 20),
     "leaves": leaves,
 }

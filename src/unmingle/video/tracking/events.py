@@ -8,7 +8,7 @@ close in time make one event.
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from operator import attrgetter
 
@@ -24,9 +24,12 @@ REST = 30.0  # Seconds without a stir that end a spell. A visitor who pauses mak
 SETTLING = 2.0  # Seconds of rest that are part of a spell at the very start or end of a track.
 TRAVEL = 1.0  # Sizes by which a track has to get away,
 NEAR, FAR = 0.04, 0.15  # but within these shares of the frame's side.
+SWING = 0.35  # One that sways has to get `sway` times as far, but no bough swings by this share.
 TRAVEL_TIME = 2.0  # In a shot of fewer seconds, it is enough to keep that pace.
 WAIT = 10.0  # Seconds for which an event stays open for a spell that does not count yet.
 HINDSIGHT = 120.0  # Seconds of a slow spell that count once it has got away.
+RECENT = 25  # Frames from which the usual interval between two is taken.
+NEXT_FRAME = 1.5  # Such intervals within which a frame is the next one, and no pause lies between.
 TOLERANCE = 1e-6  # Seconds. A frame at 0.3 s may be stored as 0.29999999.
 
 
@@ -58,19 +61,39 @@ class Event:
 
 
 @dataclass
+class _Outing:
+    """A track's way from where it began, or rested after it last travelled."""
+
+    origin: complex | None = None
+    glided: complex = 0j
+    swing: float = 0.0
+    """How far it may get by swaying."""
+    counts: bool = False
+
+    def follow(self, rows: Records, side: float, travel: float) -> None:
+        places = rows["centre_x"] + 1j * rows["centre_y"]
+        glided = self.glided + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
+        self.origin = places[0] if self.origin is None else self.origin
+        lengths = (travel * rows["size"]).clip(max=FAR * side or math.inf)
+        self.glided, self.swing = glided[-1], max(self.swing, rows["sway"][0] * lengths.max())
+        needed = lengths.clip(self.swing).clip(NEAR * side, SWING * side or math.inf)
+        # A ripple glides one way and jumps back, so gliding alone would add up without end.
+        away = np.minimum(abs(glided), abs(places - self.origin))
+        self.counts = bool(rows["stirs"].any() and (away > needed).any())
+
+
+@dataclass
 class _Spell:
     first: Moment
     stirred: Moment
     seen: Moment
-    offset: complex = 0j
-    """How far it has glided from where the track began, or rested after it last travelled."""
-    counts: bool = False
+    outing: _Outing
     regions: set[str] = field(default_factory=set)
 
     def is_pending(self, now: Moment) -> bool:
         """Whether it may yet lengthen an event."""
         still = now.clock - self.stirred.clock
-        if self.counts:
+        if self.outing.counts:
             return still <= REST
         return still <= SETTLING and now.clock - self.first.clock <= WAIT
 
@@ -142,35 +165,33 @@ class EventFinder:
 
     def _follow(self, rows: Records, regions: Iterable[str], side: float, travel: float) -> None:
         steps, track = rows["step"], int(rows["track"][0])
-        spell = self._spells.get(track) or self._spell_from(steps[0], 0j)
+        spell = self._spells.get(track) or self._spell_from(steps[0], _Outing())
         if rows["time"][0] - spell.seen.time > self._pause:  # It was hidden, and goes on as it was.
             self._close(track, spell)
-            spell = replace(self._spell_from(steps[0], spell.offset), counts=spell.counts)
+            spell = self._spell_from(steps[0], spell.outing)
         stirs = rows["stirs"].nonzero()[0]
         patience = SETTLING if spell.stirred == spell.first else REST
         if len(stirs) and rows["clock"][stirs[0]] - spell.stirred.clock > patience:
-            spell = self._spell_from(steps[stirs[0]] - 1, 0j if spell.counts else spell.offset)
-        if not spell.counts:
-            offsets = spell.offset + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
-            needed = (travel * rows["size"]).clip(NEAR * side, FAR * side or math.inf)
-            spell.offset = offsets[-1]
-            spell.counts = bool(len(stirs) and (abs(offsets) > needed).any())
+            outing = _Outing() if spell.outing.counts else spell.outing
+            spell = self._spell_from(steps[stirs[0]] - 1, outing)
+        if not spell.outing.counts:
+            spell.outing.follow(rows, side, travel)
         if len(stirs):
             spell.stirred = self._at(steps[stirs[-1]])
             spell.regions.update(regions)
             self._enter(track, spell, spell.stirred)
         spell.seen, self._spells[track] = self._at(steps[-1]), spell
 
-    def _spell_from(self, step: int, offset: complex) -> _Spell:
+    def _spell_from(self, step: int, outing: _Outing) -> _Spell:
         moment = self._at(step)
-        return _Spell(moment, moment, moment, offset)
+        return _Spell(moment, moment, moment, outing)
 
     def _close(self, track: int, spell: _Spell) -> None:
         if spell.stirred > spell.first and spell.seen.clock - spell.stirred.clock < SETTLING:
             self._enter(track, spell, spell.seen)
 
     def _enter(self, track: int, spell: _Spell, last: Moment) -> None:
-        if spell.counts and last >= self._moments[0]:
+        if spell.outing.counts and last >= self._moments[0]:
             self._join(max(spell.first, self._moments[0]), last, {track}, spell.regions)
 
     def _join(self, first: Moment, last: Moment, tracks: set[int], regions: Iterable[str]) -> None:
@@ -199,10 +220,10 @@ class EventFinder:
 
     def _longest_pause(self) -> float:
         """Seconds within an event. In a time lapse the frames are further apart than any gap."""
-        intervals = np.diff([moment.time for moment in self._moments[-25:]])
+        intervals = np.diff([moment.time for moment in self._moments[-RECENT:]])
         frame = float(np.median(intervals)) if len(intervals) else 0.0
         pause = self._config.event_gap + 2 * self._config.event_padding
-        return max(pause + TOLERANCE, 1.5 * frame)
+        return max(pause + TOLERANCE, NEXT_FRAME * frame)
 
     def _apart(self, earlier: Moment, later: Moment) -> bool:
         return later.time - earlier.time > self._pause

@@ -29,13 +29,16 @@ HUGE = np.float32(1e15)  # Colours are cut off here, so that their squares stay 
 GREY = np.eye(1, 3)
 SIZEABLE = 0.04  # The share of the frame's side from which a blob's size has its outline judged,
 LEGIBLE = 150  # and the pixels that it takes to show one.
+CLIPPED = 0.96  # The share of an integer type's range from which a pixel is clipped, after coding,
+GLARE = 0.6  # and the share of such pixels in a light. A mask takes in some of its halo too.
 
 BLOB = np.dtype(
     [
         *((name, "i4") for name in ("left", "top", "right", "bottom", "area")),
         *((name, "i4") for name in ("side", "start", "stop")),
         ("sharpness", "f4"),  # Near 1 for a plain thing in focus, and 0 for a blur or a small one.
-        ("bright", "i4"),  # Whether it is brighter than its surroundings, if it is not small.
+        ("bright", "i4"),  # Whether it is brighter than its surroundings, if it is not small,
+        ("glaring", "i4"),  # and whether it is so bright that the camera has clipped it.
     ]
 )
 """The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
@@ -97,7 +100,8 @@ def read_observations(file: BinaryIO) -> Iterator[Observation]:
 
 
 def observe(frame: Masked) -> Observation:
-    mask, blobs, cells = frame.mask, np.zeros(0, BLOB), np.zeros(0, CELL)
+    image, mask = np.atleast_3d(frame.image), frame.mask
+    blobs, cells = np.zeros(0, BLOB), np.zeros(0, CELL)
     # Small things far apart in a large frame cost little if the empty lines between are left out.
     taken = np.asarray(mask.any(axis=1))
     taken[1:] |= taken[:-1].copy()
@@ -108,12 +112,9 @@ def observe(frame: Masked) -> Observation:
         cells = np.empty(np.count_nonzero(packed), CELL)
         cells = cells[: _divide(labels, lines, box[1].start, blobs, cells)].copy()
         y, x = (cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)
-        cells["colour"] = _colours(frame.image, y, x)
-        large = blobs[sizeable := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)]
-        y = lattice(large["top"], large["bottom"], mask.shape[0])[:, :, None]
-        x = lattice(large["left"], large["right"], mask.shape[1])[:, None, :]
-        judge_outlines(_colours(frame.image, y, x), mask[y, x], large)
-        blobs[sizeable] = large
+        cells["colour"] = _colours(image[y, x])
+        if (large := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)).any():
+            blobs[large] = _judged(blobs[large], image, mask)
     return Observation(frame.index, frame.time, frame.cut, mask.shape, blobs, cells)
 
 
@@ -125,15 +126,25 @@ def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Obser
     for n, (one, own) in enumerate(zip(objects, cells, strict=True)):
         corners = one.x, one.y, one.x + one.width, one.y + one.height
         side, start = max(one.width, one.height), n * len(own)
-        blobs[n] = *corners, one.area, side, start, start + len(own), 0, False
+        blobs[n] = *corners, one.area, side, start, start + len(own), 0, False, False
         own["x"], own["y"] = one.centre_x + one.width * across, one.centre_y + one.height * down
         own["area"] = one.area / len(own)
     return Observation(index, time, False, (0, 0), blobs, cells.ravel())
 
 
-def _colours(image: Image, y: NDArray[np.intp], x: NDArray[np.intp]) -> NDArray[np.float32]:
-    """The brightness and two opponent colours of these pixels."""
-    pixels = np.atleast_3d(image)[y, x]
+def _judged(blobs: Records, image: Image, mask: Mask) -> Records:
+    y = lattice(blobs["top"], blobs["bottom"], mask.shape[0])[:, :, None]
+    x = lattice(blobs["left"], blobs["right"], mask.shape[1])[:, None, :]
+    pixels, inside = image[y, x], mask[y, x]
+    judge_outlines(_colours(pixels), inside, blobs)
+    if pixels.dtype.kind in "iu":
+        clipped = np.any(pixels >= CLIPPED * np.iinfo(pixels.dtype).max, axis=-1) & inside
+        blobs["glaring"] = clipped.sum((1, 2)) > GLARE * inside.sum((1, 2))
+    return blobs
+
+
+def _colours(pixels: Image) -> NDArray[np.float32]:
+    """Brightness and two opponent colours."""
     if pixels.dtype.kind == "f":
         pixels = np.nan_to_num(pixels.clip(-HUGE, HUGE))
     return np.asarray(pixels @ (OPPONENT.T if pixels.shape[-1] == 3 else GREY), np.float32)

@@ -36,6 +36,7 @@ SIGHTING = np.dtype(
         *floats("seen_x", "seen_y", "size", "x", "y", "width", "height", "area"),
         *floats("glide_x", "glide_y"),  # Its step from the last frame, or 0 if that was no glide.
         *floats("centre_x", "centre_y", "distance", "stir_x", "stir_y"),  # Set by smoothing.
+        ("sway", "f4"),  # Above 1 if, over these seconds, it seems to be tied to its place.
         ("look", "f4", LOOK),  # Of the target, over the last seconds.
         ("glimpse", "f4", LOOK),  # Of this frame alone.
         ("glides", "?"),

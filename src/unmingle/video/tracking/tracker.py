@@ -23,6 +23,7 @@ from unmingle.video.tracking.roster import Roster
 from unmingle.video.tracking.sightings import MOMENT, SIGHTING, Moment, by_track, in_order, joined
 from unmingle.video.tracking.smoothing import fill_gaps, smooth
 from unmingle.video.tracking.stitching import Stitcher
+from unmingle.video.tracking.swaying import measure_sway
 from unmingle.video.tracking.tracks import Position, Positions, Track, as_positions, each_position
 from unmingle.video.tracking.visits import VisitFinder
 
@@ -126,6 +127,7 @@ class Tracker:
         rows = self._roster.admit(rows, steps, scenes, self._linker.targets, shot)
         rows = fill_gaps(rows, moments, steps)
         smooth(rows, steps.start, steps.stop, self._pixel_aspect)
+        measure_sway(rows, *by_track(rows))
 
         later = rows["step"] >= steps.stop
         ready = self._roster.numbered(rows.compress((rows["step"] >= steps.start) & ~later))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unmingle.video.tracking.bodies import bodies_of
+from unmingle.video.tracking.bodies import bodies_of, ellipse_area, elongation
 from unmingle.video.tracking.observations import Observation, Record, Records
 from unmingle.video.tracking.sightings import Moment
 
@@ -58,10 +58,11 @@ class VisitFinder:
         for visit in self._arrivals:
             if visit.counts and now.clock - visit.first.clock < LONGEST:
                 _follow(visit, observation, judged, now)
-        for n in np.flatnonzero(blobs["sharpness"] > SHARP):
-            if self._recent and _is_empty(self._recent[-1].cells, blobs[n]):
-                body = bodies_of(observation, observation.blob_of_cell, len(blobs))[n]
-                self._arrive(blobs[n].copy(), body, now)
+        sharp = np.flatnonzero(blobs["sharpness"] > SHARP).tolist() if self._recent else []
+        if new := [n for n in sharp if _is_empty(self._recent[-1].cells, blobs[n])]:
+            bodies = bodies_of(observation, observation.blob_of_cell, len(blobs))
+            for n in new:
+                self._arrive(blobs[n].copy(), bodies[n], now)
         self._recent.append(observation)
 
     def release(self, moments: Sequence[Moment]) -> Iterator[Visit]:
@@ -76,7 +77,9 @@ class VisitFinder:
     def _arrive(self, blob: Record, body: Record, now: Moment) -> None:
         restless = sum(_has_specks(body, past.blobs) for past in self._recent) >= RESTLESS
         earlier = np.array([visit.blob for visit in self._arrivals], blob.dtype)
-        counts = _is_solid(body, SMOOTH if restless else SOLID) and not _has_twin(blob, earlier)
+        # An overexposed animal glares too, but it has limbs.
+        is_light = (blob["glaring"] and _is_solid(body, SMOOTH)) or _has_twin(blob, earlier)
+        counts = not is_light and _is_solid(body, SMOOTH if restless else SOLID)
         self._arrivals.append(Visit(now, now, blob, body["x"], body["y"], restless, counts))
 
 
@@ -102,9 +105,8 @@ def _has_specks(body: Record, blobs: Records) -> bool:
 
 
 def _is_solid(body: Record, share: float) -> bool:
-    minor, major = np.linalg.eigvalsh([[body["xx"], body["xy"]], [body["xy"], body["yy"]]])
-    ellipse = 4 * math.pi * math.sqrt(minor * major)
-    return bool(body["area"] > share * ellipse and major < SLENDER**2 * minor)
+    ellipse = ellipse_area(body["xx"], body["xy"], body["yy"])
+    return bool(body["area"] > share * ellipse and elongation(body) < SLENDER)
 
 
 def _has_twin(blob: Record, others: Records) -> bool:
