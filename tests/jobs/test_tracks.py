@@ -61,7 +61,7 @@ def test_regions_of_every_form_are_reported_by_their_names_as_text():
     write_image("a=b.png", np.full_like(SCENE, 255))
     regions = [
         "a=b.png",
-        "@<i>=0,0,40,48",
+        "@<i>=-5,-5,45,60",
         "well=circle:60,24,10",
         "gate=polygon:76,0,96,0,96,48,76,48",
     ]

@@ -13,7 +13,7 @@ from typer import BadParameter, Option
 
 _TIME = re.compile(r"(\d+:([0-5]?\d:)?(?=[0-5]?\d(\.|$)))?(\d+\.?\d*|\.\d+)")
 _NUMBERS = re.compile(r"[-+\d.\s]*(,[-+\d.\s]*)+")
-_BOX = re.compile(r"(\d+),(\d+),(0*[1-9]\d*),(0*[1-9]\d*)")
+_BOX = re.compile(r"(-?\d+),(-?\d+),(0*[1-9]\d*),(0*[1-9]\d*)")
 _SHAPES = {
     "circle": (r"(-?\d{1,9},){2}0*[1-9]\d{0,8}", "X,Y,R in whole pixels, with R above 0"),
     "polygon": (r"-?\d{1,9}(,-?\d{1,9}){5}((,-?\d{1,9}){2})*", "X,Y,X,Y,X,Y,... in whole pixels"),
