@@ -1,5 +1,7 @@
 """Cameras that shake, are knocked, cut or move."""
 
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from video.scenes import boxes, f_measure, film, landscape, masks_of, seen_from
@@ -31,6 +33,14 @@ def test_shaking_edges_are_background_and_the_object_is_found(method, working_pi
     assert not any(frame.cut for frame in frames)
     backgrounds = np.array([frame.background for frame in frames])
     assert np.abs(backgrounds - views)[:, 4:-4, 4:-4].mean() < 3
+
+
+def test_the_transforms_of_a_shaking_camera_add_up_to_its_position(method, monkeypatch):
+    monkeypatch.setattr(grid, "WORKING_PIXELS", 60 * 80)
+    frames = separate_video(film(TRUTH, seen_from(landscape(), SHAKING)), method=method)
+    poses = accumulate((frame.transform for frame in frames), np.matmul)
+    centres = np.array([pose @ (80, 60, 1) for pose in poses])
+    assert np.abs(centres[:, :2] / centres[:, 2:] - (80, 60) - (SHAKING - SHAKING[0])).max() < 0.3
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """One separated frame, as users see it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,10 @@ class Frame:
     """An (H, W) bool array, true on the foreground."""
     cut: bool = False
     """Whether a new shot, with a background of its own, begins with this frame."""
+    transform: NDArray[np.float64] = field(default_factory=partial(np.eye, 3), repr=False)
+    """The camera's motion: a 3 × 3 homography that takes a point (x, y, 1) of this frame to where
+    the same point of the scene was in the frame before. It is the identity if the camera is still,
+    and in the first frame of a shot."""
     findings: tuple[Finding, ...] = field(default=(), repr=False)
     layers: tuple[Layer, ...] = field(default=(), repr=False)
     absorbed: Mask | None = field(default=None, repr=False)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import ordered_map, read_ahead
 from unmingle.errors import InputError, TruncatedInputError
@@ -19,6 +20,8 @@ from unmingle.media import Image, Picture
 from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
+from unmingle.video.camera.registration import step_back
+from unmingle.video.camera.stabilisation import SelectiveStabiliser
 from unmingle.video.findings import Finding, flooding, is_flooded
 from unmingle.video.footage import Footage
 from unmingle.video.frame import Frame, Layer
@@ -31,6 +34,17 @@ from unmingle.video.records import Estimate, Window
 from unmingle.video.regions import Regions
 from unmingle.video.shots import ENDLESS, Share, Shot, Shots, Store
 from unmingle.video.windows import consecutive, windows
+
+
+@dataclass(frozen=True)
+class Call:
+    """The pictures of one call of the method."""
+
+    pictures: list[Picture]
+    wanted: list[int]
+    """The places of those whose frames are to be given."""
+    before: Picture | None
+    """The one that precedes them."""
 
 
 @dataclass(frozen=True)
@@ -175,23 +189,22 @@ class Separation:
         reader = read_ahead(groups) if ahead else groups
         with ThreadPoolExecutor(self._threads) as pool, closing(reader):
 
-            def start(window: tuple[list[Picture], list[int]]) -> Future[list[Frame]]:
-                pictures, wanted = window
-                shares = self.shares(pictures, pool, store)
-                return pool.submit(self._separate, pictures, shares, wanted)
+            def start(call: Call) -> Future[list[Frame]]:
+                return pool.submit(self._separate, call, self.shares(call.pictures, pool, store))
 
             for separated in ordered_map(start, reader, ahead):
                 yield from separated
 
-    def _windows(self, frames: range) -> Generator[tuple[list[Picture], list[int]]]:
-        """The pictures of each call of the method, and the places of those that are wanted."""
+    def _windows(self, frames: range) -> Generator[Call]:
         plan, whole = self.plan, self.plan.whole_windows(frames)
         read = self._read(plan.with_context(whole), frames)
-        for held, own in windows(read, whole, plan.window, plan.context):
-            for pictures in [held] if self._method.spans_gaps else consecutive(held):
+        for held, own in windows(read, whole, plan.window, max(plan.context, 1)):
+            seen = held if plan.context else [one for one in held if one.index in own]
+            for pictures in [seen] if self._method.spans_gaps else consecutive(seen):
                 indices = (picture.index for picture in pictures)
                 if wanted := [t for t, n in enumerate(indices) if n in own and n in frames]:
-                    yield pictures, wanted
+                    earlier = [one for one in held if one.index < pictures[0].index]
+                    yield Call(pictures, wanted, earlier[-1] if earlier else None)
 
     def _read(self, frames: range, wanted: range) -> Iterator[Picture]:
         """Damage among the frames that are read only as neighbours is no loss to those wanted."""
@@ -203,17 +216,17 @@ class Separation:
             if lost := losses_within(wanted, error.lost, self.clip.times):
                 raise damage_error(self.clip.name, lost) from None
 
-    def _separate(
-        self, pictures: Sequence[Picture], shares: Sequence[Share], wanted: Sequence[int]
-    ) -> list[Frame]:
+    def _separate(self, call: Call, shares: Sequence[Share]) -> list[Frame]:
+        pictures, wanted = call.pictures, call.wanted
         filled = [replace(one, image=self._footage.defects.fill(one.image)) for one in pictures]
         first = pictures[wanted[0]].index
         own = self.plan.whole_windows(range(first, first + 1))
         splits = [self.split(filled, x, own) for x in shares if x.weights[wanted].any()]
-        return [self._frame(pictures[t], t, splits) for t in wanted]
+        return [self._frame(call, t, splits) for t in wanted]
 
-    def _frame(self, picture: Picture, place: int, splits: Sequence[Split]) -> Frame:
+    def _frame(self, call: Call, place: int, splits: Sequence[Split]) -> Frame:
         """Backgrounds are blended, and the mask is that of the shot with the most weight."""
+        picture = call.pictures[place]
         splits = [split for split in splits if split.share.weights[place]]
         main = max(splits, key=lambda split: float(split.share.weights[place]))
         window, estimate, t, shot = main.window, main.estimate, place - main.offset, main.share.shot
@@ -228,11 +241,22 @@ class Separation:
             picture.image,
             defects.clear(mask, picture.image),
             cut=main.share.after_cut and picture.index == shot.frames.start,
+            transform=self._step_back(call, main, t),
             findings=tuple(finding for split in splits for finding in split.share.shot.findings),
             layers=tuple(split.layer(place) for split in splits),
             absorbed=shown,
             defects=defects,
         )
+
+    def _step_back(self, call: Call, split: Split, t: int) -> NDArray[np.float64]:
+        shot, transforms, grid = split.share.shot, split.window.transforms, self._footage.grid
+        if isinstance(shot.stabiliser, SelectiveStabiliser):
+            return np.eye(3)
+        before = transforms[max(t - 1, 0)]
+        if not t and call.before and call.before.index in shot.frames:
+            image = self._footage.defects.fill(call.before.image)
+            before = shot.stabiliser.register(grid.resample(image))
+        return step_back(transforms[t], before, grid, Grid(*self.clip.shape[:2]))
 
     def _warn(self, findings: Sequence[Finding]) -> None:
         for finding in findings:

@@ -48,7 +48,8 @@ class Plan:
         return range(start, min(self._next_window(frames.stop), self.frames.stop))
 
     def with_context(self, frames: range) -> range:
-        return _widen(frames, self.context, self.frames)
+        """At least the frame before, from which the camera's motion is measured."""
+        return _widen(frames, max(self.context, 1), self.frames)
 
     def segments(self, longest: int | None = None) -> list[range]:
         """Segments of at most `longest` frames.

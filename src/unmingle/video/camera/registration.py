@@ -85,6 +85,17 @@ def rescale(transform: Affine | None, old: Grid, new: Grid) -> Affine | None:
     return rescaled
 
 
+def step_back(
+    transform: Affine | None, before: Affine | None, grid: Grid, full: Grid
+) -> NDArray[np.float64]:
+    """From a frame's full-size pixels to those of the one `before`, given both on the grid."""
+    now, then = (
+        np.eye(3) if each is None else np.vstack([each, [0, 0, 1]])
+        for each in (rescale(transform, grid, full), rescale(before, grid, full))
+    )
+    return np.asarray(then @ np.linalg.inv(now))
+
+
 def displacement(transform: Affine, shape: tuple[int, ...]) -> float:
     """How many pixels the picture moves, on average over the middles of its quarters."""
     points = np.array([[x * shape[1] / 4, y * shape[0] / 4, 1] for x in (1, 3) for y in (1, 3)])
