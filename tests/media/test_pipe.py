@@ -203,7 +203,7 @@ def test_a_stopped_pipe_does_not_work_off_a_long_backlog(tmp_path, monkeypatch):
     assert (picture.index, source.is_cut_off) == (9, True)
 
 
-@pytest.mark.parametrize(("pace", "last"), [(0.01, COUNT - 1), (0.25, 21)])
+@pytest.mark.parametrize(("pace", "last"), [(0.01, COUNT - 1), (0.25, 42)])
 def test_one_long_wait_does_not_use_up_the_time_after_a_stop(tmp_path, monkeypatch, pace, last):
     now = 0
     monkeypatch.setattr(inflow, "time", SimpleNamespace(monotonic=lambda: now))

@@ -10,7 +10,7 @@ BLOCK = 2**16  # Bytes: what a pipe usually holds.
 BACKLOG = 1024  # Blocks read ahead, so that a camera is not held up while a background is fitted.
 POLL = 0.2  # Seconds between two looks at whether to stop.
 GRACE = 5.0  # Seconds for which a stopped pipe is still read, as long as it does not fall silent.
-LONGEST_STEP = 0.5  # Seconds of those that one frame can use up. Compiling kernels takes far more.
+LONGEST_STEP = 0.125  # Seconds of those that a frame can use up. Kernels compile in a dozen frames.
 
 
 class Inflow:
