@@ -5,7 +5,6 @@ beginning, once the track has glided away from where it was. Counted spells and 
 close in time make one event.
 """
 
-import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from unmingle.cpu import compiled
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.config import TrackingConfig
 from unmingle.video.tracking.observations import Records
@@ -71,15 +71,28 @@ class _Outing:
     counts: bool = False
 
     def follow(self, rows: Records, side: float, travel: float) -> None:
-        places = rows["centre_x"] + 1j * rows["centre_y"]
-        glided = self.glided + np.cumsum(rows["glide_x"] + 1j * rows["glide_y"])
-        self.origin = places[0] if self.origin is None else self.origin
-        lengths = (travel * rows["size"]).clip(max=FAR * side or math.inf)
-        self.glided, self.swing = glided[-1], max(self.swing, rows["sway"][0] * lengths.max())
-        needed = lengths.clip(self.swing).clip(NEAR * side, SWING * side or math.inf)
+        if self.origin is None:
+            self.origin = complex(rows["centre_x"][0], rows["centre_y"][0])
+        way = self.origin, self.glided, self.swing
+        self.glided, self.swing, self.counts = _get_away(rows, *way, side, float(travel))
+
+
+@compiled
+def _get_away(
+    rows: Records, origin: complex, glided: complex, swing: float, side: float, travel: float
+) -> tuple[complex, float, bool]:
+    """`glided` and `swing` after these rows, and whether the track stirs and gets away in them."""
+    far, furthest = (FAR * side, SWING * side) if side else (1e9, 1e9)
+    stirs = away = False
+    for row in rows:
+        swing = max(swing, row.sway * min(travel * row.size, far))
+    for row in rows:
+        glided += complex(row.glide_x, row.glide_y)
+        needed = min(max(min(travel * row.size, far), swing, NEAR * side), furthest)
         # A ripple glides one way and jumps back, so gliding alone would add up without end.
-        away = np.minimum(abs(glided), abs(places - self.origin))
-        self.counts = bool(rows["stirs"].any() and (away > needed).any())
+        away |= min(abs(glided), abs(complex(row.centre_x, row.centre_y) - origin)) > needed
+        stirs |= row.stirs
+    return glided, swing, stirs and away
 
 
 @dataclass
