@@ -108,7 +108,7 @@ def test_frames_of_another_kind_are_refused():
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format": 2}, "upgrade"), ({"kind": "x"}, "not a whole"), ({"shape": [9, 9]}, "damaged")],
+    [({"format": 3}, "upgrade"), ({"kind": "x"}, "not a whole"), ({"shape": [9, 9]}, "damaged")],
 )
 def test_a_file_that_is_not_right_is_named(change, cause, tmp_path):
     fit_background(film(PARKED)).save(tmp_path / "good")

@@ -76,14 +76,14 @@ def test_neither_a_large_object_nor_a_change_of_light_is_a_cut():
 
 @pytest.mark.filterwarnings("ignore:.*most of the picture")
 @pytest.mark.parametrize("speed", [1, 3.5])
-def test_a_pan_is_named(speed):
+def test_a_pan_of_a_camera_said_to_be_fixed_is_named(speed):
     views = seen_from(landscape(), STILL + speed * np.arange(60)[:, None] * (1, 0))
     with pytest.warns(UnmingleWarning, match="pans or zooms"):
-        masks_of(film(TRUTH, views))
+        masks_of(film(TRUTH, views), camera="fixed")
 
 
 @pytest.mark.filterwarnings("ignore:.*most of the picture")
-def test_a_zoom_is_named():
+def test_a_zoom_of_a_camera_said_to_be_fixed_is_named():
     scene = landscape()
     rows, columns = np.arange(120)[:, None] - 60, np.arange(160) - 80
     views = [
@@ -91,7 +91,7 @@ def test_a_zoom_is_named():
         for zoom in np.linspace(1.9, 0.8, 60)
     ]
     with pytest.warns(UnmingleWarning, match="pans or zooms"):
-        masks_of(film(TRUTH, np.array(views)))
+        masks_of(film(TRUTH, np.array(views)), camera="fixed")
 
 
 def test_a_patterned_object_on_a_plain_ground_is_not_taken_for_the_camera():

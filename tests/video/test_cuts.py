@@ -10,7 +10,7 @@ from unmingle import LiveSeparator, separate_video
 from unmingle.media import open_clip
 from unmingle.video.footage import Footage
 from unmingle.video.grid import Grid
-from unmingle.video.shots import find_shots
+from unmingle.video.survey import survey
 
 SHAPE = 72, 96
 Y, X = np.mgrid[: SHAPE[0], : SHAPE[1]]
@@ -46,8 +46,8 @@ def cuts_in(source):
     clip = open_clip(source)
     frames = range(len(clip.times))
     footage = Footage(clip, frames, Grid.working(clip.shape))
-    shots = find_shots(footage, frames, footage.take_samples(frames, lambda done: None))
-    return [shot.start for shot in shots[1:]]
+    shots = survey(footage, frames, footage.take_samples(frames, lambda done: None), "auto")
+    return [shot.frames.start for shot in shots if shot.cut]
 
 
 def test_each_side_of_a_switch_to_infrared_has_its_own_background(method):

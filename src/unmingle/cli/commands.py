@@ -87,6 +87,7 @@ def video(
     method: Annotated[
         str, Option(metavar="NAME", help="refrpca-net, lowrank, corona, pcp, refrpca or rae.")
     ] = "refrpca-net",
+    camera: options.Camera = "auto",
     quality: options.Quality = "normal",
     sensitivity: options.Sensitivity = 1.0,
     min_area: Annotated[
@@ -319,6 +320,7 @@ def fit(
     out: options.Out,
     start: options.Start = None,
     end: options.End = None,
+    camera: options.Camera = "auto",
     quality: options.Quality = "normal",
     sensitivity: options.Sensitivity = 1.0,
     rate: options.Rate = None,

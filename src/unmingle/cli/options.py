@@ -101,6 +101,9 @@ TrackingOption = partial(Option, rich_help_panel="Tracks and events")
 EventOption = partial(TrackingOption, parser=parse_time, metavar="TIME")
 ReadingOption = partial(Option, rich_help_panel="If a file is misread")
 
+Camera = Annotated[
+    str, Option(metavar="auto|fixed|moving", help="Whether it pans or zooms. Auto finds out.")
+]
 Quality = Annotated[
     str, Option(metavar="normal|best", help="The best has finer edges, and is slower.")
 ]

@@ -31,7 +31,7 @@ def write_archive(
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read_archive(path: FilePath, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+def read_archive(path: FilePath, kind: str, *versions: int) -> tuple[dict[str, Any], Arrays]:
     with open_input(Path(path)) as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -42,7 +42,7 @@ def read_archive(path: FilePath, kind: str, version: int) -> tuple[dict[str, Any
                     raise ValueError("another kind")
                 found = facts["format"]
                 entries = [entry for entry in archive.infolist() if entry.filename != FACTS]
-                if found == version:
+                if found in versions:
                     return facts, {Path(e.filename).stem: _array(archive, e) for e in entries}
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is not a whole {kind} that unmingle saved") from error

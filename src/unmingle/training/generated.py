@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -13,7 +14,7 @@ from unmingle.training.scenes import Library, Scene
 from unmingle.training.scenes.actors import Labels
 from unmingle.training.scenes.scene import GENRES, Genre
 from unmingle.training.scenes.textures import floats, log_uniform
-from unmingle.video.camera.registration import warp
+from unmingle.video.camera.homography import warp
 from unmingle.video.filters import blur, halve, magnitude
 from unmingle.video.footage import REMOTE_SAMPLES
 from unmingle.video.grid import Floats, Grid, Mask
@@ -69,7 +70,7 @@ def generate(
         coefficients = model.coefficients(window.images)
         noise = features.noise(window.images, coefficients)
         aligned = [
-            warp(labels[first + t], transform, back=True, nearest=True)
+            warp(labels[first + t], transform, back=True, interpolation=cv2.INTER_NEAREST)
             for t, transform in enumerate(window.transforms)
         ]
         inputs = features(window.images, coefficients, noise, features.whole)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -18,7 +19,7 @@ from unmingle.training.scenes.actors import SHADOW, Cast, Labels
 from unmingle.training.scenes.scene import ANIMALS, CAST_SHADOWS, CLOSE, CROWD, PASSERS
 from unmingle.training.scenes.textures import floats, softened
 from unmingle.video.background.model import BLOCK
-from unmingle.video.camera.registration import warp
+from unmingle.video.camera.homography import warp
 from unmingle.video.filters import brightness, dilate
 from unmingle.video.footage import Footage
 from unmingle.video.grid import Floats, Grid, Mask
@@ -60,7 +61,13 @@ class Recording:
                     f"{self.clip.name}: has frames of {self.clip.shape[:2]},"
                     f" but labels of {given.shape}"
                 )
-            return warp(grid.pick(given), split.window.transforms[t], back=True, nearest=True)
+            return warp(
+                split.window.grid.pick(given),
+                split.window.transforms[t],
+                grid,
+                back=True,
+                interpolation=cv2.INTER_NEAREST,
+            )
         if self.labels:
             return np.full(mask.shape, UNSCORED, np.uint8)
         if isinstance(sparse, Logits):

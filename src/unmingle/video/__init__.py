@@ -1,4 +1,4 @@
-"""Background subtraction for footage from a fixed camera. `pipeline` joins the stages."""
+"""Background subtraction for video. `pipeline` joins the stages."""
 
 from unmingle.video.api import fit_background, separate_video
 from unmingle.video.background import Background

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import cast
 
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from unmingle.media.channels import refuse_choice
 from unmingle.media.files import FilePath
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.checks import check_numbers, fineness_of, frames_between
+from unmingle.video.checks import check_numbers, checked_camera, fineness_of, frames_between
 from unmingle.video.config import VideoConfig
 from unmingle.video.footage import SAMPLES, Footage
 from unmingle.video.grid import Grid
@@ -23,7 +24,8 @@ from unmingle.video.methods import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.pipeline import Separation
 from unmingle.video.regions import NamedRegion, Region, Regions
-from unmingle.video.shots import find_shots, fit_shot
+from unmingle.video.shots import fit_shot
+from unmingle.video.survey import survey
 
 Source = FilePath | ArrayLike | Clip
 
@@ -32,6 +34,7 @@ def separate_video(
     source: Source | Iterator[ArrayLike | Picture],
     *,
     method: str = "refrpca-net",
+    camera: str = "auto",
     quality: str = "normal",
     sensitivity: float = 1.0,
     min_area: float = 0,
@@ -50,7 +53,7 @@ def separate_video(
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Separation:
-    """Separate footage from a fixed camera into its background and what moves in front of it.
+    """Separate footage into its background and what moves in front of it.
 
     Parameters
     ----------
@@ -62,6 +65,9 @@ def separate_video(
         The first three fit a low-rank background to sample frames. The default and "corona" go on
         from it with a trained, unfolded network. "lowrank" thresholds what it leaves, and is the
         fastest. "pcp", "refrpca" and "rae" run that solver on the frames themselves.
+    camera : "auto", "fixed" or "moving"
+        By default each shot's samples tell whether the camera is still, shakes or moves. A fixed
+        camera may still shake. A moving one is followed, and its background is a panorama.
     quality : "normal" or "best"
         "best" works at up to 1920 × 1080, in place of 960 × 540. Without a network, it also aligns
         a mask's edges with the picture's.
@@ -121,6 +127,7 @@ def separate_video(
         threads=threads,
         weights=weights,
         device=device,
+        camera=camera,
     )
     if isinstance(source, Iterator):
         refuse_choice(NAME, "series", series)
@@ -137,6 +144,7 @@ def separate_video(
         config.masks_for(clip.name, clip),
         regions=config.regions,
         background=given,
+        camera=config.camera,
         absorb_after=absorb_after,
         threads=config.threads,
         progress=progress or silent,
@@ -148,6 +156,7 @@ def fit_background(
     *,
     start: float | None = None,
     end: float | None = None,
+    camera: str = "auto",
     quality: str = "normal",
     sensitivity: float = 1.0,
     rate: float | None = None,
@@ -162,7 +171,7 @@ def fit_background(
 
     Parameters
     ----------
-    source, start, end, quality, sensitivity, rate, channel, series, threads, progress
+    source, start, end, camera, quality, sensitivity, rate, channel, series, threads, progress
         As for `separate_video`.
 
     Returns
@@ -172,22 +181,24 @@ def fit_background(
     Raises
     ------
     InputError
-        If the source or a setting cannot be used, or if there is a cut between `start` and `end`.
+        If the source or a setting cannot be used, or if between `start` and `end` there is a cut,
+        or the camera moves further than one panorama holds.
     """
     check_numbers(sensitivity, 0, threads)
-    fineness, report = fineness_of(quality), progress or silent
+    fineness, kind, report = fineness_of(quality), checked_camera(camera), progress or silent
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames = frames_between(clip, start, end)
     footage = Footage(clip, frames, Grid.working(clip.shape, fineness))
-    samples = footage.take_samples(frames, lambda done: report("Planning", done, SAMPLES))
-    if later := find_shots(footage, frames, samples)[1:]:
+    sample = partial(footage.take_samples, frames, lambda done: report("Planning", done, SAMPLES))
+    span, *later = survey(footage, frames, samples := sample(), kind)
+    if later:
         raise InputError(
-            f"{clip.name}: the view changes at {clip.times[later[0].start]:.2f} s;"
+            f"{clip.name}: the view changes at {clip.times[later[0].frames.start]:.2f} s;"
             " choose one view with start and end"
         )
+    samples = sample(span.canvas) if span.canvas else samples
     with ThreadPoolExecutor(threads or default_threads()) as pool:
-        shot = fit_shot(footage, frames, samples, LowRank(MethodOptions(sensitivity)), pool)
+        shot = fit_shot(footage, span, samples, LowRank(MethodOptions(sensitivity)), pool)
     for finding in shot.findings:
         finding.warn()
-    background: Background = shot.model
-    return background
+    return shot.scene

@@ -1,11 +1,13 @@
 """Checks of what the caller asks for."""
 
 import math
+from typing import cast, get_args
 
 import numpy as np
 
 from unmingle.errors import InputError
 from unmingle.media import Clip
+from unmingle.video.survey import Camera
 
 # Scores are kept in a byte, which resolves thresholds within these factors of the default.
 SENSITIVITIES = (0.25, 4.0)
@@ -31,6 +33,12 @@ def fineness_of(quality: str) -> int:
     if quality not in FINENESS:
         raise InputError(f"quality must be {' or '.join(FINENESS)}, not {quality!r}")
     return FINENESS[quality]
+
+
+def checked_camera(camera: str) -> Camera:
+    if camera not in (kinds := get_args(Camera)):
+        raise InputError(f"camera must be one of {', '.join(kinds)}, not {camera!r}")
+    return cast(Camera, camera)
 
 
 def check_times(start: float | None, end: float | None) -> None:

@@ -7,11 +7,12 @@ from unmingle.cpu import default_threads
 from unmingle.media import Clip
 from unmingle.media.files import FilePath
 from unmingle.video.background import Background
-from unmingle.video.checks import check_numbers, fineness_of
+from unmingle.video.checks import check_numbers, checked_camera, fineness_of
 from unmingle.video.grid import Grid
 from unmingle.video.masks.segmenter import MaskConfig
 from unmingle.video.methods import Method, MethodOptions, open_method
 from unmingle.video.regions import NamedRegion, Region, Regions, pixels_to_ignore
+from unmingle.video.survey import Camera
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class VideoConfig:
     background: Background | None
     absorb_after: float | None
     threads: int
+    camera: Camera
 
     @classmethod
     def of(
@@ -44,6 +46,7 @@ class VideoConfig:
         threads: int | None,
         weights: FilePath | None,
         device: str,
+        camera: str = "fixed",
     ) -> Self:
         """From the options of `separate_video`. Raises `InputError`."""
         check_numbers(sensitivity, min_area, threads, absorb_after)
@@ -61,6 +64,7 @@ class VideoConfig:
             background,
             absorb_after,
             threads or default_threads(),
+            checked_camera(camera),
         )
 
     def grid_for(self, name: str, clip: Clip) -> Grid:
@@ -68,7 +72,7 @@ class VideoConfig:
         if self.background is None:
             return Grid.working(clip.shape, self.method.fineness * self.fineness)
         self.background.check_suits(name, clip.shape, clip.dtype)
-        return self.background.grid
+        return self.background.grids.frame
 
     def masks_for(self, name: str, clip: Clip) -> MaskConfig:
         ignored = pixels_to_ignore(name, clip.shape, self.ignore, self.regions)

@@ -35,6 +35,15 @@ def median(images: Floats) -> Floats:
     return np.asarray((ordered[(len(images) - 1) // 2] + ordered[len(images) // 2]) / 2)
 
 
+def quantile_where(images: Floats, chosen: Mask, share: float) -> Floats:
+    """Over the first axis, among the chosen values; among all where none is. It rounds up."""
+    chosen = chosen | ~chosen.any(axis=0)
+    ordered = np.sort(np.where(chosen, images, np.float32(np.inf)), axis=0)
+    return np.asarray(
+        np.take_along_axis(ordered, (share * chosen.sum(axis=0)).astype(int)[None], 0)[0]
+    )
+
+
 def edges(image: Floats) -> Floats:
     """The slope of an image at each pixel, in its own units per pixel."""
     across, down = (cv2.Sobel(image, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from unmingle.errors import UnmingleWarning
+from unmingle.media import Clip
 from unmingle.video.grid import Mask
 
 FLOODED = 0.75  # Share of a frame above which its mask is more likely a failure than an object.
@@ -19,6 +20,21 @@ class Finding:
 
     def warn(self) -> None:
         warnings.warn(self.message, UnmingleWarning, stacklevel=3)
+
+
+def untrusted(clip: Clip, frames: range, cause: str) -> Finding:
+    """That the camera's motion spoils the masks of these frames."""
+    start, end = clip.times[[frames[0], frames[-1]]]
+    return Finding(
+        "camera moves",
+        f"{clip.name}: {cause} between {start:.1f} s and {end:.1f} s,"
+        " so the masks there cannot be trusted",
+    )
+
+
+def other_view(name: str) -> Finding:
+    message = f"{name}: does not seem to show the view of the background throughout"
+    return Finding("other view", message)
 
 
 def is_flooded(mask: Mask) -> bool:

@@ -3,26 +3,24 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.cpu import serial_blas
 from unmingle.errors import InputError, TruncatedInputError
 from unmingle.media import Clip, Image, Picture
 from unmingle.media.clip import Compressed, spread
-from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.camera.canvas import Canvas, Grids
+from unmingle.video.camera.homography import Homography, footprint, scaling, translation
 from unmingle.video.camera.signatures import ShotSignature, signature
-from unmingle.video.camera.stabilisation import Stabiliser
 from unmingle.video.defects import NO_DEFECTS, Defects, find_defects, may_have_defects
 from unmingle.video.filters import brightness
-from unmingle.video.grid import Grid
+from unmingle.video.grid import Grid, Mask
 
 SAMPLES = 80  # Frames that a model is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
@@ -43,28 +41,37 @@ class Samples:
     """Frames of a shot, followed by a few remote ones from the rest of the recording."""
 
     images: list[NDArray[Any]]
-    """On the working grid."""
+    """On the working grid, or once they are aligned, on the model's."""
     indices: list[int]
     """Of the shot's own."""
     originals: Iterable[Image]
     """The same frames at their full size, which have this `shape` and `dtype`."""
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    transforms: Sequence[Affine | None] = ()
+    grids: Grids
+    transforms: Sequence[Homography | None] = ()
+    """From the images to their frames, once they are aligned."""
     shaking: bool = False
 
     @property
     def own(self) -> list[NDArray[Any]]:
         return self.images[: len(self.indices)]
 
-    def aligned(self, pool: Executor) -> Self:
-        """With their transforms. If the camera shakes, the images are moved to one position."""
-        with serial_blas:
-            if (stabiliser := Stabiliser.if_needed(self.own, pool)) is None:
-                return replace(self, transforms=[None] * len(self.images))
-            transforms = list(pool.map(stabiliser.register, self.images))
-            images = list(pool.map(partial(warp, back=True), self.images, transforms))
-        return replace(self, images=images, transforms=transforms, shaking=True)
+    @cached_property
+    def known(self) -> Mask:
+        """The pixels of the model's grid that some sample has seen."""
+        return self.grids.model.pick(self.seen.max(axis=0))
+
+    @cached_property
+    def seen(self) -> Mask:
+        """(N, h, w): the pixels of each aligned image's thumbnail that lie wholly in its frame."""
+        frame, model = self.grids.frame, self.grids.model
+        onto = model.thumbnail(frame)
+        margin = round((model.width / onto.width - 1) / 2)
+        inner = Grid(*(max(side - 2 * margin, 1) for side in (frame.height, frame.width)))
+        inwards, enlarge = translation(-margin, -margin), scaling(onto, model)
+        moves = (None if x is None else inwards @ x @ enlarge for x in self.transforms)
+        return np.array([footprint(move, inner, onto) for move in moves])
 
 
 @dataclass(frozen=True)
@@ -130,12 +137,21 @@ class Footage:
             stop, reach = start, 4 * reach
         return next(self.read(range(index, self.frames.stop))).image
 
-    def take_samples(self, frames: range, report: Callable[[int], None]) -> Samples:
+    @property
+    def grids(self) -> Grids:
+        return Grids(Grid(*self.clip.shape[:2]), self.grid)
+
+    def take_samples(
+        self, frames: range, report: Callable[[int], None], canvas: Canvas | None = None
+    ) -> Samples:
         """Sample a chunk or a shot, and `report` how many of its frames have been read."""
-        remote = [(self.frames, REMOTE_SAMPLES)] if frames != self.frames else []
+        remote = [(self.frames, REMOTE_SAMPLES)] if frames != self.frames and not canvas else []
         count = SAMPLES - REMOTE_SAMPLES * len(remote)
         requests, pictures = [(frames, count)], list[Picture]()
-        for picture in self.sample(frames, count):
+        if canvas:
+            requests = [(range(n, n + 1), 1) for n in canvas.choose(count, self.grid)]
+            frames, count = canvas.frames, len(requests)
+        for picture in map(self._reduced, _fetch(self.clip, requests)):
             pictures.append(picture)
             report(len(pictures))
         if 2 * len(pictures) < min(count, len(frames)) or len(pictures) < 2:  # There is damage.
@@ -158,6 +174,7 @@ class Footage:
             _Reread(self.clip, requests + remote, kept, self.defects),
             self.clip.shape,
             self.clip.dtype,
+            self.grids,
         )
 
     def _readable(self, frames: range, count: int) -> list[int]:

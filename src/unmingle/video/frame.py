@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.background import to_image
-from unmingle.video.camera.registration import Affine
+from unmingle.video.camera.canvas import within
+from unmingle.video.camera.homography import Homography, footprint, scaling
 from unmingle.video.defects import NO_DEFECTS, Defects
 from unmingle.video.findings import Finding
-from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.grid import Box, Floats, Grid, Mask
 from unmingle.video.masks.matting import coverage, cut_out
 from unmingle.video.tracking.objects import Object, find_objects
 
@@ -24,9 +25,29 @@ class Layer:
 
     background: Background
     coefficients: Floats
-    transform: Affine | None
+    transform: Homography | None
     weight: float
     gains: Floats | None = None
+    box: Box | None = None
+    """The part of a panorama that `transform` and `gains` are of."""
+
+    def valid(self) -> Mask:
+        """The pixels of the frame for which there is a background."""
+        grids, panorama = self.background.grids, self.background.panorama
+        if self.transform is None:
+            return np.ones((grids.full.height, grids.full.width), bool)
+        known = panorama.known[self.box or ...] if panorama else None
+        back = np.linalg.inv(scaling(grids.frame, grids.full) @ self.transform)
+        return footprint(back, within(self.box)[0] if self.box else grids.model, grids.full, known)
+
+    def render(self, image: Image) -> Floats:
+        """Where it is not valid, the frame's own `image`."""
+        background = self.background.part(self.box, detailed=True) if self.box else self.background
+        rendered = background.render(self.coefficients, self.transform, self.gains)
+        if self.transform is not None:
+            unknown = np.nonzero(~self.valid())
+            rendered[unknown] = np.atleast_3d(image)[unknown]
+        return rendered
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +64,7 @@ class Frame:
     """An (H, W) bool array, true on the foreground."""
     cut: bool = False
     """Whether a new shot, with a background of its own, begins with this frame."""
-    transform: NDArray[np.float64] = field(default_factory=partial(np.eye, 3), repr=False)
+    transform: NDArray[np.floating[Any]] = field(default_factory=partial(np.eye, 3), repr=False)
     """The camera's motion: a 3 × 3 homography that takes a point (x, y, 1) of this frame to where
     the same point of the scene was in the frame before. It is the identity if the camera is still,
     and in the first frame of a shot."""
@@ -59,16 +80,24 @@ class Frame:
         image = self.image
         if not self.layers:
             return image if self.rendered is None else self.rendered
-        layers = [
-            each.background.render(each.coefficients, each.transform, each.gains)
-            for each in self.layers
-        ]
+        layers = [each.render(image) for each in self.layers]
         if self.absorbed is not None:
             where = Grid(*image.shape[:2]).resample_mask(self.absorbed)[..., None]
             filled = np.atleast_3d(self.defects.fill(image))
             layers = [np.where(where, filled, x).astype(np.float32) for x in layers]
         weights = [each.weight for each in self.layers]
         return self.defects.restore(to_image(layers, weights, image.shape, image.dtype))
+
+    @cached_property
+    def valid(self) -> Mask:
+        """An (H, W) bool array, true where the background is known.
+
+        That is everywhere, unless the camera shakes or moves to where it has hardly pointed. There
+        `background` is the image itself.
+        """
+        if not self.layers:
+            return np.ones(self.mask.shape, bool)
+        return max(self.layers, key=lambda layer: layer.weight).valid()
 
     @property
     def foreground(self) -> Image:
@@ -102,4 +131,5 @@ class Frame:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the background itself, not the model and the open clip behind it.
-        return vars(self) | {"rendered": self.background, "layers": (), "defects": NO_DEFECTS}
+        held = {"rendered": self.background, "valid": self.valid}
+        return vars(self) | held | {"layers": (), "defects": NO_DEFECTS}

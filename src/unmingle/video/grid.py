@@ -39,13 +39,21 @@ class Grid:
         return self.height * self.width
 
     @property
+    def points(self) -> Floats:
+        """(height, width, 2): each pixel's x and y."""
+        return np.moveaxis(np.indices((self.height, self.width), np.float32)[::-1], 0, -1)
+
+    @property
     def size(self) -> float:
         """How many of its pixels make the side of one in a 320 × 240 frame."""
         return math.sqrt(self.pixels / (320 * 240))
 
-    def thumbnail(self) -> Self:
-        """A coarser grid, for deciding which regions of a frame show the background."""
-        return self.scaled(math.sqrt(max(20_000 / self.pixels, 1 / 12)))
+    def thumbnail(self, frame: "Grid") -> Self:
+        """A coarser grid, for deciding which regions of such a `frame` show the background."""
+        return self.scaled(math.sqrt(max(20_000 / frame.pixels, 1 / 12)))
+
+    def at_most(self, pixels: int) -> Self:
+        return self.scaled(math.sqrt(pixels / self.pixels))
 
     def scaled(self, scale: float) -> Self:
         """A grid with `scale` times the sides, but never a larger one."""

@@ -10,6 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,20 +21,33 @@ from unmingle.media import Image, Picture
 from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.camera.registration import step_back
-from unmingle.video.camera.stabilisation import SelectiveStabiliser
-from unmingle.video.findings import Finding, flooding, is_flooded
+from unmingle.video.camera.canvas import within
+from unmingle.video.camera.homography import Homography, rescale, step_back
+from unmingle.video.camera.stabilisation import StillStabiliser, is_placed
+from unmingle.video.findings import Finding, flooding, is_flooded, other_view
 from unmingle.video.footage import Footage
 from unmingle.video.frame import Frame, Layer
 from unmingle.video.grid import Grid
 from unmingle.video.masks.absorption import Absorption, RecordedSnapshots, absorbed_objects
 from unmingle.video.masks.segmenter import MaskConfig, Segmenter
 from unmingle.video.methods import Method
+from unmingle.video.panorama import stitch
 from unmingle.video.plan import Plan
 from unmingle.video.records import Estimate, Window
 from unmingle.video.regions import Regions
 from unmingle.video.shots import ENDLESS, Share, Shot, Shots, Store
+from unmingle.video.survey import Camera
 from unmingle.video.windows import consecutive, windows
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The plate of the first frame's background."""
+
+    plate: Image
+    transform: Homography
+    """To it, from the first frame."""
+    findings: Sequence[Finding]
 
 
 @dataclass(frozen=True)
@@ -56,15 +70,22 @@ class Split:
     window: Window
     estimate: Estimate
 
+    @property
+    def whole(self) -> Background:
+        """The estimate's background may be only the window's box of this."""
+        shot = self.share.shot
+        return shot.scene if shot.model is shot.scene else self.estimate.background
+
     def layer(self, place: int) -> Layer:
         """The background of the frame at this place of the whole window."""
         estimate, t = self.estimate, place - self.offset
         return Layer(
-            estimate.background,
+            self.whole,
             estimate.coefficients[t],
             self.window.transforms[t],
             float(self.share.weights[place]),
             None if estimate.gains is None else estimate.gains[t].copy(),
+            self.window.box,
         )
 
 
@@ -87,6 +108,7 @@ class Separation:
         *,
         regions: Regions | None = None,
         background: Background | None = None,
+        camera: Camera = "auto",
         absorb_after: float | None = None,
         threads: int = 1,
         progress: Progress = silent,
@@ -99,7 +121,7 @@ class Separation:
         self.regions = regions or Regions()
         self.can_fit_ahead = method.fits_background and background is None
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
-        self._shots = Shots(footage, self.plan, method, background, progress)
+        self._shots = Shots(footage, self.plan, method, background, camera, progress)
         snapshots = RecordedSnapshots(footage, absorb_after) if absorb_after else None
         self._absorption = Absorption(snapshots) if snapshots else None
         self._footage, self._method, self._threads = footage, method, threads
@@ -118,12 +140,24 @@ class Separation:
         if finding := flooding(self.clip.name, flooded, len(self)):
             finding.warn()
 
-    @cached_property
+    @property
     def plate(self) -> Image:
-        """The empty scene at the start of the recording, in the shape and dtype of a frame."""
-        plate, findings = self.opening()
-        self._warn(findings)
-        return plate
+        """The empty scene at the start of the recording, in the shape and dtype of a frame.
+
+        That of a moving camera is a panorama, which is larger, and 0 where it never pointed.
+        """
+        return self._opening.plate
+
+    @property
+    def plate_transform(self) -> NDArray[np.floating[Any]]:
+        """The 3 × 3 homography that takes a point (x, y, 1) of the first frame to the `plate`."""
+        return self._opening.transform
+
+    @cached_property
+    def _opening(self) -> Opening:
+        opening = self.opening()
+        self._warn(opening.findings)
+        return opening
 
     def part(self, frames: range) -> Generator[Frame]:
         """Yield a range of `frames`, by their numbers, exactly as a full iteration gives them."""
@@ -132,16 +166,24 @@ class Separation:
                 self._warn(frame.findings)
                 yield frame
 
-    def opening(self, store: Store | None = None) -> tuple[Image, Sequence[Finding]]:
-        """The plate of the first frame's background, and what was found in fitting it."""
+    def opening(self, store: Store | None = None) -> Opening:
         with ThreadPoolExecutor(self._threads) as pool:
             shot = self._shots.first(pool, store)
-        if self._method.fits_background:
-            background = shot.model
-        else:
+            if shot.canvas:
+                return Opening(*stitch(self._shots.opening(pool, store)), shot.findings)
+        background = shot.scene
+        if not self._method.fits_background:
             with closing(self._frames(range(shot.sampled[0], self.frames.stop), store, 0)) as rest:
                 background = next(rest).layers[0].background
-        return self._footage.defects.restore(background.plate), shot.findings
+        if not background.panorama:
+            return Opening(
+                self._footage.defects.restore(background.plate), np.eye(3), shot.findings
+            )
+        first = shot.stabiliser.register(self._footage.latest(self.frames.start))
+        assert first is not None
+        return Opening(
+            background.plate, np.linalg.inv(background.grids.enlarge(first)), shot.findings
+        )
 
     def fit_chunk(self, chunk: range) -> Iterator[Shot]:
         """Fit the shots of one of the plan's chunks, for a store that others will read."""
@@ -178,8 +220,8 @@ class Separation:
         images = [pictures[t].image for t in places]
         numbers = [pictures[t].index for t in places]
         inner = slice(bisect_left(numbers, own.start), bisect_left(numbers, own.stop))
-        window = Window.register(images, self._footage.grid, shot.stabiliser, inner)
-        split = Split(share, places[0], window, self._method(window, shot.model))
+        window, model = shot.window(images, numbers, inner)
+        split = Split(share, places[0], window, self._method(window, model))
         if not self._method.fits_background:  # A solver's window may serve the next segment too.
             self._latest = key, split
         return split
@@ -232,31 +274,43 @@ class Separation:
         window, estimate, t, shot = main.window, main.estimate, place - main.offset, main.share.shot
         absorbed = shown = None
         if self._absorption:
-            absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser)
+            absorbed = self._absorption(
+                window, estimate, t, picture.time, shot.stabiliser, main.whole.model
+            )
             shown = absorbed_objects(absorbed, window, estimate, t)
         mask, defects = self.segmenter(window, estimate, t, absorbed), self._footage.defects
+        findings = [finding for split in splits for finding in split.share.shot.findings]
+        if window.box and not is_placed(window.transforms[t]):
+            findings.append(other_view(self.clip.name))
         return Frame(
             picture.index,
             picture.time,
             picture.image,
             defects.clear(mask, picture.image),
-            cut=main.share.after_cut and picture.index == shot.frames.start,
+            cut=shot.cut and picture.index == shot.frames.start,
             transform=self._step_back(call, main, t),
-            findings=tuple(finding for split in splits for finding in split.share.shot.findings),
+            findings=tuple(findings),
             layers=tuple(split.layer(place) for split in splits),
             absorbed=shown,
             defects=defects,
         )
 
-    def _step_back(self, call: Call, split: Split, t: int) -> NDArray[np.float64]:
-        shot, transforms, grid = split.share.shot, split.window.transforms, self._footage.grid
-        if isinstance(shot.stabiliser, SelectiveStabiliser):
+    def _step_back(self, call: Call, split: Split, t: int) -> Homography:
+        """A frame's `transform`."""
+        shot, window, grids = split.share.shot, split.window, self._footage.grids
+        before = window.transforms[max(t - 1, 0)]
+        if isinstance(shot.stabiliser, StillStabiliser):
             return np.eye(3)
-        before = transforms[max(t - 1, 0)]
-        if not t and call.before and call.before.index in shot.frames:
-            image = self._footage.defects.fill(call.before.image)
-            before = shot.stabiliser.register(grid.resample(image))
-        return step_back(transforms[t], before, grid, Grid(*self.clip.shape[:2]))
+        earlier = call.pictures[split.offset - 1] if split.offset else call.before
+        if not t and earlier and earlier.index in (shot.canvas or shot).frames:
+            image = grids.frame.resample(self._footage.defects.fill(earlier.image))
+            (before,) = shot.stabiliser.register_all([image], [earlier.index])
+            if window.box and before is not None:
+                before = before @ within(window.box)[1]
+        now = window.transforms[t]
+        if now is before or (window.box and not (is_placed(now) and is_placed(before))):
+            return np.eye(3)
+        return rescale(step_back(now, before), grids.frame, grids.full)
 
     def _warn(self, findings: Sequence[Finding]) -> None:
         for finding in findings:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from unmingle.media import Image
 from unmingle.video.background import Background
-from unmingle.video.background.model import THRESHOLD
-from unmingle.video.camera.registration import Affine, warp
-from unmingle.video.camera.stabilisation import AnyStabiliser
-from unmingle.video.grid import Bytes, Floats, Grid, Mask
+from unmingle.video.background.model import THRESHOLD, Model
+from unmingle.video.camera.canvas import Grids, within
+from unmingle.video.camera.homography import Homography, footprint, warp
+from unmingle.video.camera.stabilisation import Stabiliser
+from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,46 @@ class Window:
     originals: Sequence[Image]
     """At their full size, with their defects filled."""
     images: NDArray[Any]
-    """(T, h, w, channels): on the working grid, and aligned with the shot's reference picture."""
-    transforms: Sequence[Affine | None]
-    """From the reference picture to each frame. None for a frame that has not moved."""
+    """(T, h, w, channels): aligned with the shot's plate, on the working grid or in a `box`."""
+    transforms: Sequence[Homography | None]
+    """From the images to each frame on the working grid. None for a frame that has not moved."""
     own: range
     """The places of the frames to split. The others are context, which a method may skip."""
+    grid: Grid
+    """The working grid."""
+    box: Box | None = None
+    """The part of a moving camera's canvas that the images are of."""
 
     @classmethod
     def register(
-        cls, frames: Sequence[Image], grid: Grid, stabiliser: AnyStabiliser, own: slice = np.s_[:]
+        cls, frames: Sequence[Image], grid: Grid, stabiliser: Stabiliser, own: slice = np.s_[:]
     ) -> Self:
+        """For a camera that is still or shakes."""
         reduced = list(map(grid.resample, frames))
         transforms = list(map(stabiliser.register, reduced))
         aligned = np.array(list(map(partial(warp, back=True), reduced, transforms)))
-        return cls(frames, aligned, transforms, range(len(frames))[own])
+        return cls(frames, aligned, transforms, range(len(frames))[own], grid)
+
+    @property
+    def grids(self) -> Grids:
+        return Grids(
+            Grid(*self.originals[0].shape[:2]), self.grid, self.box and within(self.box)[0]
+        )
+
+    def seen(self, t: int) -> Mask:
+        """The valid pixels of an image: those that lie in its frame."""
+        return footprint(self.transforms[t], self.grid, Grid(*self.images.shape[1:3]))
+
+    def fill(self, model: Model, known: Mask | None = None) -> Self:
+        """Where a frame or the model shows nothing, put the model's prediction, so that S is 0."""
+        if moved := [t for t, transform in enumerate(self.transforms) if transform is not None]:
+            valid = np.array(
+                [self.seen(t) if known is None else self.seen(t) & known for t in moved]
+            )
+            found = model.coefficients(self.images[moved], valid)
+            for t, coefficients, where in zip(moved, found, ~valid, strict=True):
+                model.paint(self.images[t], coefficients, where)
+        return self
 
 
 @dataclass(frozen=True)

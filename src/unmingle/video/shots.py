@@ -4,53 +4,115 @@ Both depend only on the recording, so they give the same wherever and whenever t
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from itertools import compress, pairwise
+from dataclasses import dataclass, field
+from itertools import compress
 from threading import Lock
 from typing import Any, Protocol, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import release_memory
+from unmingle.media import Image
 from unmingle.progress import Progress
+from unmingle.video.alignment import on_canvas, steadied
 from unmingle.video.background import Background
-from unmingle.video.camera.cuts import camera_moves, find_cuts
+from unmingle.video.background.background import Panorama
+from unmingle.video.background.model import BLOCK, Model
+from unmingle.video.background.regression import Fit
+from unmingle.video.camera.canvas import Canvas, Grids, box_seen, within
+from unmingle.video.camera.homography import warp
+from unmingle.video.camera.motion import PROBES, Motion
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import (
-    PROBES,
-    AnyStabiliser,
+    MovingStabiliser,
     Stabiliser,
     is_shaking,
     stabiliser_on,
 )
-from unmingle.video.findings import Finding
+from unmingle.video.findings import Finding, other_view, untrusted
 from unmingle.video.footage import SAMPLES, Footage, Samples, showing_scene
-from unmingle.video.grid import Floats
+from unmingle.video.grid import Box, Floats, Grid
+from unmingle.video.levels import Levels
 from unmingle.video.methods import Method
 from unmingle.video.plan import Plan, fade_weights, overlap
+from unmingle.video.records import Window
+from unmingle.video.survey import Camera, Span, survey
 
 ENDLESS = range(sys.maxsize)
+MISFIT = (
+    0.5  # Above this, a canvas explains too little of its frames for their masks to be trusted.
+)
+STEP = 2 * BLOCK  # Pixels to which a window's box is rounded, so that the next may have the same.
 
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """Frames without a cut, and what has been fitted to them."""
+    """Frames without a cut, or those of them that one canvas holds, and what has been fitted."""
 
     frames: range
     model: Any
     """What the method's `fit` gave."""
-    stabiliser: AnyStabiliser
+    scene: Background
+    """The model if that is a background. Otherwise it only holds the median of some samples."""
+    stabiliser: Stabiliser
     findings: tuple[Finding, ...] = ()
+    cut: bool = False
+    """Whether it follows one."""
+    canvas: Canvas | None = None
+    misfit: float = 0
+    """How badly the canvas explains its frames, from 0 to 1: in the median sample, the share of the
+    corners of the samples' mosaic that are not where the homography puts them."""
     sampled: Sequence[int] = ()
     """The frames that it was fitted to here, none of which is blank."""
+    _parts: dict[tuple[Grid, int, int], Background] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, frames: range, background: Background, findings: Sequence[Finding] = ()) -> Self:
-        stabiliser = stabiliser_on(background.model.plate, shaking=background.shaking)
-        return cls(frames, background, stabiliser, tuple(findings))
+    def of(cls, frames: range, background: Background, **facts: Any) -> Self:
+        return cls(
+            frames, background, background, _stabiliser(background, facts.get("canvas")), **facts
+        )
+
+    def window(
+        self, frames: Sequence[Image], indices: Sequence[int], own: slice = np.s_[:]
+    ) -> tuple[Window, Any]:
+        """Register consecutive frames, which have these numbers. Gives the model for them too."""
+        scene, grid, stabiliser = self.scene, self.scene.grids.frame, self.stabiliser
+        if not isinstance(stabiliser, MovingStabiliser):
+            return Window.register(frames, grid, stabiliser, own).fill(scene.model), self.model
+        reduced = list(map(grid.resample, frames))
+        transforms = stabiliser.register_all(reduced, indices)
+        box = np.s_[0 : scene.grid.height, 0 : scene.grid.width]
+        if self.model is scene:
+            box = box_seen(transforms, grid, scene.grid, STEP)
+            scene = self._part(box)
+        onto, offset = within(box)
+        transforms = [transform @ offset for transform in transforms]
+        images = np.array([
+            warp(image, transform, onto, back=True, interpolation=cv2.INTER_CUBIC)
+            for image, transform in zip(reduced, transforms, strict=True)
+        ])  # fmt: skip
+        window = Window(frames, images, transforms, range(len(frames))[own], grid, box)
+        assert scene.panorama
+        window.fill(scene.model, scene.panorama.known)
+        return window, scene if self.model is self.scene else self.model
+
+    def _part(self, box: Box) -> Background:
+        """The last is kept, with whatever the method has prepared for it."""
+        key = within(box)[0], box[0].start, box[1].start
+        if not (part := self._parts.get(key)):
+            self._parts.clear()
+            part = self._parts[key] = self.scene.part(box)
+        return part
+
+
+def _stabiliser(scene: Background, canvas: Canvas | None) -> Stabiliser:
+    if scene.panorama:
+        return MovingStabiliser(scene.model.plate, scene.panorama.known, scene.grids.frame, canvas)
+    return stabiliser_on(scene.model.plate, shaking=scene.shaking)
 
 
 class Store(Protocol):
@@ -68,35 +130,44 @@ class Share:
 
     shot: Shot
     weights: Floats
-    after_cut: bool
-
-
-def find_shots(footage: Footage, chunk: range, samples: Samples) -> list[range]:
-    others = footage.between(chunk, samples.indices)
-    cuts = find_cuts(chunk, samples.indices, samples.own, others, footage.read)
-    bounds = [chunk.start, *(cut for cut in cuts if cut in chunk[1:]), chunk.stop]
-    return [range(*ends) for ends in pairwise(bounds)]
 
 
 def fit_shot(
-    footage: Footage, frames: range, samples: Samples, method: Method, pool: Executor
+    footage: Footage, span: Span, samples: Samples, method: Method, pool: Executor
 ) -> Shot:
-    aligned = samples.aligned(pool)
-    model = method.fit(aligned, pool)
-    if method.fits_background:
-        reference = model.model.plate
+    findings = span.findings
+    if span.canvas:
+        samples, misfit = on_canvas(samples, span.canvas, pool)
     else:
-        reference = np.median(aligned.own[:: max(1, len(aligned.own) // PROBES)], axis=0)
-    findings = []
-    if camera_moves(samples.indices, samples.own, reference, footage.read):
-        start, end = footage.clip.times[[frames[0], frames[-1]]]
-        message = (
-            f"{footage.clip.name}: the camera pans or zooms between {start:.1f} s and {end:.1f} s,"
-            " so the masks there cannot be trusted"
-        )
-        findings.append(Finding("camera moves", message))
-    stabiliser = stabiliser_on(reference, shaking=aligned.shaking)
-    return Shot(frames, model, stabiliser, tuple(findings), samples.indices)
+        motion = span.motion or Motion(samples.indices, samples.own)
+        samples, misfit = steadied(samples, motion.stabiliser(), pool), motion.misfit
+    if span.canvas and misfit > MISFIT:
+        cause = "one panorama does not explain what the moving camera sees"
+        findings += (untrusted(footage.clip, span.frames, cause),)
+    model = method.fit(samples, pool)
+    scene = model if method.fits_background else _median_of(samples)
+    stabiliser = _stabiliser(scene, span.canvas)
+    return Shot(
+        span.frames,
+        model,
+        scene,
+        stabiliser,
+        findings,
+        span.cut,
+        span.canvas,
+        misfit,
+        samples.indices,
+    )
+
+
+def _median_of(samples: Samples) -> Background:
+    levels = Levels.measure(samples.own)
+    plate = levels.of(np.median(samples.own[:: max(1, len(samples.own) // PROBES)], axis=0))
+    model = Model(Fit(plate[None], np.zeros((2, *plate.shape[:2]), np.float32)), levels)
+    panorama = Panorama(samples.grids.frame, samples.known) if samples.grids.canvas else None
+    return Background(
+        samples.shape, samples.dtype, model, None, shaking=samples.shaking, panorama=panorama
+    )
 
 
 def fit_images(
@@ -107,25 +178,26 @@ def fit_images(
 ) -> Shot:
     """A shot without end, from samples on the working grid that are already in memory."""
     images = list(compress(images, showing_scene(images, len(images))))
-    samples = Samples(
-        [*images, *remote], list(range(len(images))), (), images[0].shape, images[0].dtype
-    )
-    return Shot.of(ENDLESS, method.fit(samples.aligned(pool), pool))
+    first, indices = images[0], list(range(len(images)))
+    grid = Grid(*first.shape[:2])
+    samples = Samples([*images, *remote], indices, (), first.shape, first.dtype, Grids(grid, grid))
+    aligned = steadied(samples, Motion(indices, images).stabiliser(), pool)
+    return Shot.of(ENDLESS, method.fit(aligned, pool))
 
 
 def adopt(name: str, frames: range, background: Background, probes: Sequence[NDArray[Any]]) -> Shot:
     """A shot with the background of another recording, whose camera may have been nudged since."""
+    if background.panorama:  # Each frame is looked for in it.
+        return Shot.of(frames, background)
     plate = background.model.plate
     stabiliser, known = Stabiliser(plate), ShotSignature([signature(plate)])
     transforms = list(map(stabiliser.register, probes))
     unregistered = (x for x, transform in zip(probes, transforms, strict=True) if transform is None)
-    findings = []
-    if known.is_cut_to([one for one in map(signature, unregistered) if known.excludes(one)]):
-        message = f"{name}: does not seem to show the view of the background throughout"
-        findings.append(Finding("other view", message))
-    if probes and is_shaking(transforms, plate.shape):
-        return Shot(frames, background, stabiliser, tuple(findings))
-    return Shot.of(frames, background, findings)
+    strays = known.is_cut_to([one for one in map(signature, unregistered) if known.excludes(one)])
+    findings = (other_view(name),) if strays else ()
+    if probes and is_shaking(transforms, background.grid):
+        return Shot(frames, background, background, stabiliser, findings)
+    return Shot.of(frames, background, findings=findings)
 
 
 class Shots:
@@ -140,12 +212,13 @@ class Shots:
         plan: Plan,
         method: Method,
         given: Background | None,
+        camera: Camera,
         progress: Progress,
     ) -> None:
         self._footage, self._method, self._given, self._progress = footage, method, given, progress
-        self._chunks = (plan.frames,) if given else plan.chunks
-        self._bounds: dict[range, Sequence[range]] = {plan.frames: self._chunks} if given else {}
-        self._fitted: dict[range, Shot] = {}
+        self._chunks, self._camera = (plan.frames,) if given else plan.chunks, camera
+        self._spans: dict[range, dict[range, Span]] = {}
+        self._fitted: dict[tuple[range, range], Shot] = {}
         self._first: Shot | None = None
         self._begun, self._lock = False, Lock()
 
@@ -156,35 +229,49 @@ class Shots:
         assert self._first
         return self._first
 
+    def opening(self, pool: Executor, store: Store | None) -> Iterator[Shot]:
+        """The shots of the first chunk, each fitted when it is asked for."""
+        yield self.first(pool, store)
+        chunk = self._chunks[0]
+        with self._lock:
+            later = list(self._divide(chunk, pool, store))[1:]
+        for frames in later:
+            with self._lock:
+                shot = self._get(chunk, frames, pool, store)
+            yield shot
+
     def shares(self, indices: Sequence[int], pool: Executor, store: Store | None) -> list[Share]:
         """The shots that these frames lie in: one, or two where chunks overlap or at a cut."""
         found, frames = [], range(indices[0], indices[-1] + 1)
         with self._lock:  # Several iterations may be going on, on different threads.
-            self._fitted = {key: s for key, s in self._fitted.items() if overlap(key, frames)}
+            self._spans = {key: x for key, x in self._spans.items() if overlap(key, frames)}
+            self._fitted = {key: x for key, x in self._fitted.items() if overlap(x.frames, frames)}
             for chunk in (chunk for chunk in self._chunks if overlap(chunk, frames)):
-                for shot in self._divide(chunk, pool, store):
-                    if overlap(shot, frames):
-                        fitted = self._fitted.get(shot) or self._get(chunk, shot, pool, store)
-                        weights = fade_weights(chunk, shot, indices)
-                        found.append((fitted, weights, shot.start != chunk.start))
+                for own in self._divide(chunk, pool, store):
+                    if overlap(own, frames):
+                        shot = self._fitted.get((chunk, own)) or self._get(chunk, own, pool, store)
+                        found.append((shot, fade_weights(chunk, own, indices)))
             self._begun = True
-        total = sum(weights for _, weights, _ in found)
-        return [Share(shot, (each / total).astype(np.float32), cut) for shot, each, cut in found]
+        total = sum(weights for _, weights in found)
+        return [Share(shot, (weights / total).astype(np.float32)) for shot, weights in found]
 
     def fit_chunk(self, chunk: range, pool: Executor) -> Iterator[Shot]:
         """All the shots of a chunk, one at a time and without keeping them."""
         samples = self._sample(chunk)
-        for frames in find_shots(self._footage, chunk, samples):
-            yield self._fit(frames, pool, samples if frames == chunk else None)
+        for span in survey(self._footage, chunk, samples, self._camera):
+            yield self._fit(span, pool, samples if span.motion else None)
 
-    def _divide(self, chunk: range, pool: Executor, store: Store | None) -> Sequence[range]:
-        if chunk not in self._bounds:
-            if not (bounds := store.shots(chunk) if store else ()):
-                bounds = find_shots(self._footage, chunk, samples := self._sample(chunk))
-                if len(bounds) == 1:  # The same samples serve for its fit.
-                    self._keep(self._fit(chunk, pool, samples))
-            self._bounds[chunk] = bounds
-        return self._bounds[chunk]
+    def _divide(self, chunk: range, pool: Executor, store: Store | None) -> Iterable[range]:
+        if self._given:
+            return self._chunks
+        if chunk not in self._spans and store and (stored := store.shots(chunk)):
+            return stored
+        if chunk not in self._spans:
+            spans = survey(self._footage, chunk, samples := self._sample(chunk), self._camera)
+            self._spans[chunk] = {span.frames: span for span in spans}
+            if spans[0].motion:  # The same samples serve for its fit.
+                self._keep(chunk, self._fit(spans[0], pool, samples))
+        return self._spans[chunk]
 
     def _get(self, chunk: range, frames: range, pool: Executor, store: Store | None) -> Shot:
         if self._given:
@@ -193,18 +280,20 @@ class Shots:
         elif store and store.shots(chunk):
             shot = store.load(chunk, frames)
         else:
-            shot = self._fit(frames, pool)
-        return self._keep(shot)
+            self._divide(chunk, pool, None)
+            shot = self._fit(self._spans[chunk][frames], pool)
+        return self._keep(chunk, shot)
 
-    def _fit(self, frames: range, pool: Executor, samples: Samples | None = None) -> Shot:
-        return fit_shot(self._footage, frames, samples or self._sample(frames), self._method, pool)
+    def _fit(self, span: Span, pool: Executor, samples: Samples | None = None) -> Shot:
+        samples = samples or self._sample(span.frames, span.canvas)
+        return fit_shot(self._footage, span, samples, self._method, pool)
 
-    def _sample(self, frames: range) -> Samples:
+    def _sample(self, frames: range, canvas: Canvas | None = None) -> Samples:
         release_memory()
-        return self._footage.take_samples(frames, self._report)
+        return self._footage.take_samples(frames, self._report, canvas)
 
-    def _keep(self, shot: Shot) -> Shot:
-        self._fitted[shot.frames] = shot
+    def _keep(self, chunk: range, shot: Shot) -> Shot:
+        self._fitted[chunk, shot.frames] = shot
         if shot.frames.start == self._footage.frames.start:
             self._first = self._first or shot
         self._report(2 * SAMPLES)

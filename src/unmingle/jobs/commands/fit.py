@@ -22,6 +22,7 @@ class FitJob:
 
     start: float | None
     end: float | None
+    camera: str
     quality: str
     sensitivity: float
     rate: float | None

@@ -103,6 +103,7 @@ class VideoJob:
     channel: int | str | None = None
     series: int | str | None = None
     threads: int | None = None
+    camera: str = "auto"
     quality: str = "normal"
     keep_shadows: bool = False
     absorb_after: float | None = None

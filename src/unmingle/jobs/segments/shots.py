@@ -10,8 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unmingle.jobs.workspace import new_folder
 from unmingle.video import Background
+from unmingle.video.camera.canvas import Canvas
 from unmingle.video.findings import Finding
 from unmingle.video.shots import Shot
 
@@ -28,8 +31,16 @@ class ShotStore:
         index, files = {}, new_folder(self.folder)
         for shot in shots:
             shot.model.save(files / f"{shot.frames.start}.npz")
-            findings = list(map(asdict, shot.findings))
-            index[str(shot.frames.start)] = {"stop": shot.frames.stop, "findings": findings}
+            entry: dict[str, Any] = {
+                "stop": shot.frames.stop,
+                "cut": shot.cut,
+                "misfit": shot.misfit,
+            }
+            entry["findings"] = list(map(asdict, shot.findings))
+            if canvas := shot.canvas:
+                np.save(files / f"{shot.frames.start}.npy", canvas.transforms)
+                entry["canvas"] = canvas.frames.start, canvas.frames.stop
+            index[str(shot.frames.start)] = entry
         (files / _INDEX).write_text(json.dumps(index), encoding="utf-8")
         files.rename(self._chunk_folder(chunk))
 
@@ -37,9 +48,20 @@ class ShotStore:
         return [range(int(start), shot["stop"]) for start, shot in self._index(chunk).items()]
 
     def load(self, chunk: range, frames: range) -> Shot:
-        findings = [Finding(**each) for each in self._index(chunk)[str(frames.start)]["findings"]]
+        entry = self._index(chunk)[str(frames.start)]
+        path = self._chunk_folder(chunk) / f"{frames.start}.npz"
+        background, canvas = Background.load(path), None
+        if "canvas" in entry:
+            transforms = np.load(path.with_suffix(".npy"))
+            canvas = Canvas(background.grid, range(*entry["canvas"]), transforms)
+        findings = tuple(Finding(**each) for each in entry["findings"])
         return Shot.of(
-            frames, Background.load(self._chunk_folder(chunk) / f"{frames.start}.npz"), findings
+            frames,
+            background,
+            findings=findings,
+            cut=entry["cut"],
+            canvas=canvas,
+            misfit=entry["misfit"],
         )
 
     def drop(self, chunk: range) -> None:

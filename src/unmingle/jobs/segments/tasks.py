@@ -96,7 +96,7 @@ class VideoTasks:
             highlights = Highlights(whole, clip.pixel_aspect, pictured="report" in self.outputs)
             if frames.start == whole.start:
                 with log.timing("planning"):
-                    plate = separation.opening(shots)[0]
+                    plate = separation.opening(shots).plate
                     highlights.keep_plate(plate)
             consumers: dict[str, Consumer] = {}
             for name, output in load_outputs(self.outputs).items():

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from typing import Any, Self
 
@@ -11,26 +13,39 @@ import numpy as np
 from unmingle.cpu import release_memory, serial_blas
 from unmingle.errors import InputError
 from unmingle.media import Image
-from unmingle.media.archive import read_archive, write_archive
+from unmingle.media.archive import Arrays, read_archive, write_archive
 from unmingle.media.files import FilePath
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
 from unmingle.video.background.model import Model
 from unmingle.video.background.regression import Fit, regress
 from unmingle.video.background.variation import sample_residuals
-from unmingle.video.camera.registration import Affine, rescale, warp
+from unmingle.video.camera.canvas import Grids
+from unmingle.video.camera.homography import Homography, warp
 from unmingle.video.footage import Samples
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Box, Floats, Grid, Mask
 from unmingle.video.levels import Levels
 
-KIND, FORMAT = "background", 1
+KIND = "background"
+FORMAT, PANORAMA_FORMAT = 1, 2  # A release that knows no panorama still opens the others.
+
+
+@dataclass(frozen=True, eq=False)
+class Panorama:
+    """What the model of a moving camera needs besides."""
+
+    frame: Grid
+    """The working grid of its frames."""
+    known: Mask
+    """The pixels of its canvas that some sample has seen."""
 
 
 class Background:
     """An image of the empty scene, with a low-rank model of how it varies, and its noise level.
 
     It comes from `fit_background` or `Background.load`. Give it to `separate_video` or
-    `LiveSeparator` to apply it to other recordings from the same camera position.
+    `LiveSeparator` to apply it to other recordings from the same camera position. That of a moving
+    camera is a panorama, which `separate_video` applies wherever in it the camera points.
 
     Attributes
     ----------
@@ -47,27 +62,52 @@ class Background:
         *,
         shaking: bool = False,
         residuals: Floats | None = None,
+        panorama: Panorama | None = None,
     ) -> None:
-        self.residuals = residuals
+        self.residuals, self.panorama = residuals, panorama
         self.shape, self.dtype, self.model, self.shaking = shape, dtype, model, shaking
-        self.grid = Grid(*model.noise.shape)
-        self._detail = None if self.grid == Grid(*shape[:2]) else detail
+        self.grid, full = Grid(*model.noise.shape), Grid(*shape[:2])
+        self.grids = Grids(full, panorama.frame, self.grid) if panorama else Grids(full, self.grid)
+        self._detail = None if self.grids.frame == full else detail
         self._lock = Lock()
 
     @property
     def plate(self) -> Image:
-        """The empty scene in its ordinary light, in the shape and dtype of a frame."""
-        return to_image([self._enlarge(self.model.plate, 1.0)], [1.0], self.shape, self.dtype)
+        """The empty scene in its ordinary light, in the shape and dtype of a frame.
+
+        A panorama is larger than a frame, and is 0 where the camera never pointed.
+        """
+        plate = self._enlarge(self.model.plate, 1.0)
+        if self.panorama:
+            plate *= self.grids.plate.resample_mask(self.panorama.known)[..., None]
+        return to_image([plate], [1.0], (*plate.shape[:2], *self.shape[2:]), self.dtype)
+
+    def part(self, box: Box, *, detailed: bool = False) -> "Background":
+        """A `box` of a panorama, from even pixels on. Only rendering needs it `detailed`."""
+        assert self.panorama
+        fit, detail, residuals = self.model.fit, None, None
+        fit = Fit(*(np.ascontiguousarray(x[:, *box]) for x in (fit.images, fit.variance)))
+        if detailed and (detail := self._gathered()) is not None:
+            factor = self.grids.factor
+            detail = detail[*(slice(factor * x.start, factor * x.stop) for x in box)]
+        if self.residuals is not None:
+            residuals = self.residuals[:, *(slice(x.start // 2, -(-x.stop // 2)) for x in box)]
+        model = Model(fit, self.model.levels)
+        panorama = Panorama(self.panorama.frame, self.panorama.known[box])
+        return Background(
+            self.shape, self.dtype, model, detail, residuals=residuals, panorama=panorama
+        )
 
     def render(
-        self, coefficients: Floats, transform: Affine | None, gains: Floats | None = None
+        self, coefficients: Floats, transform: Homography | None, gains: Floats | None = None
     ) -> Floats:
         """The background of one frame at its full size, moved to where its camera points."""
         enlarged = self._enlarge(self.model.background(coefficients, gains), float(coefficients[0]))
-        return warp(enlarged, rescale(transform, self.grid, Grid(*self.shape[:2])))
+        moved = self.grids.at_full_size(transform)
+        return warp(enlarged, moved, self.grids.full, interpolation=cv2.INTER_CUBIC)
 
     def _enlarge(self, image: Floats, gain: float) -> Floats:
-        enlarged = Grid(*self.shape[:2]).resample(image)
+        enlarged = self.grids.plate.resample(image)
         if (detail := self._gathered()) is not None:
             cv2.scaleAdd(detail, gain, enlarged, dst=enlarged)
         return enlarged
@@ -75,7 +115,7 @@ class Background:
     def _gathered(self) -> Floats | None:
         with self._lock:
             if isinstance(self._detail, DetailSource):
-                self._detail = self._detail.gather(self.grid, self.shape)
+                self._detail = self._detail.gather(self.grids, self.model.images.shape[-1])
             return self._detail
 
     def check_suits(self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -88,59 +128,88 @@ class Background:
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle holds the detail itself, not the open clip behind it.
         arguments = self.shape, self.dtype, self.model, self._gathered()
-        return type(self), arguments, {"shaking": self.shaking, "residuals": self.residuals}
+        options: dict[str, Any] = {
+            "shaking": self.shaking,
+            "residuals": self.residuals,
+            "panorama": self.panorama,
+        }
+        return partial(type(self), **options), arguments
 
     def save(self, path: FilePath) -> None:
         """Write a NumPy ``.npz`` archive to `path`. The file is replaced atomically."""
         fit, levels, detail = self.model.fit, self.model.levels, self._gathered()
         facts = {"shape": self.shape, "dtype": self.dtype.name, "shaking": self.shaking}
         facts |= {"black": levels.black, "step": levels.step}
-        arrays = {"images": fit.images, "variance": fit.variance}
+        arrays: Arrays = {"images": fit.images, "variance": fit.variance}
         arrays |= {} if detail is None else {"detail": detail}
         arrays |= {} if self.residuals is None else {"residuals": self.residuals}
-        write_archive(path, KIND, FORMAT, facts, arrays)
+        if panorama := self.panorama:
+            facts["frame"] = panorama.frame.height, panorama.frame.width
+            arrays["known"] = panorama.known
+        write_archive(path, KIND, PANORAMA_FORMAT if panorama else FORMAT, facts, arrays)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Return the background that `save` wrote to `path`. A bad file raises `InputError`."""
-        facts, arrays = read_archive(path, KIND, FORMAT)
+        facts, arrays = read_archive(path, KIND, FORMAT, PANORAMA_FORMAT)
         try:
             shape, dtype = tuple(map(int, facts["shape"])), np.dtype(facts["dtype"])
             fit, detail = Fit(arrays["images"], arrays["variance"]), arrays.get("detail")
             levels = Levels(float(facts["black"]), float(facts["step"]))
             _, height, width, channels = fit.images.shape
-            full, residuals = (*shape[:2], channels), arrays.get("residuals")
+            panorama, residuals = None, arrays.get("residuals")
+            if facts["format"] == PANORAMA_FORMAT:
+                panorama = Panorama(Grid(*map(int, facts["frame"])), arrays.pop("known"))
             half = ((height + 1) // 2, (width + 1) // 2, channels)
             if (
                 shape[2:] != {1: (), 3: (3,)}[channels]
                 or fit.variance.shape != (2, height, width)
-                or full != (fit.images.shape[1:] if detail is None else detail.shape)
+                or (panorama and not _suits(panorama, Grid(*shape[:2]), Grid(height, width)))
                 or (residuals is not None and (residuals.shape[1:] != half or len(residuals) < 2))
                 or not (fit.images.size and levels.step > 0 and dtype.kind in "iuf")
                 or not all(x.dtype == np.float32 and np.isfinite(x).all() for x in arrays.values())
             ):
                 raise ValueError("its arrays do not agree")
             model, shaking = Model(fit, levels), bool(facts["shaking"])
-            return cls(shape, dtype, model, detail, shaking=shaking, residuals=residuals)
+            loaded = cls(
+                shape, dtype, model, detail, shaking=shaking, residuals=residuals, panorama=panorama
+            )
+            full = loaded.grids.plate.height, loaded.grids.plate.width, channels
+            if full != (fit.images.shape[1:] if detail is None else detail.shape):
+                raise ValueError("its arrays do not agree")
+            return loaded
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is a damaged background: {error}") from error
 
 
+def _suits(panorama: Panorama, full: Grid, canvas: Grid) -> bool:
+    frame, known = panorama.frame, panorama.known
+    is_reduced = 0 < frame.height <= full.height and 0 < frame.width <= full.width
+    return is_reduced and known.dtype == bool and known.shape == (canvas.height, canvas.width)
+
+
 def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Background:
     """Find the plate and what occludes it, and then fit a subspace to the rest."""
-    images, local = samples.images, len(samples.indices)
+    images, local, seen = samples.images, len(samples.indices), samples.seen
     # The pool supplies the parallelism, and sums then come out the same on any machine.
     with serial_blas:
         levels = Levels.measure(images[:local])
-        design = fit_design(images, local, levels, sensitivity, pool)
+        design = fit_design(images, seen, local, levels, sensitivity, pool)
         release_memory()
         model = Model(regress(images, levels, design, pool), levels)
-        residuals = sample_residuals(model, images[:local])
+        residuals = sample_residuals(model, images[:local], seen)
     release_memory()
     best = design.weights >= design.weights.max(axis=0)
     detail = DetailSource(samples.originals, samples.transforms, design.gains, best)
+    panorama = Panorama(samples.grids.frame, samples.known) if samples.grids.canvas else None
     return Background(
-        samples.shape, samples.dtype, model, detail, shaking=samples.shaking, residuals=residuals
+        samples.shape,
+        samples.dtype,
+        model,
+        detail,
+        shaking=samples.shaking,
+        residuals=residuals,
+        panorama=panorama,
     )
 
 

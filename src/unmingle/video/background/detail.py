@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from unmingle.media import Image
-from unmingle.video.camera.registration import Affine, rescale, warp
-from unmingle.video.grid import Floats, Grid, Mask
+from unmingle.video.camera.canvas import Grids
+from unmingle.video.camera.homography import Homography, warp
+from unmingle.video.grid import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,18 @@ class DetailSource:
     """
 
     frames: Iterable[Image]
-    transforms: Sequence[Affine | None]
+    transforms: Sequence[Homography | None]
     gains: Floats
     best: Mask
 
-    def gather(self, grid: Grid, shape: tuple[int, ...]) -> Floats:
-        """Their mean where they are best, less what the grid holds of it."""
-        full = Grid(*shape[:2])
-        total = np.zeros(shape, np.float32).reshape(full.height, full.width, -1)
+    def gather(self, grids: Grids, channels: int) -> Floats:
+        """Their mean where they are best, less what the model's grid holds of it."""
+        plate = grids.plate
+        total = np.zeros((plate.height, plate.width, channels), np.float32)
         for frame, transform, best in zip(self.frames, self.transforms, self.best, strict=True):
-            aligned = warp(full.resample(frame), rescale(transform, grid, full), back=True)
-            cv2.accumulate(aligned, total, full.pick(best).view(np.uint8))
-        total /= full.pick(np.tensordot(self.gains, self.best, 1))[..., None]
-        total -= full.resample(grid.resample(total))
+            moved = grids.at_full_size(transform)
+            aligned = warp(grids.full.resample(frame), moved, plate, back=True)
+            cv2.accumulate(aligned, total, plate.pick(best).view(np.uint8))
+        total /= plate.pick(np.tensordot(self.gains, self.best, 1))[..., None]
+        total -= plate.resample(grids.model.resample(total))
         return total

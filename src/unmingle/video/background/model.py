@@ -11,7 +11,7 @@ from unmingle.cpu import compiled, serial_blas
 from unmingle.video.background.plate import common_gain
 from unmingle.video.background.regression import Fit
 from unmingle.video.filters import box_around, brightness
-from unmingle.video.grid import Bytes, Floats
+from unmingle.video.grid import Bytes, Floats, Mask
 from unmingle.video.levels import Levels, boost
 
 SIGMAS = 3.0  # The z-score at which a pixel is as likely object as background.
@@ -52,17 +52,23 @@ class Model:
         """The empty scene on the working grid, in pixel values."""
         return self.levels.values(self.images[0])
 
-    def coefficients(self, frames: NDArray[Any]) -> Floats:
-        """Fit (T, H, W, channels) frames by iteratively reweighted least squares."""
+    def coefficients(self, frames: NDArray[Any], valid: Mask | None = None) -> Floats:
+        """Fit (T, H, W, channels) frames, where they are `valid`, by reweighted least squares."""
         probes = self._probes
         values = self.levels.of(
             frames.reshape(len(frames), -1, frames.shape[-1]).take(probes.pixels, 1)
         )
-        found, inliers = probes.fit(values, common_gain(brightness(values), probes.plate), 4)
+        used = np.ones(values.shape[:2], bool)
+        if valid is not None:
+            used = valid.reshape(len(frames), -1).take(probes.pixels, 1)
+        gains = common_gain(brightness(values), probes.plate, used)
+        found, inliers = probes.fit(values, used, gains, 4)
         # What fills most of a frame takes that fit with it. From the plate's own light, and with
         # only the noise as the scale, what is left of the background can still be found.
         if len(doubtful := np.flatnonzero(inliers < 0.5)):
-            other, more = probes.fit(values[doubtful], np.ones(len(doubtful), np.float32), 0)
+            other, more = probes.fit(
+                values[doubtful], used[doubtful], np.ones_like(gains[doubtful]), 0
+            )
             better = more > inliers[doubtful]
             found[doubtful[better]] = other[better]
         return found
@@ -107,6 +113,17 @@ class Model:
         background += np.float32(self.levels.black)
         return background
 
+    def paint(self, frame: NDArray[Any], coefficients: Floats, where: Mask) -> None:
+        """Write a frame's background over some of its pixels."""
+        pixels, channels = np.flatnonzero(where), frame.shape[-1]
+        images = self.images.reshape(len(self.images), -1, channels).take(pixels, axis=1)
+        values = self.levels.values(
+            np.einsum("k,kpc->pc", coefficients[:-1], images) + coefficients[-1]
+        )
+        if frame.dtype.kind != "f":
+            values = np.rint(values).clip(0, ceiling(frame))
+        frame.reshape(-1, channels)[pixels] = values
+
 
 class _Probes:
     """A model at a few random pixels, divided by their noise."""
@@ -126,8 +143,10 @@ class _Probes:
         self.pairs = np.empty((len(self.basis),) * 2, np.intp)
         self.pairs[j, k] = self.pairs[k, j] = np.arange(len(j))
 
-    def fit(self, values: Floats, gains: Floats, widening: float) -> tuple[Floats, Floats]:
-        """Each frame's coefficients, from these first gains, and the share of probes that fit.
+    def fit(
+        self, values: Floats, used: Mask, gains: Floats, widening: float
+    ) -> tuple[Floats, Floats]:
+        """Each frame's coefficients, from these first gains, and the share of its probes that fit.
 
         The scale of an outlier is the noise's, or `widening` times the lower quartile's if more.
         """
@@ -143,25 +162,32 @@ class _Probes:
             residuals = (coefficients @ basis).reshape(targets.shape)
             np.subtract(targets, residuals, out=residuals)
             errors = np.einsum("tcp,tcp->tp", residuals, residuals).astype(np.float32)
-            return residuals, errors / np.float32(channels)
+            return residuals, np.where(used, errors / np.float32(channels), np.float32(1e12))
+
+        def inliers(errors: Floats) -> Floats:
+            return np.asarray(
+                (errors < SIGMAS**2).sum(axis=1) / used.sum(axis=1).clip(1), np.float32
+            )
 
         with serial_blas:
             # From the gain alone, a part that varies far would look like an object, and stay one.
             normal = self.products.sum(axis=0)[self.pairs] + np.diag(prior)
             plain = np.linalg.solve(normal, basis @ targets.reshape(count, -1).T).T
-            suffices = np.mean(misfit(plain)[1] < SIGMAS**2, axis=1) > NEARLY_ALL
+            suffices = inliers(misfit(plain)[1]) > NEARLY_ALL
             suffices &= (np.abs(plain[:, 1:-1]) < FARTHEST).all(axis=1)
             found[suffices] = plain[suffices]
             for _ in range(REWEIGHTINGS):
                 residuals, errors = misfit(found)
                 quartile = np.partition(errors, pixels // 4)[:, pixels // 4, None]
                 scaled = errors / np.maximum(SIGMAS**2, widening * quartile)
-                weights = ((scaled < 6) / (1 + scaled) ** 2).astype(np.float64)  # Geman–McClure.
+                weights = ((used & (scaled < 6)) / (1 + scaled) ** 2).astype(
+                    np.float64
+                )  # Geman–McClure.
                 normal = (weights @ self.products)[:, self.pairs] + np.diag(prior)
                 residuals *= weights[:, None]
                 slope = residuals.reshape(count, -1) @ basis.T - prior * found
                 found += np.linalg.solve(normal, slope[..., None])[..., 0]
-        return found.astype(np.float32), np.mean(errors < SIGMAS**2, axis=1, dtype=np.float32)
+        return found.astype(np.float32), inliers(errors)
 
 
 def ceiling(frames: NDArray[Any]) -> np.float32:

@@ -33,7 +33,7 @@ REACH = 9  # Side of the square in which an object is followed from where it was
 MARGIN = 5  # Thumbnail pixels by which objects are widened, to take in their soft edges.
 
 
-def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
+def compare_texture(plate: Floats, sample: Floats, seen: Mask) -> tuple[Mask, Floats]:
     """Where the plate's texture shows in the sample, and how many times as bright it is there."""
     a, b = brightness(sample).astype(np.float64), brightness(plate).astype(np.float64)
     mean_a, mean_b = blur(a, PATCH), blur(b, PATCH)
@@ -41,7 +41,7 @@ def compare_texture(plate: Floats, sample: Floats) -> tuple[Mask, Floats]:
     variance_a = blur(a * a, PATCH) - mean_a**2 + 1
     variance_b = blur(b * b, PATCH) - mean_b**2 + 1
     covariance = blur(a * b, PATCH) - mean_a * mean_b
-    shows = covariance > SAME_TEXTURE * np.sqrt(variance_a * variance_b)
+    shows = seen & (covariance > SAME_TEXTURE * np.sqrt(variance_a * variance_b))
     return shows, ((mean_a[shows] + 2) / (mean_b[shows] + 2)).astype(np.float32)
 
 

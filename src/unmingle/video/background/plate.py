@@ -34,18 +34,20 @@ GHOST_EDGES = 1.5  # How much more outline a ghost has in the plate than in the 
 AGREEING = 3  # Samples that must agree before a ghost is replaced.
 
 
-def estimate_plate(thumbnails: Floats, local: int, pool: Executor) -> Floats:
-    """The empty scene behind (N, h, w, channels) thumbnails.
+def estimate_plate(thumbnails: Floats, seen: Mask, local: int, pool: Executor) -> Floats:
+    """The empty scene behind (N, h, w, channels) thumbnails, of which only what is `seen` counts.
 
     The first `local` are of the shot in question. The others, from the rest of the recording,
     only show what lies behind things that stay throughout it.
     """
     own = thumbnails[:local]
     rough = median(own[:: max(1, local // 16)])
-    plate = _most_repeated(own, common_gains(own, rough)[:, None, None, None])
-    gains = common_gains(thumbnails, plate)
+    gains = common_gains(own, rough, seen[:local])
+    plate = _most_repeated(own, seen[:local], gains[:, None, None, None])
+    gains = common_gains(thumbnails, plate, seen)
     for _ in range(3):  # Removing one ghost can cut another free from its neighbour.
         reveals = np.array(list(pool.map(partial(_ghosts, plate, edges(plate)), thumbnails, gains)))
+        reveals &= seen
         ghosts = reveals.sum(axis=0) >= AGREEING
         if not ghosts.any():
             break
@@ -53,12 +55,17 @@ def estimate_plate(thumbnails: Floats, local: int, pool: Executor) -> Floats:
     return plate
 
 
-def common_gain(images: Floats, reference: Floats) -> Floats:
-    """For each row of `images`, the ratio to `reference` that most of its pixels agree on.
+def common_gain(images: Floats, reference: Floats, used: Mask) -> Floats:
+    """For each row of `images`, the ratio to `reference` that most of its `used` pixels agree on.
 
     That is the middle of the tightest third of the ratios, which an object of many shades does
     not move even when it fills most of the picture.
     """
+    if not used.all():
+        rows = zip(images, used | ~used.any(axis=1, keepdims=True), strict=True)
+        return np.concatenate(
+            [common_gain(x[None, at], reference[at], at[None, at]) for x, at in rows]
+        )
     dark = 4  # Levels added to both sides, so that black pixels vote for no change.
     lit = np.abs(reference) > dark
     if lit.mean() > 0.1:  # Black bars beside the picture may be most of the frame.
@@ -70,13 +77,15 @@ def common_gain(images: Floats, reference: Floats) -> Floats:
     return gains
 
 
-def common_gains(thumbnails: Floats, plate: Floats) -> Floats:
+def common_gains(thumbnails: Floats, plate: Floats, seen: Mask) -> Floats:
     """`common_gain` for (N, h, w, channels) images, from a ninth of their pixels."""
     probes = brightness(thumbnails[:, ::3, ::3]).reshape(len(thumbnails), -1)
-    return common_gain(probes, brightness(plate[::3, ::3]).ravel())
+    return common_gain(
+        probes, brightness(plate[::3, ::3]).ravel(), seen[:, ::3, ::3].reshape(probes.shape)
+    )
 
 
-def _most_repeated(thumbnails: Floats, gains: Floats) -> Floats:
+def _most_repeated(thumbnails: Floats, seen: Mask, gains: Floats) -> Floats:
     """In each block, the median of the samples that resemble one another most closely."""
     count, height, width, _ = thumbnails.shape
     repeats, tops = min(REPEATS, count // 4), range(0, height, BLOCK)
@@ -90,11 +99,17 @@ def _most_repeated(thumbnails: Floats, gains: Floats) -> Floats:
     bands = []
     for row, top in enumerate(tops):
         distance = _with_neighbours(distances, row)
-        spread = np.partition(np.where(adjacent, np.inf, distance), repeats)[..., repeats]
+        shown = seen[:, top : top + BLOCK]
+        counts = np.add.reduceat(shown.sum(axis=1), np.arange(0, width, BLOCK), axis=1).T
+        absent = 2 * counts < counts.max(axis=1, keepdims=True)
+        unfit = adjacent | absent[:, None] | absent[..., None]
+        spread = np.partition(np.where(unfit, np.inf, distance), repeats)[..., repeats]
         from_centre = distance[np.arange(len(distance)), spread.argmin(axis=-1)]
         # Distances are squared: admit twice the cluster's radius, and two levels besides.
         chosen = from_centre <= 4 * np.abs(spread.min(axis=-1, keepdims=True)) + 4
-        bands.append(_median(band(top), chosen.T.repeat(BLOCK, axis=1)[:, None, :width]))
+        chosen = chosen.T.repeat(BLOCK, axis=1)[:, None, :width] & shown
+        chosen |= ~chosen.any(axis=0) & (shown | ~shown.any(axis=0))
+        bands.append(_median(band(top), chosen))
     return np.concatenate(bands)
 
 

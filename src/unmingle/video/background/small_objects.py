@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.filters import blur, brightness, dilate, edges, median
+from unmingle.video.filters import blur, brightness, dilate, edges, median, quantile_where
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.levels import Levels
 
@@ -22,7 +22,12 @@ FAINTEST = 6.0  # Levels.
 
 
 def find_small_objects(
-    samples: Sequence[NDArray[Any]], levels: Levels, gains: Floats, weights: Floats, pool: Executor
+    samples: Sequence[NDArray[Any]],
+    seen: Mask,
+    levels: Levels,
+    gains: Floats,
+    weights: Floats,
+    pool: Executor,
 ) -> Mask:
     """Which (N, h, w) thumbnail pixels hold a small object, given their weights so far."""
     fine, coarse = Grid(*samples[0].shape[:2]), Grid(*weights.shape[1:])
@@ -39,5 +44,6 @@ def find_small_objects(
 
     found = np.array(list(pool.map(peaks, samples, gains)))
     shaking = SHAKE * coarse.pick(dilate(edges(plate[..., None]), cell))
-    limit = np.maximum(UNUSUAL * median(found), np.maximum(shaking, FAINTEST))
+    usual = median(found) if seen.all() else quantile_where(found, seen, 0.5)
+    limit = np.maximum(UNUSUAL * usual, np.maximum(shaking, FAINTEST))
     return np.asarray(found > limit)

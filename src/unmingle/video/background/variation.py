@@ -14,20 +14,35 @@ from numpy.typing import NDArray
 from unmingle.media.clip import spread
 from unmingle.video.background.model import Model
 from unmingle.video.filters import halve
-from unmingle.video.grid import Floats
+from unmingle.video.grid import Floats, Grid, Mask
 
 KEPT = 24  # Samples. With fewer, a value that a pixel takes a tenth of the time may be missed.
 
 
-def sample_residuals(model: Model, samples: Sequence[NDArray[Any]]) -> Floats:
-    """(N, H / 2, W / 2, channels): what the model leaves of some of the samples, in levels."""
-    chosen = np.array([samples[place] for place in spread(range(len(samples)), KEPT)])
-    coefficients, images = model.coefficients(chosen), np.array(list(map(halve, model.images)))
+def sample_residuals(model: Model, samples: Sequence[NDArray[Any]], seen: Mask) -> Floats:
+    """(N, H / 2, W / 2, channels): what the model leaves of some of the samples, in levels.
+
+    Where one has not `seen` a pixel, it takes the residual of another that has.
+    """
+    places = spread(range(len(samples)), KEPT)
+    chosen, seen = np.array([samples[place] for place in places]), seen[places]
+    valid = None if seen.all() else np.array(list(map(Grid(*model.noise.shape).pick, seen)))
+    coefficients, images = (
+        model.coefficients(chosen, valid),
+        np.array(list(map(halve, model.images))),
+    )
     residuals = np.array([halve(model.levels.of(sample)) for sample in chosen])
     # Unlike `tensordot`, this lets go of the GIL before it touches fresh memory.
     residuals -= (coefficients[:, :-1] @ images.reshape(len(images), -1)).reshape(residuals.shape)
     residuals -= coefficients[:, -1, None, None, None]
-    return residuals
+    if valid is None:
+        return residuals
+    half, views = Grid(*residuals.shape[1:3]), seen.sum(axis=0)
+    turns = np.arange(len(seen))[:, None, None] * views // len(seen)
+    donors = np.take_along_axis(np.argsort(~seen, axis=0, kind="stable"), turns, axis=0)
+    pixels = np.array(list(map(half.pick, donors))) * half.pixels
+    pixels += np.arange(half.pixels).reshape(half.height, half.width)
+    return np.asarray(residuals.reshape(-1, residuals.shape[-1]).take(pixels, axis=0))
 
 
 def normal_residuals(model: Model) -> Floats:

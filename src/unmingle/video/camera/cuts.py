@@ -1,21 +1,17 @@
-"""Shot boundaries, and whether the camera pans or zooms."""
+"""The cuts between views that are steady."""
 
-import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unmingle.media import Picture
 from unmingle.video.camera.infrared import already_switched
-from unmingle.video.camera.registration import Keypoints, displacement, warp
+from unmingle.video.camera.motion import Reader
 from unmingle.video.camera.signatures import (
     CHANGED,
     COMPARED,
-    TEXTURED,
     ShotSignature,
     Signature,
     differ,
@@ -23,21 +19,16 @@ from unmingle.video.camera.signatures import (
     signature,
     stack_patterns,
 )
-from unmingle.video.camera.stabilisation import PROBES, Stabiliser
-from unmingle.video.grid import Grid
-
-DRIFT = 2.0  # Pixels of a 320 × 240 frame by which the view must move between two probes.
-LAG = 8  # The fewest frames between them: over fewer, ripples drift as one, like a panned view.
-
-Images = Sequence[NDArray[Any]]
-Reader = Callable[[range], Iterable[Picture]]
 
 
 def find_cuts(
-    frames: range, indices: Sequence[int], images: Images, others: Iterable[Picture], read: Reader
+    frames: range,
+    indices: Sequence[int],
+    signatures: Sequence[Signature],
+    others: Iterable[Picture],
+    read: Reader,
 ) -> list[int]:
     """The first frame of each new shot, from samples with these indices and from a few `others`."""
-    signatures = list(map(signature, images))
     seen = dict(zip(indices, signatures, strict=True))
     seen |= {picture.index: signature(picture.image) for picture in others}
     cuts = list(chain.from_iterable(_sudden_cuts(gap, frames, read) for gap in _changes(seen)))
@@ -104,32 +95,3 @@ def _lasting_changes(
             gap = range(indices[split - 1] + 1, indices[split] + 1)
             yield gap, ShotSignature(signatures[before])
             first = split
-
-
-def camera_moves(
-    indices: Sequence[int],
-    images: Images,
-    plate: NDArray[Any],
-    read: Reader,
-) -> bool:
-    """Whether the camera pans or zooms, further than it can be followed from the plate."""
-    stabiliser = Stabiliser(plate)
-    size, moves, reads = Grid(*images[0].shape[:2]).size, 0, 0
-    step = max(len(images) // PROBES, math.ceil(LAG * len(images) / (indices[-1] - indices[0] + 1)))
-    for first, last in pairwise(range(0, len(images), step)):
-        one, other = images[first], images[last]
-        if not (shot := ShotSignature([signature(one)])).excludes(signature(other)):
-            continue
-        if stabiliser.register(one) is not None and stabiliser.register(other) is not None:
-            continue
-        keypoints = Keypoints.of(one)
-        transform = keypoints.register(other)
-        if transform is None and reads < 3:  # It may be too fast to follow from probe to probe.
-            reads, soon = reads + 1, indices[first] + LAG
-            other = next((picture.image for picture in read(range(soon, soon + 1))), one)
-            transform = keypoints.register(other)
-        if transform is not None and displacement(transform, one.shape) > DRIFT * size:
-            # On a plain ground an object has all the corners, but little of the picture.
-            aligned = warp(other, transform, back=True)
-            moves += shot.similarity_to(signature(aligned))[0] > 2 * TEXTURED
-    return bool(moves >= 2)

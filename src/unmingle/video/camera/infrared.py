@@ -54,8 +54,7 @@ class Surfaces:
 
     @classmethod
     def of(cls, image: NDArray[Any]) -> Self:
-        grid = Grid(*image.shape[:2])
-        small = grid.scaled(math.sqrt(PIXELS / grid.pixels)).resample(image.astype(np.float32))
+        small = Grid(*image.shape[:2]).at_most(PIXELS).resample(image.astype(np.float32))
         grey = brightness(small)
         lit = grey - min(float(grey.min()), 0)
         light = float(lit.mean())

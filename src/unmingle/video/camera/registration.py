@@ -1,26 +1,90 @@
-"""Image registration: the affine transform between two pictures, from tracked corners."""
+"""Image registration: the homography between two pictures, from tracked corners.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A moving object has corners that agree on a motion too, and often more than the scene has. So the
+corners are spread evenly, which makes their number a measure of area, and they count for more
+towards the frame's border, since a camera keeps what it follows in the middle.
+"""
+
+import math
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy import fft
 from numpy.typing import NDArray
 
-from unmingle.video.filters import blur, brightness
-from unmingle.video.grid import Bytes, Floats, Grid
+from unmingle.video.camera.homography import (
+    Homography,
+    Points,
+    outline,
+    project,
+    translation,
+    warp,
+)
+from unmingle.video.filters import blur, brightness, erode, halve
+from unmingle.video.grid import Bytes, Floats, Grid, Mask
 
-PIXELS = 320 * 240  # Corners are followed on a grid of at most this many.
-CORNERS = 96
-PATCH = 21  # Side of the patch that is followed around each, and over which light is evened out.
-AGREEMENT = 2.0  # Pixels within which a corner must be where the camera's motion puts it,
-AGREEING, FEWEST = 0.25, 8  # and the share and number of the corners that must be there.
-# Share of the picture that they must be spread over: a moving object has corners that agree too.
-SPREAD = 0.2
+# Lengths are in pixels of the grid on which corners are tracked.
+PIXELS = 320 * 240  # The most that a frame has there.
+CORNERS = 160  # About so many are found in a frame that has texture everywhere.
+SURROUND = 21  # Side of the square over which light is evened out.
+PATCH = 13  # Side of the patch that is tracked around each corner.
+UNLIKE = 0.8  # Difference of two patches, in shares of their contrast, at which they do not match.
+SUPPORT, FEWEST = 0.15, 8  # The share and the number of the corners that must agree on a motion.
+CONVINCING, CERTAIN = 0.3, 0.7  # Those with which a match is believed, and no other is looked for.
+SPREAD = 0.15  # Share of the frame that they must be spread over.
+CENTRAL = 0.04  # The weight of a corner in the middle of the frame, against one at its border.
+HYPOTHESES = 128  # Pairs of corners. If a fifth agree, all pairs fail once in 200 times.
+RIVAL = 0.5  # Share of the highest correlation above which another shift is tried.
+REFITS = 4
+FINEST = 0.02  # The least error of a tracked corner.
+NEEDED = 1.15  # Times by which shear and perspective must lower the errors, or else are left out.
+SKEW = 0.5  # The deviation that is expected of shear and perspective, at the frame's border.
 
-Affine = NDArray[np.float64]
-"""(2, 3): takes a point (x, y, 1) of one picture to its place in another."""
+
+def tracking_grid(frame: Grid) -> Grid:
+    return frame.at_most(PIXELS)
+
+
+def local_contrast(image: NDArray[Any], grid: Grid) -> Bytes:
+    """Detail divided by its local strength, which neither the light nor the bit depth changes."""
+    grey = brightness(grid.resample(image))
+    detail = grey - blur(grey, SURROUND)
+    size = np.abs(detail)
+    strength = blur(size, 2 * SURROUND + 1) + size.mean() + np.float32(1e-30)
+    return np.asarray((128 + 64 * detail / strength).clip(0, 255), np.uint8)
+
+
+def outwardness(points: Points, frame: Grid) -> Points:
+    """The weights of points as witnesses of the camera's motion."""
+    x, y = np.moveaxis((2 * points + 1) / (frame.width, frame.height) - 1, -1, 0)
+    return np.asarray(CENTRAL + (1 - CENTRAL) * np.maximum(x * x, y * y) ** 2)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far corners are looked for."""
+
+    levels: int
+    """Of the pyramid. Each doubles how far a guess may be off."""
+    patch: int = PATCH
+    agreement: float = 1.0
+    """How near a corner must be to where the camera's motion puts it."""
+
+
+CLOSE, NEAR = Reach(1), Reach(2)
+BLURRED = Reach(3, 21, 2.5)
+"""For a jolt, which smears a frame and bends it by the rolling shutter."""
+
+
+@dataclass(frozen=True)
+class Match:
+    transform: Homography
+    support: float
+    """The share of the corners in view that agree with it, by their weights."""
+    visible: Mask
+    agreeing: Mask
 
 
 @dataclass(frozen=True)
@@ -28,109 +92,149 @@ class Keypoints:
     """The corners of a picture."""
 
     contrast: Bytes
-    """The picture's local contrast, on a grid of at most `PIXELS`."""
     corners: Floats
-    """(N, 2), on the grid of `contrast`."""
+    """(N, 2)"""
+    strength: Floats
+    """The mean contrast of each one's patch."""
+    trust: Floats
+    """From 0 to 1: how likely each is to be part of the scene."""
 
     @classmethod
-    def of(cls, image: NDArray[Any]) -> Self:
-        contrast = _local_contrast(image)
-        apart = np.sqrt(contrast.size / CORNERS) / 2
-        corners = cv2.goodFeaturesToTrack(contrast, CORNERS, 0.02, apart, blockSize=5)
-        points = np.array([] if corners is None else corners, np.float32)
-        return cls(contrast, points.reshape(-1, 2))
+    def of(cls, contrast: Bytes, frame: Grid | None = None, known: Mask | None = None) -> Self:
+        """Of a frame; or of the `known` part of a canvas, as densely as in such a `frame`."""
+        apart = 0.8 * math.sqrt((frame.pixels if frame else contrast.size) / CORNERS)
+        inner = np.zeros(contrast.shape, np.uint8)
+        inner[PATCH // 2 : -PATCH // 2, PATCH // 2 : -PATCH // 2] = 1
+        inner &= True if known is None else erode(known, PATCH)
+        found = cv2.goodFeaturesToTrack(contrast, 0, 0.01, apart, mask=inner, blockSize=5)
+        corners = np.array([] if found is None else found, np.float32).reshape(-1, 2)
+        x, y = corners.astype(int).T
+        strength = blur(np.abs(contrast - np.float32(128)), PATCH)[y, x]
+        return cls(contrast, corners, strength, np.ones(len(corners), np.float32))
 
-    def register(self, image: NDArray[Any]) -> Affine | None:
-        """The transform from this picture to `image`, or None if too few corners agree on one."""
-        if len(self.corners) < FEWEST:
+    def search(self, contrast: Bytes, reach: Reach = NEAR) -> Match | None:
+        """As `match`, for a picture of the same size that may have shifted by any amount."""
+        match = self.match(contrast, np.eye(3), reach)
+        if (match and match.support > CERTAIN) or len(self.corners) < FEWEST:
+            return match
+        # Beside an object, the coarse levels of a pyramid follow that and not the scene.
+        guess = _other_shift(self.contrast, contrast, match)
+        if guess is None:
+            return match
+        return best(match, self.match(contrast, guess, replace(reach, levels=reach.levels - 1)))
+
+    def match(
+        self, contrast: Bytes, guess: Homography, reach: Reach = NEAR, *, refines: bool = False
+    ) -> Match | None:
+        """The transform from this picture to a frame, or None if too few corners agree on one.
+
+        Where they leave its shear and perspective in doubt, those are taken to be 0; or to be the
+        guess's, if it only `refines` that.
+        """
+        frame = Grid(*contrast.shape)
+        middle, expected = outline(frame)[2] / 2, project(guess, self.corners)
+        visible = (np.abs(expected - middle) <= middle - PATCH // 2).all(axis=1)
+        if visible.sum() < FEWEST:
             return None
-        contrast = _local_contrast(image)
-        transform = self._follow(contrast, (0, 0))
-        if transform is None:  # The shift may be too large for optical flow.
-            middle = np.float32(128)
-            shift, _ = cv2.phaseCorrelate(self.contrast - middle, contrast - middle)
-            transform = self._follow(contrast, shift)
-        return rescale(transform, Grid(*contrast.shape), Grid(*image.shape[:2]))
-
-    def _follow(self, contrast: Bytes, shift: Sequence[float]) -> Affine | None:
-        moved, followed, _ = cv2.calcOpticalFlowPyrLK(
-            self.contrast,
-            contrast,
-            self.corners,
-            self.corners + np.array(shift, np.float32),
-            winSize=(PATCH, PATCH),
-            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        weights = self.trust[visible] * outwardness(expected[visible], frame)
+        before = self.corners[visible]
+        aligned = warp(contrast, guess, Grid(*self.contrast.shape), back=True)
+        moved, found, errors = cv2.calcOpticalFlowPyrLK(
+            self.contrast, aligned, before, None, winSize=(reach.patch,) * 2, maxLevel=reach.levels,
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
+        )  # fmt: skip
+        alike = (found[:, 0] > 0) & (errors[:, 0] < UNLIKE * self.strength[visible])
+        if alike.sum() < FEWEST:
+            return None
+        before, moved, share = before[alike], moved[alike], weights[alike] / weights.sum()
+        after = moved if refines else project(guess, moved)
+        misses = _consensus(before, moved, share, reach.agreement)
+        transform, misses = _refit(
+            before, after, self.trust[visible][alike], misses, reach.agreement, frame
         )
-        kept, needed = followed[:, 0] > 0, max(FEWEST, AGREEING * len(self.corners))
-        if kept.sum() < needed:
+        near = misses < reach.agreement
+        if near.sum() < FEWEST or (support := float(share[near].sum())) < SUPPORT:
             return None
-        before, after = self.corners[kept], np.asarray(moved, np.float32)[kept]
-        rough, votes = cv2.estimateAffine2D(
-            before, after, ransacReprojThreshold=AGREEMENT, maxIters=300
-        )
-        if rough is None or (agree := votes[:, 0] > 0).sum() < needed:
+        if np.linalg.det(np.cov(before[near].T)) < (SPREAD * frame.pixels / 12) ** 2:
             return None
-        if np.linalg.det(np.cov(before[agree].T)) < (SPREAD * self.contrast.size / 12) ** 2:
-            return None
-        return _refit(before[agree], after[agree])
+        agreeing = np.zeros_like(visible)
+        agreeing[np.flatnonzero(visible)[alike][near]] = True
+        return Match(guess @ transform if refines else transform, support, visible, agreeing)
 
 
-def rescale(transform: Affine | None, old: Grid, new: Grid) -> Affine | None:
-    """The same transform, in the pixels of another grid."""
-    if transform is None or old == new:
-        return transform
-    scale = np.array([new.width / old.width, new.height / old.height])
-    enlarge = np.vstack([np.column_stack([np.diag(scale), (scale - 1) / 2]), [0, 0, 1]])
-    rescaled: Affine = enlarge[:2] @ np.vstack([transform, [0, 0, 1]]) @ np.linalg.inv(enlarge)
-    return rescaled
+def best(*matches: Match | None) -> Match | None:
+    return max(filter(None, matches), key=lambda match: match.support, default=None)
 
 
-def step_back(
-    transform: Affine | None, before: Affine | None, grid: Grid, full: Grid
-) -> NDArray[np.float64]:
-    """From a frame's full-size pixels to those of the one `before`, given both on the grid."""
-    now, then = (
-        np.eye(3) if each is None else np.vstack([each, [0, 0, 1]])
-        for each in (rescale(transform, grid, full), rescale(before, grid, full))
+def _other_shift(one: Bytes, other: Bytes, match: Match | None) -> Homography | None:
+    """The highest peak of two pictures' correlation, but for a match's; None if it is low."""
+    first, second = (halve(x) - np.float32(128) for x in (one, other))
+    grid = Grid(*first.shape)
+    first *= outwardness(grid.points, grid)
+    surface = fft.fftshift(
+        fft.irfft2(fft.rfft2(second) * fft.rfft2(first).conj(), first.shape, (0, 1))
     )
-    return np.asarray(then @ np.linalg.inv(now))
+    shifts, highest = 2 * (grid.points - (grid.width // 2, grid.height // 2)), surface.max()
+    if match:
+        middle = outline(grid)[2:3]
+        found = project(match.transform, middle)[0] - middle[0]
+        surface[(np.abs(shifts - found) < PATCH / 4).all(axis=2)] = 0
+    return (
+        translation(*shifts.reshape(-1, 2)[surface.argmax()])
+        if surface.max() > RIVAL * highest
+        else None
+    )
 
 
-def displacement(transform: Affine, shape: tuple[int, ...]) -> float:
-    """How many pixels the picture moves, on average over the middles of its quarters."""
-    points = np.array([[x * shape[1] / 4, y * shape[0] / 4, 1] for x in (1, 3) for y in (1, 3)])
-    return float(np.linalg.norm(points @ transform.T - points[:, :2], axis=1).mean())
+def _consensus(before: Points, after: Points, weights: Floats, agreement: float) -> Points:
+    """RANSAC: each point's distance from the similarity transform that most weight is near."""
+    z, w = (np.ascontiguousarray(x, np.float32).view(np.complex64)[:, 0] for x in (before, after))
+    draws = np.random.default_rng(0).random((2, HYPOTHESES, 1))
+    one, other = np.searchsorted(np.cumsum(weights)[:-1], draws * weights.sum())
+    other = np.where(one == other, other - 1, other)
+    misses = np.abs(w[one] + (w[other] - w[one]) / (z[other] - z[one]) * (z - z[one]) - w)
+    return np.asarray(misses[np.argmax(1 / (1 + (2 * misses / agreement) ** 2) @ weights)])
 
 
-def warp(
-    image: NDArray[Any], transform: Affine | None, *, back: bool = False, nearest: bool = False
-) -> NDArray[Any]:
-    """Move an image as `transform` says, or `back`. What comes in from outside repeats the edge."""
-    if transform is None:
-        return image
-    flags = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
-    flags |= cv2.WARP_INVERSE_MAP if back else 0
-    size = image.shape[1], image.shape[0]
-    moved = cv2.warpAffine(image, transform, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return moved.reshape(image.shape)
+def _refit(
+    before: Points, after: Points, weights: Floats, misses: Points, agreement: float, frame: Grid
+) -> tuple[Homography, Points]:
+    """Reweighted least squares, from these first distances. Gives the last ones too."""
+    radius = math.hypot(frame.height, frame.width) / 2
+    sources, targets = (
+        np.diag([1 / radius, 1 / radius, 1]) @ translation(*-x.mean(axis=0))
+        for x in (before, after)
+    )
+    (x, y), (u, v) = project(sources, before).T, project(targets, after).T
+    zero, one = np.zeros_like(x), np.ones_like(x)
+    rows = np.array(
+        [
+            [x, y, one, zero, zero, zero, -x * u, -y * u, u],
+            [zero, zero, zero, x, y, one, -x * v, -y * v, v],
+        ]
+    )
+
+    def solve(normal: NDArray[Any], stiffness: float) -> tuple[Homography, Points]:
+        prior = stiffness * _SKEWS.T @ _SKEWS + 1e-9 * np.eye(8)
+        entries = np.linalg.solve(normal[:8, :8] + prior, normal[:8, 8])
+        transform = np.linalg.inv(targets) @ np.append(entries, 1).reshape(3, 3) @ sources
+        return transform, np.linalg.norm(project(transform, before) - after, axis=1)
+
+    for _ in range(REFITS):
+        near = misses[misses < agreement]
+        noise = FINEST + (float(np.median(near)) if len(near) else agreement)
+        robust = weights / weights.mean() / (1 + (misses / (3 * noise)) ** 2) ** 2  # Geman–McClure.
+        normal = ((rows * robust) @ rows.swapaxes(1, 2)).sum(axis=0)
+        transform, misses = solve(normal, (noise / SKEW) ** 2)
+    # Along a path, the errors of parameters that are not needed would grow without bound.
+    similarity, more = solve(normal, 1e6)
+    suffices = robust @ more < NEEDED * (robust @ misses) + FINEST * robust.sum()
+    return (similarity, more) if suffices else (transform, misses)
 
 
-def _local_contrast(image: NDArray[Any]) -> Bytes:
-    """Detail divided by its local strength, which neither the light nor the bit depth changes."""
-    grid = Grid(*image.shape[:2])
-    grey = brightness(grid.scaled(np.sqrt(PIXELS / grid.pixels)).resample(image))
-    detail = grey - blur(grey, PATCH)
-    size = np.abs(detail)
-    strength = blur(size, 2 * PATCH + 1) + size.mean() + np.float32(1e-30)
-    return np.asarray((128 + 64 * detail / strength).clip(0, 255), np.uint8)
-
-
-def _refit(before: Floats, after: Floats) -> Affine:
-    """Reweighted least squares, since corners beside an object are dragged along a little."""
-    points, shifts = np.insert(before, 2, 1, axis=1).astype(np.float64), after - before
-    misses = np.linalg.norm(shifts - np.median(shifts, axis=0), axis=1)
-    for _ in range(3):
-        weights = 1 / np.hypot(misses, 2 * np.median(misses) + 0.01)[:, None] ** 2
-        change = np.linalg.lstsq(points * weights, shifts * weights)[0]
-        misses = np.linalg.norm(shifts - points @ change, axis=1)
-    return np.asarray(np.eye(2, 3) + change.T, np.float64)
+# The combinations of a homography's first eight entries that are 0 in a similarity transform.
+_SKEWS = (
+    np.eye(8)[[0, 1, 6, 7]]
+    + np.outer([-1, 0, 0, 0], np.eye(8)[4])
+    + np.outer([0, 1, 0, 0], np.eye(8)[3])
+)

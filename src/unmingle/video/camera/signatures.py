@@ -34,11 +34,15 @@ class Signature:
     surfaces: Surfaces
 
 
+def fine_grid(image: NDArray[Any]) -> Grid:
+    """That of an image's first pattern."""
+    return Grid(*image.shape[:2]).at_most(SIGNATURE_PIXELS[0])
+
+
 def signature(image: NDArray[Any]) -> Signature:
     patterns, images = [], []
     for pixels in SIGNATURE_PIXELS:
-        grid = Grid(*image.shape[:2])
-        image = grid.scaled(math.sqrt(pixels / grid.pixels)).resample(image)
+        image = Grid(*image.shape[:2]).at_most(pixels).resample(image)
         images.append(image)
         detail = brightness(image)
         detail -= blur(detail, 5)

@@ -1,87 +1,106 @@
-"""Stabilisation: align the frames of a shaking camera with one reference picture."""
+"""Stabilisers, which find the transform from a shot's plate to each of its frames.
+
+There is one for each kind of camera: still, shaking and moving.
+"""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
-from typing import Any, Self
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.camera.registration import Affine, Keypoints, displacement, warp
-from unmingle.video.camera.signatures import TEXTURED, ShotSignature, signature
-from unmingle.video.grid import Floats
+from unmingle.video.camera.canvas import Canvas
+from unmingle.video.camera.homography import (
+    Homography,
+    displacement,
+    rescale,
+    scaling,
+    translation,
+    warp,
+)
+from unmingle.video.camera.registration import (
+    BLURRED,
+    CLOSE,
+    CONVINCING,
+    FEWEST,
+    Keypoints,
+    Match,
+    local_contrast,
+    tracking_grid,
+)
+from unmingle.video.grid import Bytes, Floats, Grid, Mask
 
-PROBES = 12  # Samples from which it is decided whether the camera shakes.
-SHAKING = 0.5  # Pixels by which a sixth of them must have moved.
+SHAKING = 0.5  # Pixels by which a sixth of the frames must have moved.
 IN_PLACE = 0.8  # Correlation with the plate's corners above which a frame has not moved.
-FARTHEST = 0.15  # Share of the picture's side beyond which a motion is no shake.
+FARTHEST = 0.15  # Share of the picture's side beyond which a frame is not aligned with a plate.
+DISTINCT = 0.8  # Lowe's ratio of a descriptor's distances from its two nearest.
+NOWHERE = translation(1e6, 1e6)
+"""The transform to a frame that shows nothing of a panorama."""
+
+Images = Sequence[NDArray[Any]]
 
 
 class Stabiliser:
-    """Registers every frame."""
+    """For a shaking camera: registers every frame."""
 
-    def __init__(self, reference: NDArray[Any]) -> None:
-        self.keypoints = Keypoints.of(reference)
+    def __init__(self, plate: NDArray[Any]) -> None:
+        self._grid = Grid(*plate.shape[:2])
+        self._small = tracking_grid(self._grid)
+        self.keypoints = Keypoints.of(local_contrast(plate, self._small))
 
-    @classmethod
-    def if_needed(cls, samples: Sequence[NDArray[Any]], pool: Executor) -> Self | None:
-        """If these samples shake, a stabiliser onto the middle of their positions."""
-        probes = samples[:: max(1, len(samples) // PROBES)]
-        first = cls(probes[len(probes) // 2])
-        transforms = list(pool.map(first.register, probes))
-        found = [transform for transform in transforms if transform is not None]
-        if 2 * len(found) < len(probes):
-            return None
-        middle = np.linalg.inv(np.vstack([np.median(found, axis=0), [0, 0, 1]]))
-        if not is_shaking([transform @ middle for transform in found], probes[0].shape):
-            return None
-        # The median of the aligned probes has no objects, whose corners would mislead.
-        aligned = [
-            warp(probe, transform @ middle, back=True)
-            for probe, transform in zip(probes, transforms, strict=True)
-            if transform is not None
-        ]
-        before = ShotSignature(list(map(signature, probes))).similarity[0]
-        after = ShotSignature(list(map(signature, aligned))).similarity[0]
-        # Otherwise it was an object or a stream that moved.
-        return cls(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
+    def search(self, frame: NDArray[Any], *, blurred: bool = False) -> Match | None:
+        """However far it has moved. None if it cannot be found."""
+        contrast = local_contrast(frame, self._small)
+        match = self.keypoints.search(contrast)
+        if blurred and not (match and match.support > CONVINCING):
+            match = self.keypoints.search(contrast, BLURRED) or match
+        return match and replace(match, transform=rescale(match.transform, self._small, self._grid))
 
-    def register(self, frame: NDArray[Any]) -> Affine | None:
-        transform = self.keypoints.register(frame)
-        if transform is None or displacement(transform, frame.shape) >= FARTHEST * max(frame.shape):
-            return None
-        return transform
+    def register(self, frame: NDArray[Any]) -> Homography | None:
+        """None for a frame that is best left as it is."""
+        match, farthest = self.search(frame, blurred=True), FARTHEST * max(frame.shape)
+        return (
+            match.transform
+            if match and displacement(match.transform, self._grid) < farthest
+            else None
+        )
+
+    def register_all(self, frames: Images, indices: Sequence[int]) -> Sequence[Homography | None]:
+        """Consecutive frames, which have these numbers."""
+        return list(map(self.register, frames))
 
 
-def is_shaking(transforms: Sequence[Affine | None], shape: tuple[int, ...]) -> bool:
+def is_shaking(transforms: Sequence[Homography | None], grid: Grid) -> bool:
     """Whether frames with these transforms are worth aligning."""
-    distances = [0 if each is None else displacement(each, shape) for each in transforms]
+    distances = [0 if each is None else float(displacement(each, grid)) for each in transforms]
     return bool(np.quantile(distances, 5 / 6) > SHAKING)
 
 
-class SelectiveStabiliser:
-    """For a steady camera: registers only the frames that have shifted, as when a lorry passes."""
+class StillStabiliser(Stabiliser):
+    """Registers only the frames that have shifted, as when a lorry passes."""
 
     def __init__(self, plate: NDArray[Any]) -> None:
-        self._stabiliser = Stabiliser(plate)
-        keypoints, (height, width) = self._stabiliser.keypoints, plate.shape[:2]
-        x, y = (keypoints.corners * (width / keypoints.contrast.shape[1])).astype(int).T
+        super().__init__(plate)
+        height, width, channels = plate.shape
+        x, y = (self.keypoints.corners * (width / self._small.width)).astype(int).T
         around = np.arange(-2, 3)
         rows = (y[:, None, None] + around[:, None]).clip(0, height - 1)
         pixels = rows * width + (x[:, None, None] + around).clip(0, width - 1)
-        channels = plate.shape[2]
         self._patches = pixels.reshape(-1, around.size**2) * channels + channels // 2
         self._expected = self._pattern(plate)
 
-    def register(self, frame: NDArray[Any]) -> Affine | None:
-        if not self._patches.size or self._match(frame) > IN_PLACE:
+    def register(self, frame: NDArray[Any]) -> Homography | None:
+        if not self._patches.size or self._likeness(frame) > IN_PLACE:
             return None
-        transform = self._stabiliser.register(frame)
-        if not is_shaking([transform], frame.shape):
+        transform = super().register(frame)
+        if not is_shaking([transform], self._grid):
             return None
-        return transform if self._match(warp(frame, transform, back=True)) > IN_PLACE else None
+        return transform if self._likeness(warp(frame, transform, back=True)) > IN_PLACE else None
 
-    def _match(self, frame: NDArray[Any]) -> float:
+    def _likeness(self, frame: NDArray[Any]) -> float:
         return float(np.einsum("pi,pi", self._pattern(frame), self._expected))
 
     def _pattern(self, image: NDArray[Any]) -> Floats:
@@ -92,8 +111,79 @@ class SelectiveStabiliser:
         return pattern
 
 
-AnyStabiliser = Stabiliser | SelectiveStabiliser
+class MovingStabiliser(Stabiliser):
+    """Refines the transforms of a `canvas` against its panorama, of which a part is `known`.
+
+    Without a canvas, it finds the frames in the panorama by their SIFT descriptors.
+    """
+
+    def __init__(
+        self, panorama: NDArray[Any], known: Mask, frame: Grid, canvas: Canvas | None = None
+    ) -> None:
+        self._grid, self._small, self.canvas = frame, tracking_grid(frame), canvas
+        whole = Grid(*known.shape)
+        reduced = whole.scaled(self._small.width / frame.width)
+        contrast = local_contrast(panorama, reduced)
+        self.keypoints = Keypoints.of(contrast, self._small, reduced.resample_mask(known))
+        self._from_frame, self._to_whole = scaling(frame, self._small), scaling(reduced, whole)
+
+    def register(self, frame: NDArray[Any]) -> Homography:
+        contrast = local_contrast(frame, self._small)
+        (sources, known), (targets, seen) = self._descriptors, _describe(contrast)
+        if min(len(sources), len(targets)) < FEWEST:
+            return NOWHERE
+        nearest = cv2.BFMatcher().knnMatch(seen, known, 2)
+        pairs = [(a.trainIdx, a.queryIdx) for a, b in nearest if a.distance < DISTINCT * b.distance]
+        if len(pairs) < FEWEST:
+            return NOWHERE
+        there, here = np.transpose(pairs)
+        rough, _ = cv2.findHomography(sources[there], targets[here], cv2.RANSAC)
+        if rough is None:
+            return NOWHERE
+        match = self.keypoints.match(contrast, rough.astype(np.float64), refines=True)
+        return self._enlarged(match.transform) if match else NOWHERE
+
+    def register_all(self, frames: Images, indices: Sequence[int]) -> list[Homography]:
+        found = list[Homography]()
+        for frame, index in zip(frames, indices, strict=True):
+            if self.canvas:
+                transform, _ = self.refine(frame, self.canvas.transform(index))
+            else:
+                transform, support = self.refine(frame, found[-1] if found else NOWHERE)
+                transform = transform if support > CONVINCING else self.register(frame)
+            found.append(transform)
+        return found
+
+    def refine(self, frame: NDArray[Any], guess: Homography) -> tuple[Homography, float]:
+        """A better transform if there is one, and the support that was found for it."""
+        contrast = local_contrast(frame, self._small)
+        reduced = self._from_frame @ guess @ self._to_whole
+        if not (match := self.keypoints.match(contrast, reduced, CLOSE, refines=True)):
+            return guess, 0
+        return self._enlarged(
+            match.transform
+        ) if match.support > CONVINCING else guess, match.support
+
+    def _enlarged(self, transform: Homography) -> Homography:
+        return np.asarray(
+            np.linalg.inv(self._from_frame) @ transform @ np.linalg.inv(self._to_whole)
+        )
+
+    @cached_property
+    def _descriptors(self) -> tuple[Floats, Floats]:
+        return _describe(self.keypoints.contrast)
 
 
-def stabiliser_on(reference: NDArray[Any], *, shaking: bool) -> AnyStabiliser:
-    return Stabiliser(reference) if shaking else SelectiveStabiliser(reference)
+def is_placed(transform: Homography | None) -> bool:
+    """False for `NOWHERE`, from any part of the panorama."""
+    return transform is None or bool(transform[0, 2] / transform[2, 2] < NOWHERE[0, 2] / 2)
+
+
+def stabiliser_on(plate: NDArray[Any], *, shaking: bool) -> Stabiliser:
+    return Stabiliser(plate) if shaking else StillStabiliser(plate)
+
+
+def _describe(contrast: Bytes) -> tuple[Floats, Floats]:
+    """The places of a picture's SIFT features, and their descriptors."""
+    features, descriptors = cv2.SIFT.create().detectAndCompute(contrast, None)
+    return np.array([one.pt for one in features], np.float32), np.asarray(descriptors, np.float32)

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.detail import DetailSource
-from unmingle.video.camera.registration import Affine, rescale, warp
+from unmingle.video.camera.canvas import Grids
+from unmingle.video.camera.homography import Homography, warp
 from unmingle.video.filters import dilate
 from unmingle.video.footage import SAMPLES
 from unmingle.video.grid import Grid, Mask
@@ -76,14 +77,16 @@ class Learner:
             self.shot, self._fitted = self._fit.result(), self._begun
         self._last_call = time.monotonic()
 
-    def see_behind(self, image: Image, mask: Mask, transform: Affine | None, gain: float) -> None:
+    def see_behind(
+        self, image: Image, mask: Mask, transform: Homography | None, gain: float
+    ) -> None:
         """Of a frame that is larger than the grid, keep the detail that its `mask` leaves clear.
 
         One picture serves for that, since the samples would take too much room at their full size.
         """
         if self._backdrop is not None and self._seen % self._spacing == 0:
             full, grid = Grid(*mask.shape), Grid(*self.samples[0].shape[:2])
-            align = partial(warp, transform=rescale(transform, grid, full), back=True)
+            align = partial(warp, transform=Grids(full, grid).at_full_size(transform), back=True)
             clear = align((~dilate(mask, HALO)).view(np.uint8))
             cv2.copyTo(align(full.resample(image)), clear, self._backdrop)
             self._gain = gain
@@ -150,4 +153,4 @@ def _fit(
         residuals=small.residuals,
     )
     method.prepare(background)
-    return Shot(shot.frames, background, shot.stabiliser)
+    return Shot(shot.frames, background, background, shot.stabiliser)

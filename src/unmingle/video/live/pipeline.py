@@ -49,6 +49,8 @@ class LivePipeline:
             raise InputError(
                 f"the method {config.method_name} needs many frames at once, and cannot run live"
             )
+        if config.camera == "moving" or (config.background and config.background.panorama):
+            raise InputError("a camera that moves cannot be followed live; record it to a file")
         if config.quality != "best" and isinstance(method, UnfoldedMethod):
             method = Budgeted(method)
         self.config, self._method, self._given = config, method, config.background
@@ -99,7 +101,9 @@ class LivePipeline:
             estimate = self._method(window, shot.model)
             absorbed = shown = None
             if self._absorption:
-                absorbed = self._absorption(window, estimate, -1, picture.time, shot.stabiliser)
+                absorbed = self._absorption(
+                    window, estimate, -1, picture.time, shot.stabiliser, shot.scene.model
+                )
                 shown = absorbed_objects(absorbed, window, estimate, -1)
             mask = defects.clear(self._segmenter(window, estimate, -1, absorbed), image)
             transform, coefficients = window.transforms[-1], estimate.coefficients[-1]
@@ -161,14 +165,16 @@ class LivePipeline:
 
     def _register(self, filled: Image, reduced: NDArray[Any], shot: Shot) -> Window:
         """This frame, after the one before it if the method takes that as context."""
-        window = latest = Window.register([reduced], self._grid, shot.stabiliser)
+        window = latest = shot.window([reduced], [0])[0]
         if self._method.context and self._previous:
             if self._registered and self._registered[0] is shot:
                 before = self._registered[1]
             else:
-                before = Window.register(self._previous, self._grid, shot.stabiliser)
+                before = shot.window(self._previous, [0])[0]
             images = np.concatenate([before.images, latest.images])
-            window = Window((), images, [*before.transforms, *latest.transforms], range(2))
+            window = Window(
+                (), images, [*before.transforms, *latest.transforms], range(2), self._grid
+            )
         self._previous, self._registered, self._latest = [reduced], (shot, latest), shot
         return replace(window, originals=[filled] * len(window.images))
 
@@ -180,7 +186,9 @@ class LivePipeline:
         if isinstance(estimate.sparse, Logits):  # A network sees no object in a view that is new.
             model = estimate.background.model
             scores, _ = model.score(window.images[-1:], estimate.coefficients[-1:])
-            changed = self._segmenter.allowed(blur(scores[0], SPECKLE) > THRESHOLD, absorbed)
+            changed = blur(scores[0], SPECKLE) > THRESHOLD
+            if (allowed := self._segmenter.allowed(window, -1, absorbed)) is not None:
+                changed &= allowed
         if self._given is None and self._cuts.see(
             window.images[-1], changed, self._learner.samples
         ):

@@ -6,10 +6,13 @@ from contextlib import closing
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from unmingle.errors import InputError
 from unmingle.media import Image, Picture
 from unmingle.media.clip import DEFAULT_RATE, check_length, check_rate
 from unmingle.progress import Progress
+from unmingle.video.camera.homography import Homography
 from unmingle.video.checks import TIME_TOLERANCE, check_times
 from unmingle.video.frame import Frame
 from unmingle.video.live.pipeline import NAME, LivePipeline
@@ -55,6 +58,10 @@ class LiveSeparation:
         if (plate := self._pipeline.plate) is None:
             raise InputError(f"{NAME}: has no plate until two of its frames have been separated")
         return plate
+
+    @property
+    def plate_transform(self) -> Homography:
+        return np.eye(3)
 
     def _arrivals(self) -> Generator[Frame]:
         done = 0

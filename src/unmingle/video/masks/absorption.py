@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.background.model import SIGMAS, Model
-from unmingle.video.camera.registration import warp
-from unmingle.video.camera.stabilisation import AnyStabiliser
+from unmingle.video.camera.homography import footprint, warp
+from unmingle.video.camera.stabilisation import Stabiliser
 from unmingle.video.filters import blur, dilate, magnitude
 from unmingle.video.footage import Footage
 from unmingle.video.grid import Floats, Grid, Mask
@@ -22,6 +22,7 @@ from unmingle.video.records import Estimate, Window
 SNAPSHOTS = 4  # Earlier frames within the time. An object is absorbed after 1 to 1¼ times it.
 LEAST_GAIN = 0.1  # A darker frame is not brightened further.
 MARGIN = 9  # Pixels around an absorbed object that join the background with it.
+UNSEEN = -1000  # Levels that a snapshot has beyond its frame, so that nothing is like it there.
 
 
 class Snapshots(Protocol):
@@ -72,18 +73,27 @@ class Absorption:
         self._history = lru_cache(2)(self._compare)
 
     def __call__(
-        self, window: Window, estimate: Estimate, t: int, time: float, stabiliser: AnyStabiliser
+        self,
+        window: Window,
+        estimate: Estimate,
+        t: int,
+        time: float,
+        stabiliser: Stabiliser,
+        whole: Model,
     ) -> Mask:
-        """Where a window's frame `t` shows what was also there for the whole time before."""
+        """Where a window's frame `t` shows what was also there for the whole time before.
+
+        The estimate's model may be only the window's box of the `whole` one.
+        """
         model, image = estimate.background.model, window.images[t]
         latest = int((time - self._snapshots.start) / self._snapshots.interval)
         if latest < SNAPSHOTS:
             return np.zeros(image.shape[:2], bool)
-        usual, rested = self._history(model, stabiliser, latest)
+        (usual, rested), box = self._history(whole, stabiliser, latest), window.box or ...
         now = _normalised(model, image, estimate.coefficients[t])
-        return dilate(rested & _alike(model, now, usual), 3)
+        return dilate(rested[box] & _alike(model, now, usual[box]), 3)
 
-    def _compare(self, model: Model, stabiliser: AnyStabiliser, latest: int) -> tuple[Floats, Mask]:
+    def _compare(self, model: Model, stabiliser: Stabiliser, latest: int) -> tuple[Floats, Mask]:
         """The median of the last snapshots, and where it has held since the first of them."""
         numbers = range(max(latest - SNAPSHOTS - 1, 0), latest + 1)
         snapshots = [self._snapshot(model, stabiliser, number) for number in numbers]
@@ -93,16 +103,20 @@ class Absorption:
         early, late = held[:-SNAPSHOTS], held[-SNAPSHOTS:]
         return usual, early.any(axis=0) & (late.sum(axis=0) >= SNAPSHOTS - 1)
 
-    def _read(self, model: Model, stabiliser: AnyStabiliser, number: int) -> Floats:
-        image = self._snapshots[number]
-        images = Window.register([image], Grid(*image.shape[:2]), stabiliser).images
-        return _normalised(model, images[0], model.coefficients(images)[0])
+    def _read(self, model: Model, stabiliser: Stabiliser, number: int) -> Floats:
+        image, onto = self._snapshots[number], Grid(*model.noise.shape)
+        transform = stabiliser.register(image)
+        aligned = warp(image, transform, onto, back=True)
+        seen = footprint(transform, Grid(*image.shape[:2]), onto)
+        snapshot = _normalised(model, aligned, model.coefficients(aligned[None], seen[None])[0])
+        snapshot[~seen] = UNSEEN
+        return snapshot
 
 
 def absorbed_objects(absorbed: Mask, window: Window, estimate: Estimate, t: int) -> Mask:
     """Where what is `absorbed` would have been foreground, in the position of the frame itself."""
     shown = absorbed & dilate(estimate.sparse.stands_out(t), MARGIN)
-    return warp(shown.view(np.uint8), window.transforms[t]).view(bool)
+    return warp(shown, window.transforms[t], window.grid)
 
 
 def _median(images: Sequence[Floats]) -> Floats:

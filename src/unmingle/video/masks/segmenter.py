@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unmingle.video.camera.registration import Affine, warp
+from unmingle.video.camera.homography import Homography, warp, zoom
 from unmingle.video.filters import blur, box_around, brightness, dilate
 from unmingle.video.grid import Bytes, Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
-from unmingle.video.records import Estimate, Logits, Window
+from unmingle.video.records import Estimate, Logits, Scores, Window
 
 DOUBLING = 2.0  # The logits that twice the sensitivity is worth to a network.
 # A network's shadows are coarse, so they only have to be plausible. The frame gives their outline:
@@ -39,13 +39,13 @@ class Segmenter:
     """Turns S on the working `grid` into masks of the `full` size."""
 
     def __init__(self, full: Grid, grid: Grid, config: MaskConfig) -> None:
-        self._full, self._config = full, config
+        self._full, self._grid, self._config = full, grid, config
         self._even = -DOUBLING * math.log2(config.sensitivity)
         self._min_area = config.min_area * grid.pixels / full.pixels
         self._region = None if config.ignore is None else ~config.ignore
         self._grid_region = None if self._region is None else grid.resample_mask(self._region)
         self._thresholder = Thresholder(
-            grid, self._grid_region, config.sensitivity, config.keep_shadows, config.snap_edges
+            grid, config.sensitivity, config.keep_shadows, config.snap_edges
         )
 
     def __call__(
@@ -58,18 +58,21 @@ class Segmenter:
         self, window: Window, estimate: Estimate, t: int, absorbed: Mask | None = None
     ) -> Mask:
         """The same on the working grid, where the frame is aligned with its background."""
-        sparse = estimate.sparse
+        sparse, transform = estimate.sparse, window.transforms[t]
+        allowed = self.allowed(window, t, absorbed)
         if isinstance(sparse, Logits):
             mask = mask_of(sparse.objects[t], self._even)
             if self._config.keep_shadows:
                 mask |= (sparse.shadow(t) > self._even + PLAUSIBLE) & _darkened(window, estimate, t)
-            mask = self.allowed(mask, absorbed)
         else:
-            mask, shadows = self._thresholder(window, estimate, sparse, t, absorbed)
+            mask, shadows = self._thresholder(window, estimate, sparse, t, allowed)
             if sparse.votes is not None:
-                mask = self.allowed(self._vote(mask, shadows, sparse.votes[t]), absorbed)
+                mask = self._vote(mask, shadows, sparse.votes[t])
+        if allowed is not None and not (isinstance(sparse, Scores) and sparse.votes is None):
+            mask &= allowed
         if self._min_area:
-            drop_regions(mask, mask.view(np.uint8), 0, self._min_area)
+            scale = 1 if transform is None else float(zoom(transform, self._grid))
+            drop_regions(mask, mask.view(np.uint8), 0, self._min_area / scale**2)
         return mask
 
     def _vote(self, found: Mask, shadows: Mask, votes: Floats) -> Mask:
@@ -78,14 +81,16 @@ class Segmenter:
         kept = found if self._config.keep_shadows else found & (logits > -UNSURE)
         return np.asarray(kept | (logits > np.where(shadows, OVERRIDING, UNSURE)))
 
-    def allowed(self, mask: Mask, absorbed: Mask | None = None) -> Mask:
-        """A mask on the working grid, without what is ignored or absorbed."""
-        mask = mask if absorbed is None else mask & ~absorbed
-        return mask if self._grid_region is None else mask & self._grid_region
+    def allowed(self, window: Window, t: int, absorbed: Mask | None = None) -> Mask | None:
+        """The pixels of an aligned image that are neither ignored nor absorbed. None for all."""
+        if self._grid_region is None:
+            return None if absorbed is None else ~absorbed
+        onto = Grid(*window.images.shape[1:3])
+        region = warp(self._grid_region, window.transforms[t], onto, back=True)
+        return region if absorbed is None else region & ~absorbed
 
-    def _restore(self, mask: Mask, transform: Affine | None) -> Mask:
-        if transform is not None:
-            mask = warp(mask.view(np.uint8), transform).view(bool)
+    def _restore(self, mask: Mask, transform: Homography | None) -> Mask:
+        mask = warp(mask, transform, self._grid)
         mask = self._full.resample_mask(mask)
         return mask if self._region is None else mask & self._region
 
@@ -95,7 +100,7 @@ def mask_of(logits: Floats, even: float) -> Mask:
     mask = logits > even
     if box := box_around(mask, 1):
         # Empty rows are left out, but for those that keep the regions on either side apart.
-        part = np.flatnonzero(dilate(mask.any(axis=1, keepdims=True), 3)), box[1]
+        part = np.flatnonzero(dilate(mask.max(axis=1, keepdims=True), 3)), box[1]
         found, excess = mask[part], logits[part] - np.float32(even)
         drop_regions(found, _in_steps(excess), STEPS * LEAST_TOTAL, 0)
         empty, evidence = ~found, _in_steps(-SURELY_EMPTY - excess)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.video.background.model import THRESHOLD, Model
+from unmingle.video.camera.homography import project
 from unmingle.video.filters import blur, box_around, close_octagon, dilate, magnitude, regions
 from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask
 from unmingle.video.masks.parting import part
@@ -43,31 +44,31 @@ class Tuning:
 
 
 class Thresholder:
-    """Thresholds scores on a `grid`, within a `region` of it."""
+    """Thresholds scores of frames on a working `grid`."""
 
     def __init__(
         self,
         grid: Grid,
-        region: Mask | None,
         sensitivity: float,
         keep_shadows: bool,
         snap_edges: bool,
     ) -> None:
-        self._grid, self._region, self._sensitivity = grid, region, sensitivity
+        self._grid, self._sensitivity = grid, sensitivity
         self._keep_shadows, self._snap_edges = keep_shadows, snap_edges
         self._config = config = Tuning()
         side = 2 * math.ceil(config.smoothing * grid.size / 2) + 1
         self._gaussian = cv2.getGaussianKernel(side, side / 3)
         self._gap = int(config.gap * grid.size) | 1
-        self._cap = np.full((grid.height, grid.width), config.certain, np.uint8)
         self._shadows = WeakKeyDictionary[Model, Shadows]()
 
     def __call__(
-        self, window: Window, estimate: Estimate, sparse: Scores, t: int, absorbed: Mask | None
+        self, window: Window, estimate: Estimate, sparse: Scores, t: int, allowed: Mask | None
     ) -> tuple[Mask, Mask]:
         """The mask of a window's frame `t`, and the shadows that were left out of it."""
-        raw = sparse.z[t] if absorbed is None else sparse.z[t] * ~absorbed
-        scores, model = self._adjust(raw, sparse.contrast[t]), estimate.background.model
+        scores, model = (
+            self._adjust(sparse.z[t], sparse.contrast[t], allowed),
+            estimate.background.model,
+        )
         mask = self._threshold(scores, np.s_[:, :])
         shadows = np.zeros(mask.shape, bool)
         # Most of a frame is usually empty, so only the box around what was found is cleaned.
@@ -84,28 +85,29 @@ class Thresholder:
                 colours = model.levels.of(window.images[t][box])
                 found = self._clean(self._snap(found, scores[box], colours), scores[box])
             finer = None
-            if window.originals[t].shape[:2] != mask.shape:
+            if window.grids.full != self._grid:
                 finer = partial(_faintest_share, window, estimate, t, box)
             mask[box] = part(found, scores[box], sparse.contrast[t][box], self._gap + 2, finer)
         return mask, shadows
 
-    def _adjust(self, scores: Bytes, contrast: Bytes) -> Bytes:
-        """Scores within the region, scaled by the sensitivity, and lowered in a halo."""
+    def _adjust(self, scores: Bytes, contrast: Bytes, allowed: Mask | None) -> Bytes:
+        """Scores where they are allowed, scaled by the sensitivity, and lowered in a halo."""
         config, size = self._config, self._grid.size
-        if self._region is not None:
-            scores, contrast = scores * self._region, contrast * self._region
+        if allowed is not None:
+            scores, contrast = scores * allowed, contrast * allowed
         if self._sensitivity != 1:
             scores = np.asarray(cv2.convertScaleAbs(scores, alpha=self._sensitivity), np.uint8)
         stride = math.ceil(size)  # The halo is wide and smooth, so a few pixels find it.
         peaks = dilate(blur(contrast, 5)[::stride, ::stride], int(config.halo * size / stride) | 1)
-        nearby = self._grid.resample(peaks)[..., 0]
+        nearby = Grid(*scores.shape).resample(peaks)[..., 0]
         scale = THRESHOLD * self._sensitivity / config.halo_share
         return np.asarray(
             np.minimum(scores, cv2.divide(contrast, nearby | 1, scale=scale)), np.uint8
         )
 
     def _threshold(self, scores: Bytes, box: Box) -> Mask:
-        capped, config = np.minimum(scores[box], self._cap[box]), self._config
+        config = self._config
+        _, capped = cv2.threshold(scores[box], config.certain, 0, cv2.THRESH_TRUNC)
         # Not GaussianBlur, whose threads would compete with ours.
         smooth = cv2.sepFilter2D(capped, -1, self._gaussian, self._gaussian)
         return np.asarray((smooth > THRESHOLD) | (scores[box] > config.certain))
@@ -139,11 +141,11 @@ def _faintest_share(
 
     original, points = np.atleast_3d(window.originals[t]), np.array([columns, rows], np.float64)
     if (transform := window.transforms[t]) is not None:
-        points = transform[:, :2] @ points + transform[:, 2:]
+        points = np.asarray(project(transform, points.T).T, np.float64)
     x, y = (
         (np.add.outer([0.25, 0.75], along) * full / coarse).astype(np.intp).clip(0, full - 1)
         for along, full, coarse in zip(
-            points, original.shape[1::-1], model.noise.shape[::-1], strict=True
+            points, original.shape[1::-1], (window.grid.width, window.grid.height), strict=True
         )
     )
     fine = magnitude(model.levels.of(original[y[:, None], x]) - behind)

@@ -13,6 +13,7 @@ from unmingle.solvers import decompose_uniform, pcp, ref_rpca
 from unmingle.solvers.loop import iteration_budget
 from unmingle.solvers.structured import MIN_NOISE
 from unmingle.video.background import Background
+from unmingle.video.background.background import Panorama
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.model import THRESHOLD, Model
 from unmingle.video.background.regression import Fit
@@ -98,12 +99,14 @@ def _estimate(window: Window, left: Floats, right: Floats, sparse: Floats) -> Es
     model = Model(Fit(basis, _variance((images - low_rank) / np.float32(levels.step))), levels)
     scores, contrast = model.score(low_rank + sparse.reshape(images.shape), coefficients)
 
-    clear = scores <= np.maximum(scores.min(axis=0), THRESHOLD // 2)
+    seen = np.array(list(map(window.seen, range(count))))
+    doubt = np.where(seen, scores, 255)
+    clear = doubt <= np.maximum(doubt.min(axis=0), THRESHOLD // 2)
     detail = DetailSource(window.originals, window.transforms, coefficients[:, 0], clear)
     frame = window.originals[0]
-    return Estimate(
-        Background(frame.shape, frame.dtype, model, detail), coefficients, Scores(scores, contrast)
-    )
+    panorama = Panorama(window.grid, seen.max(axis=0)) if window.box else None
+    background = Background(frame.shape, frame.dtype, model, detail, panorama=panorama)
+    return Estimate(background, coefficients, Scores(scores, contrast))
 
 
 def _variance(residuals: Floats) -> Floats:

@@ -1,0 +1,155 @@
+"""Whether a camera is still, shakes or moves, as a few of a shot's samples tell.
+
+Water, leaves and crowds move too, and much of a picture may move as one. So a motion is taken for
+the camera's only if undoing it makes two whole pictures more alike than they were.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.media import Picture
+from unmingle.media.clip import spread
+from unmingle.video.camera.homography import Homography, displacement, warp
+from unmingle.video.camera.registration import Match, outwardness
+from unmingle.video.camera.signatures import (
+    TEXTURED,
+    ShotSignature,
+    Signature,
+    fine_grid,
+    signature,
+)
+from unmingle.video.camera.stabilisation import FARTHEST, Images, Stabiliser, is_shaking
+from unmingle.video.grid import Grid
+
+PROBES = 12  # Samples that are compared with the middle one,
+ODDEST = 3  # and so many more that are least like the next, for a move that is brief.
+# Lengths are in pixels of a 320 × 240 frame.
+WIDEST_SWAY = 8.0  # From its middle position, beyond which a camera has left its view,
+JOLT = 2.0  # unless it jumps to and fro by this much from frame to frame.
+# By how much it must move in so many frames, if it is out of sight of the middle one. Ripples drift
+# as one too, like a panned view, but they change their shape before they have gone as far.
+DRIFTS = {8: 2.0, 3: 8.0, 1: 20.0}
+SWAY_TESTS, DRIFT_TESTS = 3, 4  # The most probes that are put to each of those tests.
+DOUBTFUL = 0.45  # The support below which a probe may have drifted.
+LOST = 0.25  # Share of the probes that a shake may blur beyond recognition.
+BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
+
+Reader = Callable[[range], Iterable[Picture]]
+Soon = Callable[[int], NDArray[Any] | None]
+"""The picture that is so many frames away from a given one."""
+
+
+class Motion:
+    """What the samples of a shot, which have these numbers, tell of its camera."""
+
+    def __init__(self, indices: Sequence[int], images: Images) -> None:
+        self._indices, self._images, self._grid = indices, images, Grid(*images[0].shape[:2])
+        self._probes = range(len(images))[:: max(1, len(images) // PROBES)]
+        self._middle = images[self._probes[len(self._probes) // 2]]
+        self._search, self._nearby = Stabiliser(self._middle).search, dict[int, NDArray[Any]]()
+        self._found = {place: self._search(images[place]) for place in self._probes}
+        usual = [x.transform / x.transform[2, 2] for x in self._found.values() if x]
+        self._centre = np.linalg.inv(np.median(usual, axis=0)) if usual else np.eye(3)
+        self.misfit = 1 - len(usual) / len(self._probes)
+        """The share of the probes in which no part of the middle one's view is found."""
+
+    def stabiliser(self) -> Stabiliser | None:
+        """If the camera shakes, one that aligns frames with the middle of their positions."""
+        found = {place: x.transform @ self._centre for place, x in self._found.items() if x}
+        if self.misfit > 0.5 or not is_shaking(list(found.values()), self._grid):
+            return None
+        probes = [self._images[place] for place in found]
+        aligned = list(map(partial(warp, back=True), probes, found.values()))
+        before, after = (
+            ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned)
+        )
+        # The median of the aligned probes has no objects, whose corners would mislead.
+        return Stabiliser(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
+
+    def seems_to_move(self, signatures: Sequence[Signature], read: Reader) -> bool:
+        """Whether the camera leaves its view, so that every frame should be followed."""
+        likeness = [one.patterns[0] @ other.patterns[0] for one, other in pairwise(signatures)]
+        odd = *np.argsort(likeness, kind="stable")[:ODDEST].tolist(), len(likeness)
+        found = self._found | {
+            x: self._search(self._images[x]) for x in odd if x not in self._found
+        }
+        far = self._far(found)
+        # What little of a probe is found may be an object that the camera follows.
+        doubtful = [n for n, x in sorted(found.items()) if not (x and x.support > DOUBTFUL)]
+        tested = [
+            *list(far)[:SWAY_TESTS],
+            *(doubtful[n] for n in spread(range(len(doubtful)), DRIFT_TESTS)),
+        ]
+        stays = self.misfit < LOST and max(far.values(), default=0) < FARTHEST * max(
+            self._middle.shape
+        )
+        votes = 0
+        for place in dict.fromkeys(tested):
+            image, soon = self._images[place], partial(self._soon, place, read=read)
+            votes += -1 if stays and _shakes(image, soon) else place in far or drifts(image, soon)
+            if abs(votes) == 2:
+                break
+        return votes == 2
+
+    def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
+        """The probes that have left the middle position, and by how much: the farthest first."""
+        matched = {place: match.transform for place, match in found.items() if match}
+        distances = {
+            n: float(displacement(x @ self._centre, self._grid)) for n, x in matched.items()
+        }
+        return {
+            place: distance
+            for place, distance in sorted(distances.items(), key=itemgetter(1), reverse=True)
+            if distance > WIDEST_SWAY * self._grid.size
+            and _explains(matched[place], self._middle, self._images[place])
+        }
+
+    def _soon(self, place: int, lag: int, read: Reader) -> NDArray[Any] | None:
+        """A picture from about `lag` frames after a sample, or before it near the end."""
+        indices, longest = np.array(self._indices), max(DRIFTS)
+        index, way = int(indices[place]), 1 if indices[place] + lag <= indices[-1] else -1
+        nearest = int(np.abs(indices - index - way * lag).argmin())
+        if abs(indices[nearest] - index - way * lag) <= lag // 3:
+            return self._images[nearest]
+        if index + way * lag not in self._nearby:  # One seek serves every lag.
+            first, last = sorted((index + way, index + way * longest))
+            frames = range(max(first, indices[0]), min(last, indices[-1]) + 1)
+            self._nearby = {picture.index: picture.image for picture in read(frames)}
+        return self._nearby.get(index + way * lag)
+
+
+def drifts(picture: NDArray[Any], soon: Soon) -> bool:
+    """Whether the camera moves at the time of this picture."""
+    grid, search = Grid(*picture.shape[:2]), Stabiliser(picture).search
+    for lag, least in DRIFTS.items():
+        if (other := soon(lag)) is None or not (match := search(other)):
+            continue
+        if displacement(match.transform, grid) > least * grid.size:
+            return _explains(match.transform, picture, other)
+        if match.support > DOUBTFUL:
+            break
+    return False
+
+
+def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
+    """Whether it moves at once, but in three frames not even twice as far."""
+    grid, search = Grid(*picture.shape[:2]), partial(Stabiliser(picture).search, blurred=True)
+    matches = (None if x is None else search(x) for x in map(soon, (1, 3)))
+    steps = [float(displacement(match.transform, grid)) for match in matches if match]
+    return len(steps) == 2 and steps[0] > max(JOLT * grid.size, steps[1] / 2)
+
+
+def _explains(transform: Homography, one: NDArray[Any], other: NDArray[Any]) -> bool:
+    grid = fine_grid(one)
+    weights = outwardness(grid.points, grid).ravel()
+    view = signature(one).patterns[0] * weights / weights.mean()
+    before, after = (
+        view @ signature(x).patterns[0] for x in (other, warp(other, transform, back=True))
+    )
+    return bool(after > max(BETTER * before, TEXTURED))

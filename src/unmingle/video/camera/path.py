@@ -1,0 +1,156 @@
+"""The path of a moving camera, from following every frame at a low resolution.
+
+A frame is matched with a keyframe and not with its neighbour, so that errors add up slowly and
+what moves slowly stands out. Earlier keyframes are tried again when the camera comes back to them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmingle.media import Picture
+from unmingle.video.camera.homography import Homography, displacement, project, rescale, zoom
+from unmingle.video.camera.registration import (
+    BLURRED,
+    CERTAIN,
+    CLOSE,
+    CONVINCING,
+    Keypoints,
+    Match,
+    best,
+    local_contrast,
+    tracking_grid,
+)
+from unmingle.video.grid import Bytes, Grid, Mask
+
+WORN = 0.6  # Share of its first support, or of its corners in view, at which a keyframe is renewed.
+STEADY = 0.7  # The same share, below which the camera may have changed its speed.
+KEYFRAMES = 32  # The most that are kept.
+CLOSING = 3  # Frames from one try of an earlier keyframe to the next,
+NEARBY = 0.2  # which must be within this share of the frame's side.
+LEARNING = 0.3  # Share of a corner's trust that each frame decides,
+LEAST_TRUST = 0.1  # and what is left to one that never agrees.
+
+
+@dataclass(frozen=True)
+class Path:
+    frames: range
+    steps: Homography
+    """(T, 3, 3): from the frame before to each frame, on the working grid."""
+    lost: Mask
+    """Where that could not be found, and is only a guess."""
+
+    def part(self, frames: range) -> "Path":
+        places = slice(frames.start - self.frames.start, frames.stop - self.frames.start)
+        return Path(frames, self.steps[places], self.lost[places])
+
+    def from_frame(self, anchor: int) -> Homography:
+        """(T, 3, 3): from one of the frames to each."""
+        poses, place = np.empty_like(self.steps), self.frames.index(anchor)
+        poses[place], backward = np.eye(3), np.linalg.inv(self.steps)
+        for t in range(place + 1, len(poses)):
+            poses[t] = self.steps[t] @ poses[t - 1]
+        for t in range(place, 0, -1):
+            poses[t - 1] = backward[t] @ poses[t]
+        return poses
+
+
+def follow(pictures: Iterable[Picture], frames: range, grid: Grid) -> Path:
+    """The path through `frames`, of which `pictures` are the intact ones."""
+    steps, lost = np.tile(np.eye(3), (len(frames), 1, 1)), np.zeros(len(frames), bool)
+    small, follower = tracking_grid(grid), None
+    for picture in pictures:
+        contrast, t = local_contrast(picture.image, small), picture.index - frames.start
+        if follower:
+            steps[t], lost[t] = follower.step_to(contrast)
+        follower = follower or _Follower(contrast)
+    return Path(frames, rescale(steps, small, grid), lost)
+
+
+@dataclass(eq=False)
+class _Keyframe:
+    keypoints: Keypoints
+    pose: Homography
+    """From it to the latest frame."""
+    support: float = 0
+    """The most that it has had."""
+
+
+class _Follower:
+    def __init__(self, contrast: Bytes) -> None:
+        self._grid, self._latest, self._velocity = Grid(*contrast.shape), contrast, np.eye(3)
+        self._key = _Keyframe(Keypoints.of(contrast), np.eye(3))
+        self._keys, self._count = [self._key], 0
+
+    def step_to(self, contrast: Bytes) -> tuple[Homography, bool]:
+        """The transform from the latest frame to this one, and whether it is only a guess."""
+        self._count += 1
+        key = self._key
+        guess = self._velocity @ key.pose
+        match = key.keypoints.match(contrast, guess, CLOSE)
+        if not match or match.support < STEADY * (key.support or CERTAIN):
+            match = best(match, key.keypoints.match(contrast, guess))
+        if not match or match.support < WORN * key.support / 2 or self._count == 1:
+            fresh = self._renewed()
+            keypoints = fresh.keypoints
+            other = best(keypoints.match(contrast, self._velocity), keypoints.search(contrast))
+            if not (other and other.support > CONVINCING):
+                other = best(other, keypoints.search(contrast, BLURRED))
+            if other:
+                key, match = self._keep(fresh), other
+        step = match.transform @ np.linalg.inv(key.pose) if match else self._velocity
+        self._velocity = step if match else (step + np.eye(3)) / 2
+        if closed := self._close(contrast, step, key):
+            key, match = closed
+            step = match.transform @ np.linalg.inv(key.pose)
+        step = step / np.cbrt(np.linalg.det(step))
+        for each in self._keys:
+            each.pose = step @ each.pose
+        self._key, self._latest = key, contrast
+        if match:
+            self._learn(key, match)
+        return step, match is None
+
+    def _close(
+        self, contrast: Bytes, step: Homography, key: _Keyframe
+    ) -> tuple[_Keyframe, Match] | None:
+        earlier = self._keys[: self._keys.index(key)]
+        if self._count % CLOSING or not earlier:
+            return None
+        distances = displacement(step @ np.array([each.pose for each in earlier]), self._grid)
+        near = np.flatnonzero(distances < NEARBY * np.sqrt(self._grid.pixels))
+        if not len(near):
+            return None
+        turn = self._count // CLOSING
+        old = earlier[near[turn // 2 % len(near) if turn % 2 else 0]]
+        match = old.keypoints.match(contrast, step @ old.pose, CLOSE)
+        if not match or match.support < CONVINCING:
+            return None
+        old.support = match.support
+        return old, match
+
+    def _learn(self, key: _Keyframe, match: Match) -> None:
+        trust = key.keypoints.trust
+        trust[match.visible] += (
+            LEARNING * (np.maximum(match.agreeing, LEAST_TRUST) - trust)[match.visible]
+        )
+        key.support = max(key.support, match.support)
+        in_view = min(match.visible.mean(), float(zoom(key.pose, self._grid)) ** 2)
+        if min(match.support / key.support, in_view) < WORN:
+            self._key = self._keep(self._renewed())
+
+    def _renewed(self) -> _Keyframe:
+        """The latest frame as a keyframe, whose corners are trusted as the nearest old ones are."""
+        old, new = self._key.keypoints, Keypoints.of(self._latest)
+        if len(old.corners):
+            distances = np.linalg.norm(
+                new.corners[:, None] - project(self._key.pose, old.corners), axis=2
+            )
+            close = distances.min(axis=1) < 0.1 * np.sqrt(self._grid.pixels)
+            new.trust[close] = old.trust[distances.argmin(axis=1)[close]]
+        return _Keyframe(new, np.eye(3))
+
+    def _keep(self, key: _Keyframe) -> _Keyframe:
+        self._keys = [*(self._keys[::2] if len(self._keys) == KEYFRAMES else self._keys), key]
+        return key

@@ -1,0 +1,115 @@
+"""The survey of a chunk: where its shots begin, and what the camera does in each.
+
+Samples tell whether the camera moves at all. Only if it seems to is every frame followed.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from unmingle.cpu import serial_blas
+from unmingle.video.camera.canvas import Canvas, divide
+from unmingle.video.camera.cuts import find_cuts
+from unmingle.video.camera.homography import adjugate, displacement
+from unmingle.video.camera.motion import DRIFTS, WIDEST_SWAY, Motion, drifts
+from unmingle.video.camera.path import Path, follow
+from unmingle.video.camera.signatures import signature
+from unmingle.video.findings import Finding, untrusted
+from unmingle.video.footage import Footage, Samples
+from unmingle.video.grid import Grid
+
+Camera = Literal["auto", "fixed", "moving"]
+
+SMOOTHING = 25  # Frames over which a shake averages out.
+BRIEFEST = 8  # Frames between two stretches that are lost, below which they count as one.
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The frames of one background, before it is fitted."""
+
+    frames: range
+    cut: bool
+    """Whether they follow one. They may also follow a canvas that is full, or begin a chunk."""
+    canvas: Canvas | None = None
+    motion: Motion | None = None
+    """Of a camera that does not move, if it was judged on the samples of these very frames."""
+    findings: tuple[Finding, ...] = ()
+
+
+def survey(footage: Footage, chunk: range, samples: Samples, camera: Camera) -> list[Span]:
+    with serial_blas:  # Its threads would only spin, on matrices so small.
+        signatures, indices = list(map(signature, samples.own)), samples.indices
+        found = find_cuts(chunk, indices, signatures, footage.between(chunk, indices), footage.read)
+        cuts, spans = [cut for cut in found if cut in chunk[1:]], list[Span]()
+        for frames in _between(chunk, cuts):
+            own = (
+                slice(*np.searchsorted(indices, [frames.start, frames.stop])) if cuts else np.s_[:]
+            )
+            motion = Motion(indices[own], samples.own[own]) if indices[own] else None
+            moves = motion and motion.seems_to_move(signatures[own], footage.read)
+            findings = (
+                (untrusted(footage.clip, frames, "the camera pans or zooms"),) if moves else ()
+            )
+            spans.append(
+                Span(frames, frames.start in cuts, None, None if cuts else motion, findings)
+            )
+        signs = chain((x.findings for x in spans), (_glides(footage, chunk, cut) for cut in cuts))
+        if camera == "moving" or (camera == "auto" and any(signs)):
+            path = follow(footage.read(chunk), chunk, footage.grid)
+            return list(_along(footage, path, cuts, forced=camera == "moving"))
+    return spans
+
+
+def _glides(footage: Footage, chunk: range, cut: int) -> bool:
+    """Whether the camera moves just before or just after what seems to be a cut."""
+    around = range(max(cut - max(DRIFTS) - 1, chunk.start), min(cut + max(DRIFTS) + 1, chunk.stop))
+    seen = {picture.index: picture.image for picture in footage.read(around)}
+    sides = ((first, way) for first, way in ((cut - 1, -1), (cut, 1)) if first in seen)
+    return any(drifts(seen[n], lambda lag: seen.get(n + way * lag)) for n, way in sides)  # noqa: B023
+
+
+def _along(footage: Footage, path: Path, cuts: Sequence[int], *, forced: bool) -> Iterator[Span]:
+    """The spans of a chunk that was followed. Those `cuts` hold only where the camera rests."""
+    grid, chunk = footage.grid, path.frames
+    gaps = _gaps(path)
+    breaks = [gap.start for gap in gaps if len(gap) == 1]
+    for shot in _between(chunk, breaks):
+        unfollowed = [gap for gap in gaps if len(gap) > 1 and gap.start in shot]
+        for frames in _between(shot, [gap[-1] for gap in unfollowed if gap[-1] in shot[2:-1]]):
+            part, cut = path.part(frames), frames.start in breaks
+            if not (forced or _leaves_its_view(part, grid)):
+                inner = [x for x in cuts if x in frames[2:-1]]
+                yield from (Span(x, cut or x.start in inner) for x in _between(frames, inner))
+                continue
+            cause = "the camera's motion cannot be followed"
+            for own, canvas in divide(part, grid).items():
+                lost = (untrusted(footage.clip, x, cause) for x in unfollowed if x.start in own)
+                yield Span(own, cut and own.start == frames.start, canvas, findings=tuple(lost))
+
+
+def _gaps(path: Path) -> list[range]:
+    """The stretches in which frames were lost. One of a single frame is a cut."""
+    gaps = list[range]()
+    for index in (path.frames.start + np.flatnonzero(path.lost)).tolist():
+        joins = gaps and index < gaps[-1].stop + BRIEFEST
+        gaps.append(range(gaps.pop().start if joins else index, index + 1))
+    return [gap for gap in gaps if len(gap) > 1 or gap.start in path.frames[2:-1]]
+
+
+def _leaves_its_view(path: Path, grid: Grid) -> bool:
+    with np.errstate(all="ignore"):
+        poses = path.from_frame(path.frames.start)
+        length = min(SMOOTHING, len(poses) // 3 + 1)
+        entries = (poses / poses[:, 2:, 2:]).reshape(-1, 9)
+        poses = np.asarray(cv2.blur(entries, (1, length)), np.float64).reshape(poses.shape)
+        reach = displacement(poses @ adjugate(np.median(poses, axis=0)), grid).max()
+    return not reach <= WIDEST_SWAY * grid.size or bool(path.lost[1:].mean() > 0.5)
+
+
+def _between(frames: range, starts: Sequence[int]) -> list[range]:
+    return [range(*ends) for ends in pairwise([frames.start, *starts, frames.stop])]

@@ -1,0 +1,137 @@
+"""Cameras that pan and zoom, over scenes whose geometry is known."""
+
+import pickle
+import warnings
+from itertools import accumulate
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from video.scenes import boxes, f_measure, film, landscape, masks_of, seen_from
+
+from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video
+from unmingle.jobs.segments.shots import ShotStore
+from unmingle.video import grid
+from unmingle.video.camera import canvas
+
+SHAPE = 72, 96
+SCENE = landscape(shape=(140, 640))
+TRUTH = boxes(np.linspace(6, 76, 24), top=30, side=12, shape=SHAPE)
+
+
+def panned(lefts, scene=SCENE):
+    """The views whose top left corner is at (left, 30)."""
+    return seen_from(scene, [(left - 32.5, 5.5) for left in lefts], SHAPE)
+
+
+def centres(frames):
+    """Where the middle of each frame is in the first, by their transforms."""
+    poses = accumulate((frame.transform for frame in frames), np.matmul)
+    points = np.array([pose @ (48, 36, 1) for pose in poses])
+    return points[:, :2] / points[:, 2:] - (48, 36)
+
+
+LEFTS = 20 + 2.6 * np.arange(24)
+VIEWS = panned(LEFTS)
+PAN = film(TRUTH, VIEWS)
+
+
+@pytest.mark.parametrize(
+    ("method", "working_pixels"), [("refrpca-net", 7000), ("lowrank", 2000), ("pcp", 7000)]
+)
+def test_a_pan_has_its_object_its_clean_views_and_its_panorama(method, working_pixels, monkeypatch):
+    monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels * (13 if method == "pcp" else 1))
+    separation = separate_video(PAN, method=method)
+    frames = list(separation)
+    assert f_measure(np.array([frame.mask for frame in frames]), TRUTH) > 0.85
+    assert np.abs([frame.background for frame in frames] - VIEWS).mean() < 3
+    assert np.abs(centres(frames) - np.c_[LEFTS - 20, 0 * LEFTS]).max() < 0.7
+    back = separation.plate_transform
+    whole = cv2.warpPerspective(separation.plate, back, (155, 72), flags=cv2.WARP_INVERSE_MAP | 1)
+    assert np.abs(whole - SCENE[30:102, 20:175])[3:-3, 3:-3].mean() < 5  # The texture has 40.
+
+
+def test_a_zoom_is_followed():
+    zooms = np.geomspace(0.8, 1.3, 24)
+    moves = [np.array([[z, 0, 48 - 200 * z], [0, z, 36 - 70 * z]]) for z in zooms]
+    views = np.array([cv2.warpAffine(SCENE, move, SHAPE[::-1]) for move in moves])
+    frames = list(separate_video(film(TRUTH, views), method="lowrank"))
+    assert f_measure(np.array([frame.mask for frame in frames]), TRUTH) > 0.9
+    whole = np.linalg.multi_dot([frame.transform for frame in frames])
+    assert whole[0, 0] / whole[2, 2] == pytest.approx(0.8 / 1.3, abs=0.01)
+
+
+def test_a_long_fast_pan_has_several_canvases_and_no_cut(monkeypatch, tmp_path):
+    monkeypatch.setattr(canvas, "MOST_FRAMES", 3)
+    lefts = 10 + 13 * np.arange(24)
+    separation = separate_video(film(TRUTH, panned(lefts)), method="lowrank")
+    frames = list(separation)
+    assert not any(frame.cut for frame in frames)
+    assert f_measure(np.array([frame.mask for frame in frames]), TRUTH) > 0.8
+    assert np.abs(centres(frames)[:, 0] - (lefts - 10)).max() < 2
+    assert separation.plate.shape[1] == pytest.approx(96 + 13 * 23, abs=6)
+
+    store = ShotStore(tmp_path)
+    store.put(range(24), separation.fit_chunk(range(24)))
+    stored = [store.load(range(24), each) for each in store.shots(range(24))]
+    assert len(stored) > 1
+    assert max(shot.scene.grid.pixels for shot in stored) < 3.2 * 72 * 96
+    other = separate_video(film(TRUTH, panned(lefts)), method="lowrank", threads=1)
+    for frame in other.stream(range(11, 15), store):
+        for name in ("mask", "background", "transform"):
+            np.testing.assert_array_equal(getattr(frame, name), getattr(frames[frame.index], name))
+
+
+def test_a_cut_between_two_pans_is_found():
+    views = np.concatenate([VIEWS[:13], panned(LEFTS[:11], landscape(1, (140, 640)))])
+    frames = list(separate_video(film(TRUTH, views), method="lowrank"))
+    assert [frame.index for frame in frames if frame.cut] == [13]
+    np.testing.assert_array_equal(frames[13].transform, np.eye(3))
+
+
+def test_a_followed_object_with_most_of_the_detail_is_not_taken_for_the_scene():
+    scene, thing = 110 + 0.4 * (landscape() - 110), 2 * landscape(2)[:160, :224] - 100
+    views = np.array([scene[:, left : left + 320] for left in range(0, 48, 4)])
+    views[:, 40:200, 48:272] = thing  # Nearly half of the frame.
+    frames = separate_video(film(np.zeros(views.shape[:3], bool), views), method="lowrank")
+    with warnings.catch_warnings(action="ignore"):
+        assert np.abs(centres(frames)[:, 0] - range(0, 48, 4)).max() < 1
+
+
+def test_the_times_that_cannot_be_followed_are_named():
+    views = panned(20 + 3 * np.arange(40))
+    views[20:26] = 110
+    with pytest.warns(UnmingleWarning, match=r"cannot be followed between 0\.8 s and 1\.0 s"):
+        masks_of(film(np.zeros((40, *SHAPE), bool), views), method="lowrank")
+
+
+def test_what_is_ignored_stays_in_its_place_in_the_frame():
+    found = masks_of(PAN, method="lowrank", ignore=(0, 0, 48, 72))
+    assert f_measure(found, TRUTH & (np.arange(96) >= 48)) > 0.9
+    assert not found[..., :48].any()
+
+
+def test_a_saved_panorama_serves_another_path_and_knows_its_limits(tmp_path):
+    fit_background(PAN).save(tmp_path / "panorama")
+    views, truth = panned([70, 62, 55, 40, 25, 10, 400, 400]), TRUTH[8:16]
+    for path in tmp_path / "panorama", Path(__file__).parent / "format2/panorama.npz":
+        background = pickle.loads(pickle.dumps(Background.load(path)))
+        with pytest.warns(UnmingleWarning, match="does not seem to show the view"):
+            frames = list(
+                separate_video(film(truth, views), method="lowrank", background=background)
+            )
+        assert f_measure(np.array([frame.mask for frame in frames[:6]]), truth[:6]) > 0.9
+        beyond = frames[5]  # Its first ten columns lie to the left of the panorama.
+        assert not beyond.valid[:, :9].any()
+        assert beyond.valid[3:-3, 13:].all()
+        np.testing.assert_array_equal(beyond.background[:, :9], beyond.image[:, :9])
+        assert not frames[-1].mask.any()
+        np.testing.assert_array_equal(frames[-1].transform, np.eye(3))
+
+
+def test_a_stream_and_an_unknown_kind_of_camera_are_refused():
+    with pytest.raises(InputError, match="cannot be followed live"):
+        separate_video(iter(PAN), camera="moving")
+    with pytest.raises(InputError, match="auto, fixed, moving, not 'drone'"):
+        separate_video(PAN, camera="drone")
