@@ -68,11 +68,22 @@ def test_a_clock_in_the_picture_is_background():
     assert_only_the_visitor_is_found(frames, truth)
 
 
-def test_two_animals_three_pixels_apart_are_two_objects(rng):
+@pytest.mark.parametrize(
+    ("length", "breadth", "floor", "contrast"), [(22, 9, 185, 120), (24, 8, 200, 140)]
+)
+def test_two_animals_three_pixels_apart_are_two_objects(rng, length, breadth, floor, contrast):
     xs, ys = np.linspace(16, 110, 40), np.linspace(25, 55, 40)
-    cover = gaussian_filter(1.0 * (ovals(xs, ys, 22, 9) | ovals(xs, ys + 12, 22, 9)), (0, 0.6, 0.6))
-    frames = recorded(185 - 120 * cover, 2, rng)
+    pair = ovals(xs, ys, length, breadth) | ovals(xs, ys + breadth + 3, length, breadth)
+    frames = recorded(floor - contrast * gaussian_filter(1.0 * pair, (0, 0.6, 0.6)), 2, rng)
     assert np.mean([len(frame.objects) == 2 for frame in separate_video(frames)]) >= 0.9
+
+
+def test_a_ring_keeps_its_hole():
+    xs, ys = np.linspace(-10, 140, 30), np.full(30, 48)
+    truth = ovals(xs, ys, 44, 44) & ~ovals(xs, ys, 32, 32)
+    assert (
+        f_measure(masks_of(film(truth, landscape(shape=SHAPE), colour=(150, 30, 40))), truth) > 0.95
+    )
 
 
 @pytest.fixture

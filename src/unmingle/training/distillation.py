@@ -44,6 +44,8 @@ CLEAN = {
     "tank": replace(GENRES["tank"], odds=4),
     "colloid": replace(GENRES["colloid"], odds=3),
     "escalator": replace(GENRES["escalator"], odds=2),
+    "pairs": GENRES["pairs"],
+    "wheels": GENRES["wheels"],
     "bare": replace(GENRES["bare"], odds=12),
     "floor": replace(GENRES["floor"], odds=8),
 }

@@ -45,6 +45,8 @@ class Troupe:
     """The most blur, as a share of the height."""
     opacity: float = 1.0
     """The least. What glows and is not opaque adds its light to the scene's."""
+    companions: float = 0.1
+    """The share of the lanes that hold two things, with a gap of a pixel or a few."""
     drawn: bool = False
     """Whether things are plain, rigid and sharp, as in an animation or a simulation."""
 
@@ -100,8 +102,7 @@ class Lane:
         self._suppleness = rng.uniform(0, 0.012 if self._kind in ("vehicle", "box") else 0.06)
         if troupe.drawn:
             self._growth = self._suppleness = 0
-        # A companion keeps a gap of a pixel or a few.
-        self._gap = rng.uniform(1.5, 6) if rng.random() < 0.1 + 0.45 * troupe.from_above else None
+        self._gap = rng.uniform(1.5, 6) if rng.random() < troupe.companions else None
         self._lead = rng.normal(0, 0.3) * height * troupe.from_above
 
     def placed(self, t: float) -> list[tuple[Pixels, Point, Point]]:

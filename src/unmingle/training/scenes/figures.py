@@ -116,6 +116,18 @@ def body(rng: Generator) -> list[Part]:
     return limbs + parts
 
 
+def wheel(rng: Generator) -> list[Part]:
+    """A ring, a frame or a wheel with spokes: what is behind shows through its middle."""
+    angles = np.linspace(0, 2 * np.pi, rng.choice([5, 33, 33])) + np.pi / 4
+    rim = 0.5 * np.column_stack([log_uniform(rng, 0.8, 1.4) * np.cos(angles), np.sin(angles)])
+    ring = np.concatenate([rim, rng.uniform(0.4, 0.88) * rim[::-1]])
+    turns = rng.uniform(0, np.pi) + np.linspace(0, np.pi, rng.choice([0, 0, 0, 2, 4]), False)
+    bar = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
+    spokes = (0.45 * bar.real + 0.02j * bar.imag) * np.exp(1j * turns[:, None])
+    outlines = [ring, *(np.column_stack([spoke.real, spoke.imag]) for spoke in spokes)]
+    return [Part(outline - (0, 0.5), 0) for outline in outlines]
+
+
 FIGURES: dict[str, Callable[[Generator], list[Part]]] = {
-    figure.__name__: figure for figure in (person, vehicle, boat, animal, blob, box, body)
+    figure.__name__: figure for figure in (person, vehicle, boat, animal, blob, box, body, wheel)
 }

@@ -49,9 +49,18 @@ AFLOAT = Troupe(
     lingering=0.35,
 )
 AT_LENS = Troupe({"blob": 0.9, "animal": 0.1}, (70, 240), (2, 10), lingering=0.9, defocus=0.05)
-ANIMALS = Troupe({"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True, lingering=0.6)
+ANIMALS = Troupe(
+    {"body": 0.8, "blob": 0.2}, (2.5, 40), (1, 12), from_above=True, lingering=0.6, companions=0.55
+)
 SPOTS = Troupe(
-    {"body": 1.0}, (2.5, 10), (2, 14), from_above=True, lingering=0.5, defocus=0.6, opacity=0.15
+    {"body": 1.0},
+    (2.5, 10),
+    (2, 14),
+    from_above=True,
+    lingering=0.5,
+    defocus=0.6,
+    opacity=0.15,
+    companions=0.55,
 )
 SHAPES = Troupe(
     {"box": 0.5, "body": 0.25, "blob": 0.08, "vehicle": 0.12, "person": 0.05},
@@ -61,6 +70,10 @@ SHAPES = Troupe(
 )
 DOTS = Troupe({"box": 1.0}, (0.8, 3), (1, 6), drawn=True)
 SCREENS = Troupe({"box": 0.8, "body": 0.2}, (60, 300), (1, 2), drawn=True)
+WHEELS = Troupe({"wheel": 1.0}, (14, 90), (1, 3), lingering=0.05)
+PAIRS = replace(
+    ANIMALS, figures={"body": 1.0}, heights=(5, 16), lanes=(2, 5), lingering=0.1, companions=1
+)
 BODIES = replace(ANIMALS, heights=(5, 25), lanes=(1, 10), drawn=True, lingering=0.3)
 
 CAST_SHADOWS = {"none": 0.1, "ground": 0.36, "under": 0.24, "wall": 0.18, "mirror": 0.12}
@@ -152,6 +165,12 @@ GENRES = {
         grey=0.6,
         noise=2,
         backlit=specimens.Particles,
+    ),
+    "pairs": Genre(
+        4, [PAIRS, replace(PAIRS, drawn=True)], {}, shadows={"none": 1}, plain=1, grey=0.7
+    ),
+    "wheels": Genre(
+        3, [WHEELS, replace(WHEELS, drawn=True)], {}, shadows={"none": 0.7, "ground": 0.3}
     ),
     "bare": Genre(
         8,
