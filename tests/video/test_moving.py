@@ -38,10 +38,10 @@ PAN = film(TRUTH, VIEWS)
 
 
 @pytest.mark.parametrize(
-    ("method", "working_pixels"), [("refrpca-net", 7000), ("lowrank", 2000), ("pcp", 7000)]
+    ("method", "working_pixels"), [("refrpca-net", 200_000), ("lowrank", 3000), ("pcp", 200_000)]
 )
 def test_a_pan_has_its_object_its_clean_views_and_its_panorama(method, working_pixels, monkeypatch):
-    monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels * (13 if method == "pcp" else 1))
+    monkeypatch.setattr(grid, "WORKING_PIXELS", working_pixels)
     separation = separate_video(PAN, method=method)
     frames = list(separation)
     assert f_measure(np.array([frame.mask for frame in frames]), TRUTH) > 0.85

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import cast
 
 from numpy.typing import ArrayLike
@@ -138,8 +137,9 @@ def separate_video(
     frames, given = frames_between(clip, start, end), config.background
     if given and not config.method.fits_background:
         raise InputError(f"the method {method} finds its own background, and cannot be given one")
+    grid, fineness = config.grid_for(clip.name, clip), config.method.fineness * config.fineness
     return Separation(
-        Footage(clip, frames, config.grid_for(clip.name, clip), has_background=given is not None),
+        Footage(clip, frames, grid, given is not None, fineness),
         config.method,
         config.masks_for(clip.name, clip),
         regions=config.regions,
@@ -188,15 +188,15 @@ def fit_background(
     fineness, kind, report = fineness_of(quality), checked_camera(camera), progress or silent
     clip = open_clip(source, rate=rate, channel=channel, series=series)
     frames = frames_between(clip, start, end)
-    footage = Footage(clip, frames, Grid.working(clip.shape, fineness))
-    sample = partial(footage.take_samples, frames, lambda done: report("Planning", done, SAMPLES))
-    span, *later = survey(footage, frames, samples := sample(), kind)
+    footage = Footage(clip, frames, Grid.working(clip.shape, fineness), fineness=fineness)
+    samples = footage.take_samples(frames, lambda done: report("Planning", done, SAMPLES))
+    span, *later = survey(footage, frames, samples, kind)
     if later:
         raise InputError(
             f"{clip.name}: the view changes at {clip.times[later[0].frames.start]:.2f} s;"
             " choose one view with start and end"
         )
-    samples = sample(span.canvas) if span.canvas else samples
+    samples = footage.take_canvas_samples(span.canvas) if span.canvas else samples
     with ThreadPoolExecutor(threads or default_threads()) as pool:
         shot = fit_shot(footage, span, samples, LowRank(MethodOptions(sensitivity)), pool)
     for finding in shot.findings:

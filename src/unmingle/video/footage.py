@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, pairwise
 from typing import Any
 
@@ -20,7 +20,7 @@ from unmingle.video.camera.homography import Homography, footprint, scaling, tra
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.defects import NO_DEFECTS, Defects, find_defects, may_have_defects
 from unmingle.video.filters import brightness
-from unmingle.video.grid import Grid, Mask
+from unmingle.video.grid import MOVING_FINENESS, Grid, Mask
 
 SAMPLES = 80  # Frames that a model is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
@@ -76,16 +76,14 @@ class Samples:
 
 @dataclass(frozen=True)
 class _Reread:
-    """The images that some requests give, read anew at each iteration."""
+    """The images that a function reads, anew at each iteration."""
 
-    clip: Clip
-    requests: Sequence[Request]
+    read: Callable[[], Iterable[Picture]]
     kept: NDArray[np.bool_]
     defects: Defects
 
     def __iter__(self) -> Iterator[Image]:
-        pictures = compress(_fetch(self.clip, self.requests), self.kept)
-        return (self.defects.fill(picture.image) for picture in pictures)
+        return (self.defects.fill(picture.image) for picture in compress(self.read(), self.kept))
 
 
 @dataclass(frozen=True)
@@ -97,6 +95,8 @@ class Footage:
     grid: Grid
     has_background: bool = False
     """Whether a saved one is given."""
+    fineness: float = 1
+    """That of the working grid, from which a moving camera's is derived."""
 
     @cached_property
     def defects(self) -> Defects:
@@ -107,8 +107,8 @@ class Footage:
         found = find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
         return found.not_objects() if self.has_background else found
 
-    def read(self, frames: range) -> Iterator[Picture]:
-        return map(self._reduced, self._intact(frames))
+    def read(self, frames: range, grid: Grid | None = None) -> Iterator[Picture]:
+        return (self._reduced(picture, grid) for picture in self._intact(frames))
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         return map(self._reduced, self.clip.sample(frames, count))
@@ -138,27 +138,25 @@ class Footage:
         return next(self.read(range(index, self.frames.stop))).image
 
     @property
+    def moving_grid(self) -> Grid:
+        return Grid.working(self.clip.shape, MOVING_FINENESS * self.fineness)
+
+    @property
     def grids(self) -> Grids:
         return Grids(Grid(*self.clip.shape[:2]), self.grid)
 
-    def take_samples(
-        self, frames: range, report: Callable[[int], None], canvas: Canvas | None = None
-    ) -> Samples:
+    def take_samples(self, frames: range, report: Callable[[int], None]) -> Samples:
         """Sample a chunk or a shot, and `report` how many of its frames have been read."""
-        remote = [(self.frames, REMOTE_SAMPLES)] if frames != self.frames and not canvas else []
+        remote = [(self.frames, REMOTE_SAMPLES)] if frames != self.frames else []
         count = SAMPLES - REMOTE_SAMPLES * len(remote)
         requests, pictures = [(frames, count)], list[Picture]()
-        if canvas:
-            requests = [(range(n, n + 1), 1) for n in canvas.choose(count, self.grid)]
-            frames, count = canvas.frames, len(requests)
-        for picture in map(self._reduced, _fetch(self.clip, requests)):
+        for picture in self.sample(frames, count):
             pictures.append(picture)
             report(len(pictures))
         if 2 * len(pictures) < min(count, len(frames)) or len(pictures) < 2:  # There is damage.
             requests = [(range(index, index + 1), 1) for index in self._readable(frames, count)]
             pictures = list(map(self._reduced, _fetch(self.clip, requests)))
-        if len(pictures) < 2:
-            raise InputError(f"{self.clip.name}: too few readable frames to find a background")
+        self._check_enough(pictures)
         local, images = len(pictures), [picture.image for picture in pictures]
         images += [self._reduced(picture).image for picture in _fetch(self.clip, remote)]
 
@@ -171,11 +169,35 @@ class Footage:
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],
-            _Reread(self.clip, requests + remote, kept, self.defects),
+            _Reread(partial(_fetch, self.clip, requests + remote), kept, self.defects),
             self.clip.shape,
             self.clip.dtype,
             self.grids,
         )
+
+    def take_canvas_samples(self, canvas: Canvas) -> Samples:
+        """They are on the canvas's own working grid."""
+        chosen, grid = set(canvas.choose(SAMPLES)), canvas.frame
+
+        def read() -> Iterator[Picture]:  # So many seeks would decode most frames many times.
+            return (picture for picture in self._intact(canvas.frames) if picture.index in chosen)
+
+        pictures = [self._reduced(picture, grid) for picture in read()]
+        self._check_enough(pictures)
+        images = [picture.image for picture in pictures]
+        kept = showing_scene(images, len(images))
+        return Samples(
+            list(compress(images, kept)),
+            [picture.index for picture in compress(pictures, kept)],
+            _Reread(read, kept, self.defects),
+            self.clip.shape,
+            self.clip.dtype,
+            Grids(self.grids.full, grid),
+        )
+
+    def _check_enough(self, pictures: Sequence[Picture]) -> None:
+        if len(pictures) < 2:
+            raise InputError(f"{self.clip.name}: too few readable frames to find a background")
 
     def _readable(self, frames: range, count: int) -> list[int]:
         """Up to `count` intact frames from among these, and if they are few, from around them."""
@@ -196,8 +218,9 @@ class Footage:
         with suppress(TruncatedInputError):
             yield from self.clip.read(frames) if frames else ()
 
-    def _reduced(self, picture: Picture) -> Picture:
-        return replace(picture, image=self.grid.resample(self.defects.fill(picture.image)))
+    def _reduced(self, picture: Picture, grid: Grid | None = None) -> Picture:
+        filled = self.defects.fill(picture.image)
+        return replace(picture, image=(grid or self.grid).resample(filled))
 
 
 def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:

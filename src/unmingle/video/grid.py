@@ -18,6 +18,9 @@ Box = tuple[slice, slice]
 # Frames up to 960 × 540 are modelled whole. Larger ones are reduced by a whole factor, which
 # bounds time and memory, and averages away noise that is finer than the objects in them.
 WORKING_PIXELS = 960 * 540
+# With a moving camera it is up to 640 × 480. A canvas costs several times as much as a frame, and
+# its alignment is seldom as fine as the pixels of a larger one.
+MOVING_FINENESS = 0.77
 
 
 @dataclass(frozen=True)

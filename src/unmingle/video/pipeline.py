@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,8 @@ class Separation:
         window = method.window(full.pixels, len(self.frames))
         self.plan = Plan.of(self.frames, window, method.context)
         self.pixel_aspect = footage.clip.pixel_aspect
-        self.segmenter = Segmenter(full, footage.grid, config)
+        self._segmenters = cache(partial(Segmenter, full, config=config))
+        self.segmenter = self._segmenters(footage.grid)
         self.regions = regions or Regions()
         self.can_fit_ahead = method.fits_background and background is None
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
@@ -278,7 +279,8 @@ class Separation:
                 window, estimate, t, picture.time, shot.stabiliser, main.whole.model
             )
             shown = absorbed_objects(absorbed, window, estimate, t)
-        mask, defects = self.segmenter(window, estimate, t, absorbed), self._footage.defects
+        mask = self._segmenters(window.grid)(window, estimate, t, absorbed)
+        defects = self._footage.defects
         findings = [finding for split in splits for finding in split.share.shot.findings]
         if window.box and not is_placed(window.transforms[t]):
             findings.append(other_view(self.clip.name))
@@ -297,7 +299,7 @@ class Separation:
 
     def _step_back(self, call: Call, split: Split, t: int) -> Homography:
         """A frame's `transform`."""
-        shot, window, grids = split.share.shot, split.window, self._footage.grids
+        shot, window, grids = split.share.shot, split.window, split.window.grids
         before = window.transforms[max(t - 1, 0)]
         if isinstance(shot.stabiliser, StillStabiliser):
             return np.eye(3)

@@ -285,12 +285,14 @@ class Shots:
         return self._keep(chunk, shot)
 
     def _fit(self, span: Span, pool: Executor, samples: Samples | None = None) -> Shot:
-        samples = samples or self._sample(span.frames, span.canvas)
+        if span.canvas:
+            samples = self._footage.take_canvas_samples(span.canvas)
+        samples = samples or self._sample(span.frames)
         return fit_shot(self._footage, span, samples, self._method, pool)
 
-    def _sample(self, frames: range, canvas: Canvas | None = None) -> Samples:
+    def _sample(self, frames: range) -> Samples:
         release_memory()
-        return self._footage.take_samples(frames, self._report, canvas)
+        return self._footage.take_samples(frames, self._report)
 
     def _keep(self, chunk: range, shot: Shot) -> Shot:
         self._fitted[chunk, shot.frames] = shot

@@ -3,7 +3,7 @@
 Samples tell whether the camera moves at all. Only if it seems to is every frame followed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Literal
@@ -25,6 +25,7 @@ from unmingle.video.grid import Grid
 Camera = Literal["auto", "fixed", "moving"]
 
 SMOOTHING = 25  # Frames over which a shake averages out.
+UNFOLLOWED = "the camera's motion cannot be followed"
 BRIEFEST = 8  # Frames between two stretches that are lost, below which they count as one.
 
 
@@ -60,7 +61,7 @@ def survey(footage: Footage, chunk: range, samples: Samples, camera: Camera) -> 
             )
         signs = chain((x.findings for x in spans), (_glides(footage, chunk, cut) for cut in cuts))
         if camera == "moving" or (camera == "auto" and any(signs)):
-            path = follow(footage.read(chunk), chunk, footage.grid)
+            path = follow(footage.read(chunk, footage.moving_grid), chunk, footage.moving_grid)
             return list(_along(footage, path, cuts, forced=camera == "moving"))
     return spans
 
@@ -75,30 +76,30 @@ def _glides(footage: Footage, chunk: range, cut: int) -> bool:
 
 def _along(footage: Footage, path: Path, cuts: Sequence[int], *, forced: bool) -> Iterator[Span]:
     """The spans of a chunk that was followed. Those `cuts` hold only where the camera rests."""
-    grid, chunk = footage.grid, path.frames
-    gaps = _gaps(path)
-    breaks = [gap.start for gap in gaps if len(gap) == 1]
-    for shot in _between(chunk, breaks):
-        unfollowed = [gap for gap in gaps if len(gap) > 1 and gap.start in shot]
-        for frames in _between(shot, [gap[-1] for gap in unfollowed if gap[-1] in shot[2:-1]]):
-            part, cut = path.part(frames), frames.start in breaks
-            if not (forced or _leaves_its_view(part, grid)):
-                inner = [x for x in cuts if x in frames[2:-1]]
-                yield from (Span(x, cut or x.start in inner) for x in _between(frames, inner))
-                continue
-            cause = "the camera's motion cannot be followed"
-            for own, canvas in divide(part, grid).items():
-                lost = (untrusted(footage.clip, x, cause) for x in unfollowed if x.start in own)
-                yield Span(own, cut and own.start == frames.start, canvas, findings=tuple(lost))
+    grid, gaps = footage.moving_grid, _gaps(path)
+    breaks = [gap.start for gap in gaps if len(gap) == 1 and path.part(gap).changed.any()]
+    unfollowed = [gap for gap in gaps if len(gap) > 1]
+    fresh = [gap[-1] for gap in unfollowed if path.part(gap).changed.any()]
+    starts = [start for start in sorted(breaks + fresh) if start in path.frames[2:-1]]
+    for frames in _between(path.frames, starts):
+        part = path.part(frames)
+        if forced or _leaves_its_view(part, grid):
+            pieces: Mapping[range, Canvas | None] = divide(part, grid)
+        else:
+            pieces = dict.fromkeys(_between(frames, [x for x in cuts if x in frames[2:-1]]))
+        for own, canvas in pieces.items():
+            cut = own.start in breaks if own.start == frames.start else canvas is None
+            lost = (untrusted(footage.clip, x, UNFOLLOWED) for x in unfollowed if x.start in own)
+            yield Span(own, cut, canvas, findings=tuple(lost))
 
 
 def _gaps(path: Path) -> list[range]:
-    """The stretches in which frames were lost. One of a single frame is a cut."""
+    """The stretches in which frames were lost."""
     gaps = list[range]()
     for index in (path.frames.start + np.flatnonzero(path.lost)).tolist():
         joins = gaps and index < gaps[-1].stop + BRIEFEST
         gaps.append(range(gaps.pop().start if joins else index, index + 1))
-    return [gap for gap in gaps if len(gap) > 1 or gap.start in path.frames[2:-1]]
+    return gaps
 
 
 def _leaves_its_view(path: Path, grid: Grid) -> bool:

@@ -53,7 +53,9 @@ class ShotStore:
         background, canvas = Background.load(path), None
         if "canvas" in entry:
             transforms = np.load(path.with_suffix(".npy"))
-            canvas = Canvas(background.grid, range(*entry["canvas"]), transforms)
+            canvas = Canvas(
+                background.grid, background.grids.frame, range(*entry["canvas"]), transforms
+            )
         findings = tuple(Finding(**each) for each in entry["findings"])
         return Shot.of(
             frames,

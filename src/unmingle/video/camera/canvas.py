@@ -26,9 +26,12 @@ from unmingle.video.camera.path import Path
 from unmingle.video.grid import Box, Grid, Mask
 
 # A canvas may have this many pixels, which bounds a fit's memory; but between so many frames.
-PIXELS, FEWEST_FRAMES, MOST_FRAMES = 1_300_000, 2.5, 6
+PIXELS, FEWEST_FRAMES, MOST_FRAMES = 1_000_000, 2.5, 4
 ZOOM = 2.0  # Times by which its frames may differ in scale. Beyond that, they differ in sharpness.
 SHORTEST = 4  # Frames. A faster move is not divided further, and overflows its canvas.
+# Its samples have this share of the pixels of its frames, so that a fit's time follows their
+# number; but at least so many pixels, which take a second, and so many samples.
+SAMPLED, CHEAP, FEWEST_SAMPLES = 0.6, 10_000_000, 24
 AROUND = 0.5  # Share of its own frames, before and after them, that may show it too.
 
 
@@ -68,6 +71,8 @@ class Grids:
 @dataclass(frozen=True, eq=False)
 class Canvas:
     grid: Grid
+    frame: Grid
+    """The working grid of its frames."""
     frames: range
     """Its own, and those around them that show some of it."""
     transforms: Homography
@@ -78,9 +83,11 @@ class Canvas:
         place = min(max(index - self.frames.start, 0), len(self.frames) - 1)
         return np.asarray(self.transforms[place])
 
-    def choose(self, count: int, frame: Grid) -> list[int]:
-        """About `count` frames, spread over time and travel, with those that reach furthest."""
-        back = np.linalg.inv(self.transforms)
+    def choose(self, most: int) -> list[int]:
+        """Frames to fit it to, spread over time and travel, with those that reach furthest."""
+        back, frame = np.linalg.inv(self.transforms), self.frame
+        affordable = max(SAMPLED * len(back) * frame.pixels, CHEAP) / self.grid.pixels
+        count = int(np.clip(affordable, FEWEST_SAMPLES, most))
         travel = np.append(0, displacement(self.transforms[1:] @ back[:-1], frame))
         progress = np.cumsum(travel + travel.mean() + 1e-9)
         even = np.searchsorted(progress, np.linspace(progress[0], progress[-1], count)[:-1])
@@ -116,7 +123,7 @@ def divide(path: Path, frame: Grid, frames: range | None = None) -> dict[range, 
     last = own.stop + int(np.argmin([*shows[own.stop :], False]))
     width, height = (end - origin + 1).astype(int).tolist()
     transforms = transforms[first:last] @ translation(*origin)
-    return {frames: Canvas(Grid(height, width), around[first:last], transforms)}
+    return {frames: Canvas(Grid(height, width), frame, around[first:last], transforms)}
 
 
 def box_seen(transforms: Sequence[Homography], frame: Grid, canvas: Grid, step: int = 1) -> Box:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from unmingle.media import Picture
 from unmingle.media.clip import spread
-from unmingle.video.camera.homography import Homography, displacement, warp
+from unmingle.video.camera.homography import Homography, displacement, footprint, rescale, warp
 from unmingle.video.camera.registration import Match, outwardness
 from unmingle.video.camera.signatures import (
     TEXTURED,
@@ -131,8 +131,9 @@ def drifts(picture: NDArray[Any], soon: Soon) -> bool:
         if (other := soon(lag)) is None or not (match := search(other)):
             continue
         if displacement(match.transform, grid) > least * grid.size:
-            return _explains(match.transform, picture, other)
-        if match.support > DOUBTFUL:
+            if _explains(match.transform, picture, other):
+                return True
+        elif match.support > DOUBTFUL:
             break
     return False
 
@@ -147,8 +148,9 @@ def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
 
 def _explains(transform: Homography, one: NDArray[Any], other: NDArray[Any]) -> bool:
     grid = fine_grid(one)
-    weights = outwardness(grid.points, grid).ravel()
-    view = signature(one).patterns[0] * weights / weights.mean()
+    shared = footprint(rescale(transform, Grid(*one.shape[:2]), grid), grid, grid)
+    weights = (outwardness(grid.points, grid) * shared).ravel()
+    view = signature(one).patterns[0] * weights / (weights.mean() or 1)
     before, after = (
         view @ signature(x).patterns[0] for x in (other, warp(other, transform, back=True))
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmingle.media import Picture
-from unmingle.video.camera.homography import Homography, displacement, project, rescale, zoom
+from unmingle.video.camera.homography import Homography, displacement, project, rescale, warp, zoom
 from unmingle.video.camera.registration import (
     BLURRED,
     CERTAIN,
@@ -22,6 +22,7 @@ from unmingle.video.camera.registration import (
     local_contrast,
     tracking_grid,
 )
+from unmingle.video.camera.signatures import TEXTURED, signature
 from unmingle.video.grid import Bytes, Grid, Mask
 
 WORN = 0.6  # Share of its first support, or of its corners in view, at which a keyframe is renewed.
@@ -40,10 +41,12 @@ class Path:
     """(T, 3, 3): from the frame before to each frame, on the working grid."""
     lost: Mask
     """Where that could not be found, and is only a guess."""
+    changed: Mask
+    """Where besides the picture is nothing like the one before, as after a cut."""
 
     def part(self, frames: range) -> "Path":
         places = slice(frames.start - self.frames.start, frames.stop - self.frames.start)
-        return Path(frames, self.steps[places], self.lost[places])
+        return Path(frames, self.steps[places], self.lost[places], self.changed[places])
 
     def from_frame(self, anchor: int) -> Homography:
         """(T, 3, 3): from one of the frames to each."""
@@ -58,14 +61,21 @@ class Path:
 
 def follow(pictures: Iterable[Picture], frames: range, grid: Grid) -> Path:
     """The path through `frames`, of which `pictures` are the intact ones."""
-    steps, lost = np.tile(np.eye(3), (len(frames), 1, 1)), np.zeros(len(frames), bool)
+    steps = np.tile(np.eye(3), (len(frames), 1, 1))
+    lost, changed = np.zeros((2, len(frames)), bool)
     small, follower = tracking_grid(grid), None
     for picture in pictures:
         contrast, t = local_contrast(picture.image, small), picture.index - frames.start
         if follower:
+            before = follower.latest
             steps[t], lost[t] = follower.step_to(contrast)
+            changed[t] = lost[t] and _likeness(warp(before, steps[t]), contrast) < TEXTURED
         follower = follower or _Follower(contrast)
-    return Path(frames, rescale(steps, small, grid), lost)
+    return Path(frames, rescale(steps, small, grid), lost, changed)
+
+
+def _likeness(one: Bytes, other: Bytes) -> float:
+    return float(signature(one).patterns[-1] @ signature(other).patterns[-1])
 
 
 @dataclass(eq=False)
@@ -79,7 +89,7 @@ class _Keyframe:
 
 class _Follower:
     def __init__(self, contrast: Bytes) -> None:
-        self._grid, self._latest, self._velocity = Grid(*contrast.shape), contrast, np.eye(3)
+        self._grid, self.latest, self._velocity = Grid(*contrast.shape), contrast, np.eye(3)
         self._key = _Keyframe(Keypoints.of(contrast), np.eye(3))
         self._keys, self._count = [self._key], 0
 
@@ -107,7 +117,7 @@ class _Follower:
         step = step / np.cbrt(np.linalg.det(step))
         for each in self._keys:
             each.pose = step @ each.pose
-        self._key, self._latest = key, contrast
+        self._key, self.latest = key, contrast
         if match:
             self._learn(key, match)
         return step, match is None
@@ -142,7 +152,7 @@ class _Follower:
 
     def _renewed(self) -> _Keyframe:
         """The latest frame as a keyframe, whose corners are trusted as the nearest old ones are."""
-        old, new = self._key.keypoints, Keypoints.of(self._latest)
+        old, new = self._key.keypoints, Keypoints.of(self.latest)
         if len(old.corners):
             distances = np.linalg.norm(
                 new.corners[:, None] - project(self._key.pose, old.corners), axis=2

@@ -47,8 +47,8 @@ class Stabiliser:
     """For a shaking camera: registers every frame."""
 
     def __init__(self, plate: NDArray[Any]) -> None:
-        self._grid = Grid(*plate.shape[:2])
-        self._small = tracking_grid(self._grid)
+        self.grid = Grid(*plate.shape[:2])
+        self._small = tracking_grid(self.grid)
         self.keypoints = Keypoints.of(local_contrast(plate, self._small))
 
     def search(self, frame: NDArray[Any], *, blurred: bool = False) -> Match | None:
@@ -57,14 +57,14 @@ class Stabiliser:
         match = self.keypoints.search(contrast)
         if blurred and not (match and match.support > CONVINCING):
             match = self.keypoints.search(contrast, BLURRED) or match
-        return match and replace(match, transform=rescale(match.transform, self._small, self._grid))
+        return match and replace(match, transform=rescale(match.transform, self._small, self.grid))
 
     def register(self, frame: NDArray[Any]) -> Homography | None:
         """None for a frame that is best left as it is."""
         match, farthest = self.search(frame, blurred=True), FARTHEST * max(frame.shape)
         return (
             match.transform
-            if match and displacement(match.transform, self._grid) < farthest
+            if match and displacement(match.transform, self.grid) < farthest
             else None
         )
 
@@ -96,7 +96,7 @@ class StillStabiliser(Stabiliser):
         if not self._patches.size or self._likeness(frame) > IN_PLACE:
             return None
         transform = super().register(frame)
-        if not is_shaking([transform], self._grid):
+        if not is_shaking([transform], self.grid):
             return None
         return transform if self._likeness(warp(frame, transform, back=True)) > IN_PLACE else None
 
@@ -120,7 +120,7 @@ class MovingStabiliser(Stabiliser):
     def __init__(
         self, panorama: NDArray[Any], known: Mask, frame: Grid, canvas: Canvas | None = None
     ) -> None:
-        self._grid, self._small, self.canvas = frame, tracking_grid(frame), canvas
+        self.grid, self._small, self.canvas = frame, tracking_grid(frame), canvas
         whole = Grid(*known.shape)
         reduced = whole.scaled(self._small.width / frame.width)
         contrast = local_contrast(panorama, reduced)

@@ -104,10 +104,10 @@ class Absorption:
         return usual, early.any(axis=0) & (late.sum(axis=0) >= SNAPSHOTS - 1)
 
     def _read(self, model: Model, stabiliser: Stabiliser, number: int) -> Floats:
-        image, onto = self._snapshots[number], Grid(*model.noise.shape)
+        image, onto = stabiliser.grid.resample(self._snapshots[number]), Grid(*model.noise.shape)
         transform = stabiliser.register(image)
         aligned = warp(image, transform, onto, back=True)
-        seen = footprint(transform, Grid(*image.shape[:2]), onto)
+        seen = footprint(transform, stabiliser.grid, onto)
         snapshot = _normalised(model, aligned, model.coefficients(aligned[None], seen[None])[0])
         snapshot[~seen] = UNSEEN
         return snapshot
