@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint reference graphs weights ablations
+.PHONY: demo test lint reference graphs weights motion-weights ablations
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
@@ -34,7 +34,7 @@ $(BIN)/pip:
 	$(INSTALL) --constraint constraints.txt --editable ".[dev]"
 	touch $@ .venv/.installed
 
-# The graphs that run the networks without PyTorch. Remake them when `MaskedRPCANet` changes.
+# The graphs that run the networks without PyTorch. Remake them when a network changes.
 graphs: .venv/.developing
 	$(BIN)/python -m unmingle.nn.footage.export
 
@@ -59,6 +59,10 @@ weights: .venv/.developing
 	$(BIN)/python -m unmingle.training.distillation out/refrpca-net.safetensors out/corona.safetensors \
 		--teachers out/*-[01]/weights.safetensors --device $(DEVICE)
 	cp out/refrpca-net.safetensors out/corona.safetensors src/unmingle/weights/
+
+motion-weights: .venv/.developing
+	$(BIN)/python -m unmingle.training.motion $(FOOTAGE) --cutouts $(DATA)/training/cutouts --bfloat16 \
+		--out src/unmingle/weights/motion.safetensors
 
 # The networks that docs/benchmarks.md compares, to see what each part is worth.
 ablations: .venv/.developing

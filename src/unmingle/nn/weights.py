@@ -9,21 +9,22 @@ from torch import Tensor
 
 from unmingle.errors import InputError
 from unmingle.nn.devices import usable
+from unmingle.nn.footage.motion import MotionNet
 from unmingle.nn.footage.network import MaskedRPCANet
 from unmingle.nn.footage.unet import FootageNet
 from unmingle.nn.unfolded.layers import Unfolded
 from unmingle.nn.unfolded.networks import Corona, RefRPCANet
 from unmingle.weight_files import Header, read_weights, write_weights
 
-NETWORKS: dict[str, type[Corona | RefRPCANet | MaskedRPCANet | FootageNet]] = {
-    kind.__name__: kind for kind in (Corona, RefRPCANet, MaskedRPCANet, FootageNet)
+NETWORKS: dict[str, type[Unfolded | MaskedRPCANet | FootageNet | MotionNet]] = {
+    kind.__name__: kind for kind in (Corona, RefRPCANet, MaskedRPCANet, FootageNet, MotionNet)
 }
 MAX_DEPTH = 1000  # Layers that a file may ask for.
 
 FilePath = str | os.PathLike[str]
 
 
-def save(network: Unfolded | MaskedRPCANet | FootageNet, path: FilePath) -> None:
+def save(network: Unfolded | MaskedRPCANet | FootageNet | MotionNet, path: FilePath) -> None:
     """Write a network's weights, with the settings that build it.
 
     Parameters
@@ -39,7 +40,7 @@ def save(network: Unfolded | MaskedRPCANet | FootageNet, path: FilePath) -> None
 
 def load(
     path: FilePath, device: str | torch.device = "cpu"
-) -> Unfolded | MaskedRPCANet | FootageNet:
+) -> Unfolded | MaskedRPCANet | FootageNet | MotionNet:
     """Return the network that `save` wrote. A damaged or foreign file raises `InputError`.
 
     Parameters

@@ -18,6 +18,7 @@ from torch.optim.lr_scheduler import ChainedScheduler, CosineAnnealingLR, Linear
 
 from unmingle.errors import InputError
 from unmingle.nn import MaskedRPCANet, Unfolded
+from unmingle.nn.footage.motion import MotionNet
 from unmingle.nn.weights import read_tensors, write_tensors
 from unmingle.training.cuda_graph import Replayed, Step
 
@@ -88,7 +89,7 @@ class Trainer:
 
     def __init__(
         self,
-        network: Unfolded | MaskedRPCANet,
+        network: Unfolded | MaskedRPCANet | MotionNet,
         objective: Objective,
         training: Dataset,
         validation: Dataset,

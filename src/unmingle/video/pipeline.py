@@ -222,7 +222,10 @@ class Separation:
         numbers = [pictures[t].index for t in places]
         inner = slice(bisect_left(numbers, own.start), bisect_left(numbers, own.stop))
         window, model = shot.window(images, numbers, inner)
-        split = Split(share, places[0], window, self._method(window, model))
+        estimate = self._method(window, model)
+        if share.movers:
+            estimate = share.movers.join(estimate, window, numbers, shot.misfit)
+        split = Split(share, places[0], window, estimate)
         if not self._method.fits_background:  # A solver's window may serve the next segment too.
             self._latest = key, split
         return split
@@ -281,7 +284,7 @@ class Separation:
             shown = absorbed_objects(absorbed, window, estimate, t)
         mask = self._segmenters(window.grid)(window, estimate, t, absorbed)
         defects = self._footage.defects
-        findings = [finding for split in splits for finding in split.share.shot.findings]
+        findings = [finding for split in splits for finding in split.share.findings]
         if window.box and not is_placed(window.transforms[t]):
             findings.append(other_view(self.clip.name))
         return Frame(

@@ -38,14 +38,14 @@ from unmingle.video.footage import SAMPLES, Footage, Samples, showing_scene
 from unmingle.video.grid import Box, Floats, Grid
 from unmingle.video.levels import Levels
 from unmingle.video.methods import Method
+from unmingle.video.methods.motion.finder import MotionFinder, Movers
 from unmingle.video.plan import Plan, fade_weights, overlap
 from unmingle.video.records import Window
 from unmingle.video.survey import Camera, Span, survey
 
 ENDLESS = range(sys.maxsize)
-MISFIT = (
-    0.5  # Above this, a canvas explains too little of its frames for their masks to be trusted.
-)
+# Misfits. Above the first there is parallax, and the motion network helps a method that takes it.
+PARALLAX, MISFIT = 0.27, 0.5  # Above the second, the masks of any other cannot be trusted.
 STEP = 2 * BLOCK  # Pixels to which a window's box is rounded, so that the next may have the same.
 
 
@@ -130,6 +130,12 @@ class Share:
 
     shot: Shot
     weights: Floats
+    movers: Movers | None = None
+    """What the optical flow shows, if the shot has parallax."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.shot.findings + (self.movers.findings if self.movers else ())
 
 
 def fit_shot(
@@ -141,7 +147,7 @@ def fit_shot(
     else:
         motion = span.motion or Motion(samples.indices, samples.own)
         samples, misfit = steadied(samples, motion.stabiliser(), pool), motion.misfit
-    if span.canvas and misfit > MISFIT:
+    if span.canvas and misfit > MISFIT and not method.takes_motion:
         cause = "one panorama does not explain what the moving camera sees"
         findings += (untrusted(footage.clip, span.frames, cause),)
     model = method.fit(samples, pool)
@@ -220,7 +226,7 @@ class Shots:
         self._spans: dict[range, dict[range, Span]] = {}
         self._fitted: dict[tuple[range, range], Shot] = {}
         self._first: Shot | None = None
-        self._begun, self._lock = False, Lock()
+        self._find_movers, self._begun, self._lock = MotionFinder(footage), False, Lock()
 
     def first(self, pool: Executor, store: Store | None) -> Shot:
         """The shot of the first frame, which is kept for good."""
@@ -250,16 +256,22 @@ class Shots:
                 for own in self._divide(chunk, pool, store):
                     if overlap(own, frames):
                         shot = self._fitted.get((chunk, own)) or self._get(chunk, own, pool, store)
-                        found.append((shot, fade_weights(chunk, own, indices)))
+                        weights = fade_weights(chunk, own, indices)
+                        found.append((shot, weights, self._movers(shot, frames, pool)))
             self._begun = True
-        total = sum(weights for _, weights in found)
-        return [Share(shot, (weights / total).astype(np.float32)) for shot, weights in found]
+        total = sum(weights for _, weights, _ in found)
+        return [Share(shot, (x / total).astype(np.float32), movers) for shot, x, movers in found]
 
     def fit_chunk(self, chunk: range, pool: Executor) -> Iterator[Shot]:
         """All the shots of a chunk, one at a time and without keeping them."""
         samples = self._sample(chunk)
         for span in survey(self._footage, chunk, samples, self._camera):
             yield self._fit(span, pool, samples if span.motion else None)
+
+    def _movers(self, shot: Shot, frames: range, pool: Executor) -> Movers | None:
+        if shot.canvas and shot.misfit > PARALLAX and self._method.takes_motion:
+            return self._find_movers(frames, shot.frames, shot.canvas.frames, pool)
+        return None
 
     def _divide(self, chunk: range, pool: Executor, store: Store | None) -> Iterable[range]:
         if self._given:

@@ -1,4 +1,4 @@
-"""Export `MaskedRPCANet` as the ONNX graphs that run without PyTorch. ``make graphs`` calls this.
+"""Export the video networks as ONNX graphs, which run without PyTorch. ``make graphs`` calls this.
 
 A graph names its weights but does not hold them, so one serves every file of weights with the same
 sparse step, and a file of weights never holds anything that runs.
@@ -10,6 +10,7 @@ import onnx
 import torch
 from onnxscript.optimizer import remove_unused_nodes
 
+from unmingle.nn.footage import motion
 from unmingle.nn.footage.network import PLANES, MaskedRPCANet, SparseStep
 from unmingle.weight_files import shipped
 
@@ -17,7 +18,6 @@ OPSET, IR_VERSION = 18, 9  # What the oldest ONNX Runtime that is declared can r
 
 
 def export(step: SparseStep) -> onnx.ModelProto:
-    network = MaskedRPCANet(step).eval()
     frames, rows, columns = map(torch.export.Dim, ("frames", "rows", "columns"))
     example = (
         torch.zeros(3, PLANES, 64, 80, dtype=torch.int8),
@@ -25,10 +25,23 @@ def export(step: SparseStep) -> onnx.ModelProto:
         torch.zeros(2, 3, dtype=torch.int64),
     )
     sizes = [{0: frames, 2: n * rows, 3: n * columns} for n in (8, 4)]
+    return _graph(MaskedRPCANet(step), example, (*sizes, {1: frames}))
+
+
+def export_motion() -> onnx.ModelProto:
+    example = torch.zeros(2, motion.PLANES, 126, 226, dtype=torch.int8)
+    return _graph(
+        motion.MotionNet(), (example,), (dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC),)
+    )
+
+
+def _graph(
+    network: torch.nn.Module, example: tuple[torch.Tensor, ...], sizes: tuple[Any, ...]
+) -> onnx.ModelProto:
     program = torch.onnx.export(
-        network,
+        network.eval(),
         example,
-        dynamic_shapes=(*sizes, {1: frames}),
+        dynamic_shapes=sizes,
         opset_version=OPSET,
         optimize=False,  # It would fold the weights into constants. The runtime does so on loading.
         verbose=False,
@@ -57,3 +70,4 @@ def export(step: SparseStep) -> onnx.ModelProto:
 if __name__ == "__main__":
     for each in get_args(SparseStep):
         shipped(f"{each}.onnx").write_bytes(export(each).SerializeToString())
+    shipped("motion.onnx").write_bytes(export_motion().SerializeToString())

@@ -67,16 +67,18 @@ class MaskedRPCANet(nn.Module):
         half, quarter, eighth, sixteenth, last = WIDTHS
         self.encoder = nn.ModuleList(
             [
-                _conv(PLANES, half, 1),
-                _conv(half, quarter, 2, 2),
-                nn.Sequential(_conv(quarter, eighth, 3, 2), _conv(eighth, eighth)),
-                nn.Sequential(_conv(eighth, sixteenth, 3, 2), _conv(sixteenth, sixteenth)),
+                convolution(PLANES, half, 1),
+                convolution(half, quarter, 2, 2),
+                nn.Sequential(convolution(quarter, eighth, 3, 2), convolution(eighth, eighth)),
+                nn.Sequential(
+                    convolution(eighth, sixteenth, 3, 2), convolution(sixteenth, sixteenth)
+                ),
             ]
         )
         self.context = nn.Sequential(
-            _conv(sixteenth, last, 3, 2), _conv(last, last), _conv(last, last)
+            convolution(sixteenth, last, 3, 2), convolution(last, last), convolution(last, last)
         )
-        self.merge = _conv(last, sixteenth)
+        self.merge = convolution(last, sixteenth)
         self.start = nn.Conv2d(sixteenth, 2, 1)
         self.layers = nn.ModuleList(
             [
@@ -144,13 +146,13 @@ class Layer(nn.Module):
         self.low_rank_step = MaskedFit(stride) if refit else None
         # The last layer has its 3 × 3 convolution before enlarging, where it costs a quarter.
         self.carry = (
-            nn.Sequential(_conv(coarse, fine), nn.Conv2d(fine, fine, 1, bias=False))
+            nn.Sequential(convolution(coarse, fine), nn.Conv2d(fine, fine, 1, bias=False))
             if last
             else nn.Conv2d(coarse, fine, 1)
         )
-        self.observe = _conv(7 + (1 + 2 * shared if step == "reference" else 0), 16, 1)
+        self.observe = convolution(7 + (1 + 2 * shared if step == "reference" else 0), 16, 1)
         self.inject = nn.Conv2d(16, fine, 1, bias=False)
-        self.refine = nn.Identity() if last else _conv(fine, fine)
+        self.refine = nn.Identity() if last else convolution(fine, fine)
         self.heads = nn.Conv2d(fine, 4 + self.subpixels, 1)
         self.log_thresholds = nn.Parameter(torch.tensor([0.2, 0.2]).log())  # Of λ₂ and λ₃.
 
@@ -240,7 +242,7 @@ def _follow_motion(maps: Tensor, flow: Tensor, neighbours: Tensor) -> list[Tenso
     return moved
 
 
-def _conv(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Module:
+def convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Module:
     conv = nn.Conv2d(inputs, outputs, side, stride, (side - 1) // 2, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(True))
 

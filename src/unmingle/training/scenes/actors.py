@@ -213,9 +213,9 @@ class Cast:
             earlier = lane.placed(t - self._smear) if self._smear else []
             for n, (sprite, affine, foot) in enumerate(lane.placed(t)):
                 blur = np.abs(earlier[n][2] - foot) if n < len(earlier) else np.zeros(2)
-                _paste(things, sprite, affine, blur.clip(max=min(lane.height / 4, 8)))
+                paste(things, sprite, affine, blur.clip(max=min(lane.height / 4, 8)))
                 for projection, image in zip(self._projections, images, strict=True):
-                    _paste(image, sprite, projection.of(affine, foot, lane.height), np.zeros(2))
+                    paste(image, sprite, projection.of(affine, foot, lane.height), np.zeros(2))
         alpha, paint = things[..., 3].copy(), floats(cv2.cvtColor(things, cv2.COLOR_RGBA2RGB))
         if self._drawn:  # Every pixel is wholly one thing or the other.
             paint, alpha = paint * rgb((alpha > 0.5) / np.maximum(alpha, 0.5)), floats(alpha > 0.5)
@@ -231,7 +231,7 @@ class Cast:
         return floats(picture + self._opacity * (paint - hidden)), labels
 
 
-def _paste(canvas: Pixels, sprite: Pixels, affine: Point, blur: Point) -> None:
+def paste(canvas: Pixels, sprite: Pixels, affine: Point, blur: Point) -> None:
     height, width = sprite.shape[:2]
     corners = affine @ np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
     left, top = np.maximum(corners.min(axis=1) - blur, 0).astype(int)

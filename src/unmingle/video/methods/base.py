@@ -28,6 +28,8 @@ class Method(ABC):
     """Whether a window may have lost frames in it. Otherwise it is divided there."""
     fits_background = False
     """Whether its model is a `Background`, which can be saved and given back to it."""
+    takes_motion = False
+    """Whether its S is logits, to which those of the motion network are added under parallax."""
 
     def __init__(self, options: MethodOptions) -> None:
         self.options = options

@@ -28,9 +28,9 @@ def open_runner(path: Path, settings: dict[str, Any], device: str) -> Runner:
 
 
 class Graph:
-    """The shipped graph of a sparse step, with the weights of a file."""
+    """A shipped graph, such as that of a sparse step, with the weights of a file."""
 
-    def __init__(self, path: Path, step: str) -> None:
+    def __init__(self, path: Path, kind: str) -> None:
         # Official builds report their use to Microsoft, unless this is set before they start.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -42,7 +42,7 @@ class Graph:
         options.log_severity_level = FATAL
         tensors, _ = read_weights(path, safetensors.numpy.load)
         names = [name for name in tensors if not name.endswith("num_batches_tracked")]
-        graph = shipped(f"{step}.onnx").read_bytes()
+        graph = shipped(f"{kind}.onnx").read_bytes()
         try:
             values = [onnxruntime.OrtValue.ortvalue_from_numpy(tensors[name]) for name in names]
             options.add_external_initializers(names, values)
@@ -52,9 +52,9 @@ class Graph:
         except Exception as error:  # Its own exceptions have no other base in common.
             raise InputError(f"{path}: does not hold the weights that its header names") from error
 
-    def __call__(
-        self, planes: NDArray[Any], cells: NDArray[Any], neighbours: NDArray[Any]
-    ) -> Sequence[Floats]:
-        inputs = {"planes": planes, "cells": cells, "neighbours": neighbours}
-        outputs: Sequence[Floats] = self._session.run(None, inputs)
+    def __call__(self, *arguments: NDArray[Any]) -> Sequence[Floats]:
+        names = (each.name for each in self._session.get_inputs())
+        outputs: Sequence[Floats] = self._session.run(
+            None, dict(zip(names, arguments, strict=True))
+        )
         return outputs

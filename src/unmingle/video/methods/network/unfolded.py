@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
-from threading import Lock
+from threading import Lock, Semaphore
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,6 +25,7 @@ from unmingle.video.records import Estimate, Logits, Window
 WINDOW_PIXELS = 1_250_000  # At the frames' full size.
 SHORTEST_WINDOW, LONGEST_WINDOW = 6, 24  # Frames.
 CALL_PIXELS = 1_600_000  # In one call of the network, which bounds its memory; or two frames.
+LARGE_CALLS = 2  # Of those with over `WINDOW_PIXELS`, so many run at once, however many threads.
 SMALLEST = 64  # Pixels along a side. A smaller frame is padded with zeros, as it is in training.
 SCREENED = -20.0  # The logit of what the network is not run on.
 
@@ -39,11 +41,11 @@ class Screening:
 
 
 class UnfoldedMethod(LowRank):
-    context = 1
+    context, takes_motion = 1, True
 
     def __init__(self, runner: Runner, options: MethodOptions) -> None:
         super().__init__(options)
-        self._runner, self._preparing = runner, Lock()
+        self._runner, self._preparing, self._turns = runner, Lock(), Semaphore(LARGE_CALLS)
         self._prepared = WeakKeyDictionary[Background, tuple[Features, Screen]]()
 
     def window(self, pixels: int, count: int) -> int:
@@ -93,7 +95,8 @@ class UnfoldedMethod(LowRank):
     def _run(self, inputs: Inputs) -> Sequence[Floats]:
         planes = _at_least(inputs.planes, SMALLEST // 2)
         cells = _at_least(inputs.cells, SMALLEST // 4)
-        return self._runner(planes, cells, neighbours(len(planes)))
+        with self._turns if 4 * planes[:, 0].size > WINDOW_PIXELS else nullcontext():
+            return self._runner(planes, cells, neighbours(len(planes)))
 
 
 def _batches(places: range, box: Box) -> list[slice]:

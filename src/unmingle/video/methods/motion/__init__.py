@@ -1,0 +1,1 @@
+"""Foreground from the motion that the camera does not explain."""
