@@ -106,6 +106,24 @@ def test_the_times_that_cannot_be_followed_are_named():
         masks_of(film(np.zeros((40, *SHAPE), bool), views), method="lowrank")
 
 
+def test_the_bars_of_a_letterbox_do_not_move_with_the_scene(tmp_path):
+    margins = (0, 0), (10, 6), (20, 20)
+    boxed, truth = np.pad(PAN, (*margins, (0, 0))), np.pad(TRUTH, margins)
+    fit_background(boxed).save(tmp_path / "panorama")
+    for given in None, tmp_path / "panorama":
+        frames = list(separate_video(boxed, method="lowrank", background=given))
+        assert f_measure(np.array([frame.mask for frame in frames]), truth) > 0.9
+        assert np.abs(frames[9].background - np.pad(VIEWS[9], (*margins[1:], (0, 0)))).mean() < 2
+
+
+def test_a_slow_drift_under_heavy_noise_is_measured():
+    rng, spots = np.random.default_rng(0), np.zeros((140, 200), np.float32)
+    spots[*rng.integers(140, size=(2, 70))] = 15_000
+    lefts, cells = 20 + 0.7 * np.arange(24), cv2.GaussianBlur(spots, (0, 0), 2)
+    stack = rng.poisson(200 + panned(lefts, cells)).astype(np.uint16)
+    assert np.abs(centres(separate_video(stack, method="lowrank"))[:, 0] - (lefts - 20)).max() < 1
+
+
 def test_what_is_ignored_stays_in_its_place_in_the_frame():
     found = masks_of(PAN, method="lowrank", ignore=(0, 0, 48, 72))
     assert f_measure(found, TRUTH & (np.arange(96) >= 48)) > 0.9

@@ -66,6 +66,8 @@ def _mosaic(
     seen = np.empty(values.shape, bool)
     for n, place in enumerate(places):
         transform = scaling(frame, small) @ transforms[place] @ scaling(grid, canvas)
-        values[n] = warp(brightness(small.resample(images[place])), transform, grid, back=True)
+        grey = brightness(small.resample(images[place]))
+        # Interpolated noise would look like texture.
+        values[n] = warp(grey, transform, grid, back=True, interpolation=cv2.INTER_NEAREST)
         seen[n] = footprint(transform, small, grid)
     return quantile_where(values, seen, 0.5)[..., None], canvas.resample_mask(np.max(seen, axis=0))

@@ -20,7 +20,7 @@ from unmingle.video.camera.homography import Homography, footprint, scaling, tra
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.defects import NO_DEFECTS, Defects, find_defects, may_have_defects
 from unmingle.video.filters import brightness
-from unmingle.video.grid import MOVING_FINENESS, Grid, Mask
+from unmingle.video.grid import MOVING_FINENESS, Box, Grid, Mask
 
 SAMPLES = 80  # Frames that a model is fitted to.
 REMOTE_SAMPLES = 16  # Of those, how many come from the whole of a longer recording.
@@ -52,6 +52,8 @@ class Samples:
     transforms: Sequence[Homography | None] = ()
     """From the images to their frames, once they are aligned."""
     shaking: bool = False
+    picture: Box | None = None
+    """That of their canvas."""
 
     @property
     def own(self) -> list[NDArray[Any]]:
@@ -107,8 +109,8 @@ class Footage:
         found = find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
         return found.not_objects() if self.has_background else found
 
-    def read(self, frames: range, grid: Grid | None = None) -> Iterator[Picture]:
-        return (self._reduced(picture, grid) for picture in self._intact(frames))
+    def read(self, frames: range) -> Iterator[Picture]:
+        return map(self._reduced, self._intact(frames))
 
     def sample(self, frames: range, count: int) -> Iterator[Picture]:
         return map(self._reduced, self.clip.sample(frames, count))
@@ -137,13 +139,17 @@ class Footage:
             stop, reach = start, 4 * reach
         return next(self.read(range(index, self.frames.stop))).image
 
-    @property
-    def moving_grid(self) -> Grid:
-        return Grid.working(self.clip.shape, MOVING_FINENESS * self.fineness)
+    def moving_grid(self, picture: Box | None) -> Grid:
+        """The working grid of a moving camera, whose frames show the scene in this box."""
+        full = Grid.of(picture) if picture else Grid(*self.clip.shape[:2])
+        return Grid.working((full.height, full.width), MOVING_FINENESS * self.fineness)
 
-    @property
-    def grids(self) -> Grids:
-        return Grids(Grid(*self.clip.shape[:2]), self.grid)
+    def read_moving(self, frames: range, picture: Box | None) -> Iterator[Picture]:
+        grid = self.moving_grid(picture)
+        return (
+            replace(x, image=grid.resample(x.image))
+            for x in self._cropped(self._intact(frames), picture)
+        )
 
     def take_samples(self, frames: range, report: Callable[[int], None]) -> Samples:
         """Sample a chunk or a shot, and `report` how many of its frames have been read."""
@@ -172,28 +178,32 @@ class Footage:
             _Reread(partial(_fetch, self.clip, requests + remote), kept, self.defects),
             self.clip.shape,
             self.clip.dtype,
-            self.grids,
+            Grids(Grid(*self.clip.shape[:2]), self.grid),
         )
 
     def take_canvas_samples(self, canvas: Canvas) -> Samples:
         """They are on the canvas's own working grid."""
-        chosen, grid = set(canvas.choose(SAMPLES)), canvas.frame
+        chosen, box = set(canvas.choose(SAMPLES)), canvas.picture
 
         def read() -> Iterator[Picture]:  # So many seeks would decode most frames many times.
-            return (picture for picture in self._intact(canvas.frames) if picture.index in chosen)
+            return self._cropped((x for x in self._intact(canvas.frames) if x.index in chosen), box)
 
-        pictures = [self._reduced(picture, grid) for picture in read()]
+        pictures = [replace(x, image=canvas.frame.resample(x.image)) for x in read()]
         self._check_enough(pictures)
         images = [picture.image for picture in pictures]
         kept = showing_scene(images, len(images))
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],
-            _Reread(read, kept, self.defects),
+            _Reread(read, kept, NO_DEFECTS),
             self.clip.shape,
             self.clip.dtype,
-            Grids(self.grids.full, grid),
+            Grids(Grid.of(box) if box else Grid(*self.clip.shape[:2]), canvas.frame),
+            picture=box,
         )
+
+    def _cropped(self, pictures: Iterable[Picture], box: Box | None) -> Iterator[Picture]:
+        return (replace(x, image=self.defects.fill(x.image)[box or ...]) for x in pictures)
 
     def _check_enough(self, pictures: Sequence[Picture]) -> None:
         if len(pictures) < 2:
@@ -218,9 +228,8 @@ class Footage:
         with suppress(TruncatedInputError):
             yield from self.clip.read(frames) if frames else ()
 
-    def _reduced(self, picture: Picture, grid: Grid | None = None) -> Picture:
-        filled = self.defects.fill(picture.image)
-        return replace(picture, image=(grid or self.grid).resample(filled))
+    def _reduced(self, picture: Picture) -> Picture:
+        return replace(picture, image=self.grid.resample(self.defects.fill(picture.image)))
 
 
 def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.background import to_image
-from unmingle.video.camera.canvas import within
+from unmingle.video.camera.bars import with_bars
 from unmingle.video.camera.homography import Homography, footprint, scaling
 from unmingle.video.defects import NO_DEFECTS, Defects
 from unmingle.video.findings import Finding
@@ -30,24 +30,27 @@ class Layer:
     gains: Floats | None = None
     box: Box | None = None
     """The part of a panorama that `transform` and `gains` are of."""
+    picture: Box | None = None
+    """The part of the frame that it covers, if there are bars around that."""
 
     def valid(self) -> Mask:
-        """The pixels of the frame for which there is a background."""
+        """The pixels of the picture for which there is a background."""
         grids, panorama = self.background.grids, self.background.panorama
         if self.transform is None:
             return np.ones((grids.full.height, grids.full.width), bool)
         known = panorama.known[self.box or ...] if panorama else None
         back = np.linalg.inv(scaling(grids.frame, grids.full) @ self.transform)
-        return footprint(back, within(self.box)[0] if self.box else grids.model, grids.full, known)
+        return footprint(back, Grid.of(self.box) if self.box else grids.model, grids.full, known)
 
     def render(self, image: Image) -> Floats:
         """Where it is not valid, the frame's own `image`."""
         background = self.background.part(self.box, detailed=True) if self.box else self.background
         rendered = background.render(self.coefficients, self.transform, self.gains)
+        image = np.atleast_3d(image)
         if self.transform is not None:
             unknown = np.nonzero(~self.valid())
-            rendered[unknown] = np.atleast_3d(image)[unknown]
-        return rendered
+            rendered[unknown] = image[self.picture or ...][unknown]
+        return with_bars(rendered, self.picture, image)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +100,8 @@ class Frame:
         """
         if not self.layers:
             return np.ones(self.mask.shape, bool)
-        return max(self.layers, key=lambda layer: layer.weight).valid()
+        main = max(self.layers, key=lambda layer: layer.weight)
+        return with_bars(main.valid(), main.picture, np.zeros_like(self.mask))
 
     @property
     def foreground(self) -> Image:

@@ -37,6 +37,10 @@ class Grid:
         factor = math.ceil(math.sqrt(height * width / WORKING_PIXELS) / fineness)
         return cls(math.ceil(height / factor), math.ceil(width / factor))
 
+    @classmethod
+    def of(cls, box: Box) -> Self:
+        return cls(*(side.stop - side.start for side in box))
+
     @property
     def pixels(self) -> int:
         return self.height * self.width

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from unmingle.media import Image
-from unmingle.video.camera.canvas import bounds
+from unmingle.video.camera.canvas import bounds, out_of
 from unmingle.video.camera.homography import Homography, footprint, translation, warp
 from unmingle.video.filters import erode
 from unmingle.video.grid import Grid, Mask
@@ -45,11 +45,12 @@ def stitch(shots: Iterable[Shot]) -> tuple[Image, Homography]:
 
 
 def _pieces(shots: Iterable[Shot]) -> Iterator[_Piece]:
-    pose: Homography = np.eye(3)  # From the recording's first frame to the canvas's.
+    pose = None  # From the recording's first frame to the picture of the canvas's first.
     for shot in shots:
         canvas, grids, panorama = shot.canvas, shot.scene.grids, shot.scene.panorama
         assert canvas
         assert panorama
+        pose = np.linalg.inv(out_of(canvas.picture)) if pose is None else pose
         placement = np.linalg.inv(grids.enlarge(canvas.transform(shot.frames.start))) @ pose
         yield _Piece(shot.scene.plate, grids.plate.resample_mask(panorama.known), placement)
         if shot.frames.stop not in canvas.frames:  # The path ends here.

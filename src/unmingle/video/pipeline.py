@@ -9,8 +9,9 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,8 @@ from unmingle.media import Image, Picture
 from unmingle.media.damage import damage_error, losses_within
 from unmingle.progress import Progress, silent
 from unmingle.video.background import Background
-from unmingle.video.camera.canvas import within
+from unmingle.video.camera.bars import with_bars
+from unmingle.video.camera.canvas import out_of
 from unmingle.video.camera.homography import Homography, rescale, step_back
 from unmingle.video.camera.stabilisation import StillStabiliser, is_placed
 from unmingle.video.findings import Finding, flooding, is_flooded, other_view
@@ -86,6 +88,7 @@ class Split:
             float(self.share.weights[place]),
             None if estimate.gains is None else estimate.gains[t].copy(),
             self.window.box,
+            self.share.shot.scene.picture,
         )
 
 
@@ -117,8 +120,8 @@ class Separation:
         window = method.window(full.pixels, len(self.frames))
         self.plan = Plan.of(self.frames, window, method.context)
         self.pixel_aspect = footage.clip.pixel_aspect
-        self._segmenters = cache(partial(Segmenter, full, config=config))
-        self.segmenter = self._segmenters(footage.grid)
+        self.segmenter, self._config = Segmenter(full, footage.grid, config), config
+        self._segmenters = WeakKeyDictionary[Shot, Segmenter]()
         self.regions = regions or Regions()
         self.can_fit_ahead = method.fits_background and background is None
         """Whether `fit_chunk` gives backgrounds that are worth putting in a store."""
@@ -180,11 +183,11 @@ class Separation:
             return Opening(
                 self._footage.defects.restore(background.plate), np.eye(3), shot.findings
             )
-        first = shot.stabiliser.register(self._footage.latest(self.frames.start))
+        picture = next(self.clip.read(self.frames))
+        first = shot.register(picture.image, picture.index)
         assert first is not None
-        return Opening(
-            background.plate, np.linalg.inv(background.grids.enlarge(first)), shot.findings
-        )
+        to_frame = out_of(background.picture) @ background.grids.enlarge(first)
+        return Opening(background.plate, np.linalg.inv(to_frame), shot.findings)
 
     def fit_chunk(self, chunk: range) -> Iterator[Shot]:
         """Fit the shots of one of the plan's chunks, for a store that others will read."""
@@ -279,10 +282,21 @@ class Separation:
         absorbed = shown = None
         if self._absorption:
             absorbed = self._absorption(
-                window, estimate, t, picture.time, shot.stabiliser, main.whole.model
+                window,
+                estimate,
+                t,
+                picture.time,
+                shot.stabiliser,
+                shot.scene if shot.canvas else main.whole,
             )
             shown = absorbed_objects(absorbed, window, estimate, t)
-        mask = self._segmenters(window.grid)(window, estimate, t, absorbed)
+        mask = self._segmenter_of(shot)(window, estimate, t, absorbed)
+        if box := shot.scene.picture:
+            empty = np.zeros(picture.image.shape[:2], bool)
+            mask = with_bars(mask, box, empty)
+            shown = (
+                None if shown is None else with_bars(Grid.of(box).resample_mask(shown), box, empty)
+            )
         defects = self._footage.defects
         findings = [finding for split in splits for finding in split.share.findings]
         if window.box and not is_placed(window.transforms[t]):
@@ -300,6 +314,17 @@ class Separation:
             defects=defects,
         )
 
+    def _segmenter_of(self, shot: Shot) -> Segmenter:
+        scene, ignore = shot.scene, self._config.ignore
+        if not scene.panorama:
+            return self.segmenter
+        if shot not in self._segmenters:
+            config = replace(
+                self._config, ignore=None if ignore is None else ignore[scene.picture or ...]
+            )
+            self._segmenters[shot] = Segmenter(scene.grids.full, scene.grids.frame, config)
+        return self._segmenters[shot]
+
     def _step_back(self, call: Call, split: Split, t: int) -> Homography:
         """A frame's `transform`."""
         shot, window, grids = split.share.shot, split.window, split.window.grids
@@ -308,14 +333,15 @@ class Separation:
             return np.eye(3)
         earlier = call.pictures[split.offset - 1] if split.offset else call.before
         if not t and earlier and earlier.index in (shot.canvas or shot).frames:
-            image = grids.frame.resample(self._footage.defects.fill(earlier.image))
-            (before,) = shot.stabiliser.register_all([image], [earlier.index])
+            before = shot.register(self._footage.defects.fill(earlier.image), earlier.index)
             if window.box and before is not None:
-                before = before @ within(window.box)[1]
+                before = before @ out_of(window.box)
         now = window.transforms[t]
         if now is before or (window.box and not (is_placed(now) and is_placed(before))):
             return np.eye(3)
-        return rescale(step_back(now, before), grids.frame, grids.full)
+        outwards = out_of(shot.scene.picture)
+        step = rescale(step_back(now, before), grids.frame, grids.full)
+        return np.asarray(outwards @ step @ np.linalg.inv(outwards))
 
     def _warn(self, findings: Sequence[Finding]) -> None:
         for finding in findings:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.model import THRESHOLD, Model
-from unmingle.video.camera.canvas import Grids, within
+from unmingle.video.camera.canvas import Grids
 from unmingle.video.camera.homography import Homography, footprint, warp
 from unmingle.video.camera.stabilisation import Stabiliser
 from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask
@@ -47,9 +47,7 @@ class Window:
 
     @property
     def grids(self) -> Grids:
-        return Grids(
-            Grid(*self.originals[0].shape[:2]), self.grid, self.box and within(self.box)[0]
-        )
+        return Grids(Grid(*self.originals[0].shape[:2]), self.grid, self.box and Grid.of(self.box))
 
     def seen(self, t: int) -> Mask:
         """The valid pixels of an image: those that lie in its frame."""

@@ -23,8 +23,8 @@ from unmingle.video.background import Background
 from unmingle.video.background.background import Panorama
 from unmingle.video.background.model import BLOCK, Model
 from unmingle.video.background.regression import Fit
-from unmingle.video.camera.canvas import Canvas, Grids, box_seen, within
-from unmingle.video.camera.homography import warp
+from unmingle.video.camera.canvas import Canvas, Grids, box_seen, out_of
+from unmingle.video.camera.homography import Homography, warp
 from unmingle.video.camera.motion import PROBES, Motion
 from unmingle.video.camera.signatures import ShotSignature, signature
 from unmingle.video.camera.stabilisation import (
@@ -83,13 +83,14 @@ class Shot:
         scene, grid, stabiliser = self.scene, self.scene.grids.frame, self.stabiliser
         if not isinstance(stabiliser, MovingStabiliser):
             return Window.register(frames, grid, stabiliser, own).fill(scene.model), self.model
+        frames = [frame[scene.picture or ...] for frame in frames]
         reduced = list(map(grid.resample, frames))
         transforms = stabiliser.register_all(reduced, indices)
         box = np.s_[0 : scene.grid.height, 0 : scene.grid.width]
         if self.model is scene:
             box = box_seen(transforms, grid, scene.grid, STEP)
             scene = self._part(box)
-        onto, offset = within(box)
+        onto, offset = Grid.of(box), out_of(box)
         transforms = [transform @ offset for transform in transforms]
         images = np.array([
             warp(image, transform, onto, back=True, interpolation=cv2.INTER_CUBIC)
@@ -100,9 +101,14 @@ class Shot:
         window.fill(scene.model, scene.panorama.known)
         return window, scene if self.model is self.scene else self.model
 
+    def register(self, frame: Image, index: int) -> Homography | None:
+        """From the scene to one full-size frame."""
+        image = self.scene.grids.frame.resample(frame[self.scene.picture or ...])
+        return self.stabiliser.register_all([image], [index])[0]
+
     def _part(self, box: Box) -> Background:
         """The last is kept, with whatever the method has prepared for it."""
-        key = within(box)[0], box[0].start, box[1].start
+        key = Grid.of(box), box[0].start, box[1].start
         if not (part := self._parts.get(key)):
             self._parts.clear()
             part = self._parts[key] = self.scene.part(box)
@@ -170,7 +176,7 @@ def _median_of(samples: Samples) -> Background:
     levels = Levels.measure(samples.own)
     plate = levels.of(np.median(samples.own[:: max(1, len(samples.own) // PROBES)], axis=0))
     model = Model(Fit(plate[None], np.zeros((2, *plate.shape[:2]), np.float32)), levels)
-    panorama = Panorama(samples.grids.frame, samples.known) if samples.grids.canvas else None
+    panorama = Panorama.of(samples)
     return Background(
         samples.shape, samples.dtype, model, None, shaking=samples.shaking, panorama=panorama
     )
@@ -266,7 +272,7 @@ class Shots:
         """All the shots of a chunk, one at a time and without keeping them."""
         samples = self._sample(chunk)
         for span in survey(self._footage, chunk, samples, self._camera):
-            yield self._fit(span, pool, samples if span.motion else None)
+            yield self._fit(span, pool, samples if span.frames == chunk else None)
 
     def _movers(self, shot: Shot, frames: range, pool: Executor) -> Movers | None:
         if shot.canvas and shot.misfit > PARALLAX and self._method.takes_motion:
@@ -281,7 +287,7 @@ class Shots:
         if chunk not in self._spans:
             spans = survey(self._footage, chunk, samples := self._sample(chunk), self._camera)
             self._spans[chunk] = {span.frames: span for span in spans}
-            if spans[0].motion:  # The same samples serve for its fit.
+            if len(spans) == 1:  # The same samples serve for its fit.
                 self._keep(chunk, self._fit(spans[0], pool, samples))
         return self._spans[chunk]
 

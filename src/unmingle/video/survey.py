@@ -3,8 +3,9 @@
 Samples tell whether the camera moves at all. Only if it seems to is every frame followed.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Literal
 
@@ -12,19 +13,22 @@ import cv2
 import numpy as np
 
 from unmingle.cpu import serial_blas
+from unmingle.media import Picture
+from unmingle.video.camera.bars import picture_within_bars
 from unmingle.video.camera.canvas import Canvas, divide
 from unmingle.video.camera.cuts import find_cuts
 from unmingle.video.camera.homography import adjugate, displacement
-from unmingle.video.camera.motion import DRIFTS, WIDEST_SWAY, Motion, drifts
+from unmingle.video.camera.motion import DRIFTS, WIDEST_SWAY, Motion, Reader, drifts
 from unmingle.video.camera.path import Path, follow
 from unmingle.video.camera.signatures import signature
 from unmingle.video.findings import Finding, untrusted
 from unmingle.video.footage import Footage, Samples
-from unmingle.video.grid import Grid
+from unmingle.video.grid import Box, Grid
 
 Camera = Literal["auto", "fixed", "moving"]
 
 SMOOTHING = 25  # Frames over which a shake averages out.
+MOVES = "the camera pans or zooms"
 UNFOLLOWED = "the camera's motion cannot be followed"
 BRIEFEST = 8  # Frames between two stretches that are lost, below which they count as one.
 
@@ -47,36 +51,43 @@ def survey(footage: Footage, chunk: range, samples: Samples, camera: Camera) -> 
         signatures, indices = list(map(signature, samples.own)), samples.indices
         found = find_cuts(chunk, indices, signatures, footage.between(chunk, indices), footage.read)
         cuts, spans = [cut for cut in found if cut in chunk[1:]], list[Span]()
+        inner = picture_within_bars(samples.own, footage.grid)
+        images = [image[inner or ...] for image in samples.own]
+
+        def read(frames: range) -> Iterator[Picture]:
+            return (replace(x, image=x.image[inner or ...]) for x in footage.read(frames))
+
         for frames in _between(chunk, cuts):
-            own = (
-                slice(*np.searchsorted(indices, [frames.start, frames.stop])) if cuts else np.s_[:]
-            )
-            motion = Motion(indices[own], samples.own[own]) if indices[own] else None
-            moves = motion and motion.seems_to_move(signatures[own], footage.read)
-            findings = (
-                (untrusted(footage.clip, frames, "the camera pans or zooms"),) if moves else ()
-            )
-            spans.append(
-                Span(frames, frames.start in cuts, None, None if cuts else motion, findings)
-            )
-        signs = chain((x.findings for x in spans), (_glides(footage, chunk, cut) for cut in cuts))
+            own = slice(bisect_left(indices, frames.start), bisect_left(indices, frames.stop))
+            span = Span(frames, cut=frames.start in cuts)
+            if indices[own]:
+                motion = Motion(indices[own], images[own])
+                span = replace(span, motion=motion) if frames == chunk and not inner else span
+                if motion.seems_to_move(signatures[own], read):
+                    span = replace(span, findings=(untrusted(footage.clip, frames, MOVES),))
+            spans.append(span)
+        signs = chain((x.findings for x in spans), (_glides(read, chunk, cut) for cut in cuts))
         if camera == "moving" or (camera == "auto" and any(signs)):
-            path = follow(footage.read(chunk, footage.moving_grid), chunk, footage.moving_grid)
-            return list(_along(footage, path, cuts, forced=camera == "moving"))
+            picture = picture_within_bars(samples.own, samples.grids.full)
+            return list(_followed(footage, chunk, picture, cuts, forced=camera == "moving"))
     return spans
 
 
-def _glides(footage: Footage, chunk: range, cut: int) -> bool:
+def _glides(read: Reader, chunk: range, cut: int) -> bool:
     """Whether the camera moves just before or just after what seems to be a cut."""
     around = range(max(cut - max(DRIFTS) - 1, chunk.start), min(cut + max(DRIFTS) + 1, chunk.stop))
-    seen = {picture.index: picture.image for picture in footage.read(around)}
+    seen = {picture.index: picture.image for picture in read(around)}
     sides = ((first, way) for first, way in ((cut - 1, -1), (cut, 1)) if first in seen)
     return any(drifts(seen[n], lambda lag: seen.get(n + way * lag)) for n, way in sides)  # noqa: B023
 
 
-def _along(footage: Footage, path: Path, cuts: Sequence[int], *, forced: bool) -> Iterator[Span]:
-    """The spans of a chunk that was followed. Those `cuts` hold only where the camera rests."""
-    grid, gaps = footage.moving_grid, _gaps(path)
+def _followed(
+    footage: Footage, chunk: range, picture: Box | None, cuts: Sequence[int], *, forced: bool
+) -> Iterator[Span]:
+    """The spans of a chunk by its path. Those `cuts` hold only where the camera rests."""
+    grid = footage.moving_grid(picture)
+    path = follow(footage.read_moving(chunk, picture), chunk, grid)
+    gaps = _gaps(path)
     breaks = [gap.start for gap in gaps if len(gap) == 1 and path.part(gap).changed.any()]
     unfollowed = [gap for gap in gaps if len(gap) > 1]
     fresh = [gap[-1] for gap in unfollowed if path.part(gap).changed.any()]
@@ -90,7 +101,7 @@ def _along(footage: Footage, path: Path, cuts: Sequence[int], *, forced: bool) -
         for own, canvas in pieces.items():
             cut = own.start in breaks if own.start == frames.start else canvas is None
             lost = (untrusted(footage.clip, x, UNFOLLOWED) for x in unfollowed if x.start in own)
-            yield Span(own, cut, canvas, findings=tuple(lost))
+            yield Span(own, cut, canvas and replace(canvas, picture=picture), findings=tuple(lost))
 
 
 def _gaps(path: Path) -> list[range]:

@@ -54,7 +54,11 @@ class ShotStore:
         if "canvas" in entry:
             transforms = np.load(path.with_suffix(".npy"))
             canvas = Canvas(
-                background.grid, background.grids.frame, range(*entry["canvas"]), transforms
+                background.grid,
+                background.grids.frame,
+                range(*entry["canvas"]),
+                transforms,
+                background.picture,
             )
         findings = tuple(Finding(**each) for each in entry["findings"])
         return Shot.of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Lock
 from typing import Any, Self
@@ -38,6 +38,13 @@ class Panorama:
     """The working grid of its frames."""
     known: Mask
     """The pixels of its canvas that some sample has seen."""
+    picture: Box | None = None
+    """The part of a full-size frame that shows the scene, if there are bars around it."""
+
+    @classmethod
+    def of(cls, samples: Samples) -> Self | None:
+        grids = samples.grids
+        return cls(grids.frame, samples.known, samples.picture) if grids.canvas else None
 
 
 class Background:
@@ -66,7 +73,11 @@ class Background:
     ) -> None:
         self.residuals, self.panorama = residuals, panorama
         self.shape, self.dtype, self.model, self.shaking = shape, dtype, model, shaking
-        self.grid, full = Grid(*model.noise.shape), Grid(*shape[:2])
+        self.picture = panorama.picture if panorama else None
+        self.grid, full = (
+            Grid(*model.noise.shape),
+            Grid.of(self.picture) if self.picture else Grid(*shape[:2]),
+        )
         self.grids = Grids(full, panorama.frame, self.grid) if panorama else Grids(full, self.grid)
         self._detail = None if self.grids.frame == full else detail
         self._lock = Lock()
@@ -93,7 +104,7 @@ class Background:
         if self.residuals is not None:
             residuals = self.residuals[:, *(slice(x.start // 2, -(-x.stop // 2)) for x in box)]
         model = Model(fit, self.model.levels)
-        panorama = Panorama(self.panorama.frame, self.panorama.known[box])
+        panorama = replace(self.panorama, known=self.panorama.known[box])
         return Background(
             self.shape, self.dtype, model, detail, residuals=residuals, panorama=panorama
         )
@@ -145,6 +156,7 @@ class Background:
         arrays |= {} if self.residuals is None else {"residuals": self.residuals}
         if panorama := self.panorama:
             facts["frame"] = panorama.frame.height, panorama.frame.width
+            facts["picture"] = self.picture and [(x.start, x.stop) for x in self.picture]
             arrays["known"] = panorama.known
         write_archive(path, KIND, PANORAMA_FORMAT if panorama else FORMAT, facts, arrays)
 
@@ -159,12 +171,11 @@ class Background:
             _, height, width, channels = fit.images.shape
             panorama, residuals = None, arrays.get("residuals")
             if facts["format"] == PANORAMA_FORMAT:
-                panorama = Panorama(Grid(*map(int, facts["frame"])), arrays.pop("known"))
+                panorama = _read_panorama(facts, arrays.pop("known"), Grid(height, width))
             half = ((height + 1) // 2, (width + 1) // 2, channels)
             if (
                 shape[2:] != {1: (), 3: (3,)}[channels]
                 or fit.variance.shape != (2, height, width)
-                or (panorama and not _suits(panorama, Grid(*shape[:2]), Grid(height, width)))
                 or (residuals is not None and (residuals.shape[1:] != half or len(residuals) < 2))
                 or not (fit.images.size and levels.step > 0 and dtype.kind in "iuf")
                 or not all(x.dtype == np.float32 and np.isfinite(x).all() for x in arrays.values())
@@ -182,10 +193,15 @@ class Background:
             raise InputError(f"{path}: is a damaged background: {error}") from error
 
 
-def _suits(panorama: Panorama, full: Grid, canvas: Grid) -> bool:
-    frame, known = panorama.frame, panorama.known
-    is_reduced = 0 < frame.height <= full.height and 0 < frame.width <= full.width
-    return is_reduced and known.dtype == bool and known.shape == (canvas.height, canvas.width)
+def _read_panorama(facts: dict[str, Any], known: Mask, canvas: Grid) -> Panorama:
+    height, width = map(int, facts["frame"])
+    whole = [(0, side) for side in facts["shape"][:2]]
+    rows, columns = (slice(*map(int, ends)) for ends in facts["picture"] or whole)
+    sides = zip((rows, columns), (height, width), whole, strict=True)
+    fits = all(0 <= x.start < x.start + side <= x.stop <= full for x, side, (_, full) in sides)
+    if not fits or known.dtype != bool or known.shape != (canvas.height, canvas.width):
+        raise ValueError("its panorama does not suit its frames")
+    return Panorama(Grid(height, width), known, (rows, columns) if facts["picture"] else None)
 
 
 def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Background:
@@ -201,7 +217,7 @@ def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Back
     release_memory()
     best = design.weights >= design.weights.max(axis=0)
     detail = DetailSource(samples.originals, samples.transforms, design.gains, best)
-    panorama = Panorama(samples.grids.frame, samples.known) if samples.grids.canvas else None
+    panorama = Panorama.of(samples)
     return Background(
         samples.shape,
         samples.dtype,

@@ -77,6 +77,8 @@ class Canvas:
     """Its own, and those around them that show some of it."""
     transforms: Homography
     """(T, 3, 3): from it to each of these, on the working grid."""
+    picture: Box | None = None
+    """The part of a full-size frame that the working grid covers, if there are bars around it."""
 
     def transform(self, index: int) -> Homography:
         """To a frame, or to the nearest that it has."""
@@ -136,11 +138,9 @@ def box_seen(transforms: Sequence[Homography], frame: Grid, canvas: Grid, step: 
     return rows, columns
 
 
-def within(box: Box) -> tuple[Grid, Homography]:
-    """A box's grid, and the transform from that to the picture around it."""
-    rows, columns = box
-    grid = Grid(rows.stop - rows.start, columns.stop - columns.start)
-    return grid, translation(columns.start, rows.start)
+def out_of(box: Box | None) -> Homography:
+    """The transform from a box to the picture around it."""
+    return translation(box[1].start, box[0].start) if box else np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,8 @@ class Patch:
         cls, image: NDArray[Any], transform: Homography, canvas: Grid, interpolation: int
     ) -> "Patch":
         frame = Grid(*image.shape[:2])
-        grid, offset = within(box := box_seen([transform], frame, canvas))
+        box = box_seen([transform], frame, canvas)
+        grid, offset = Grid.of(box), out_of(box)
         moved = warp(image, transform @ offset, grid, back=True, interpolation=interpolation)
         return cls(box, moved, footprint(transform @ offset, frame, grid))
 

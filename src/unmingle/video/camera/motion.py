@@ -21,7 +21,7 @@ from unmingle.video.camera.signatures import (
     TEXTURED,
     ShotSignature,
     Signature,
-    fine_grid,
+    pattern_grids,
     signature,
 )
 from unmingle.video.camera.stabilisation import FARTHEST, Images, Stabiliser, is_shaking
@@ -67,10 +67,11 @@ class Motion:
         probes = [self._images[place] for place in found]
         aligned = list(map(partial(warp, back=True), probes, found.values()))
         before, after = (
-            ShotSignature(list(map(signature, x))).similarity[0] for x in (probes, aligned)
+            ShotSignature(list(map(signature, x))).similarity for x in (probes, aligned)
         )
+        is_better = after[0] > before[0] and ((after > before) & (after > TEXTURED)).any()
         # The median of the aligned probes has no objects, whose corners would mislead.
-        return Stabiliser(np.median(aligned, axis=0)) if after > max(before, TEXTURED) else None
+        return Stabiliser(np.median(aligned, axis=0)) if is_better else None
 
     def seems_to_move(self, signatures: Sequence[Signature], read: Reader) -> bool:
         """Whether the camera leaves its view, so that every frame should be followed."""
@@ -147,11 +148,12 @@ def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
 
 
 def _explains(transform: Homography, one: NDArray[Any], other: NDArray[Any]) -> bool:
-    grid = fine_grid(one)
-    shared = footprint(rescale(transform, Grid(*one.shape[:2]), grid), grid, grid)
-    weights = (outwardness(grid.points, grid) * shared).ravel()
-    view = signature(one).patterns[0] * weights / (weights.mean() or 1)
-    before, after = (
-        view @ signature(x).patterns[0] for x in (other, warp(other, transform, back=True))
-    )
-    return bool(after > max(BETTER * before, TEXTURED))
+    """In the fine pattern, or in the coarse one, which noise does not hide."""
+    patterns = (signature(x).patterns for x in (one, other, warp(other, transform, back=True)))
+    for grid, view, before, after in zip(pattern_grids(one), *patterns, strict=True):
+        shared = footprint(rescale(transform, Grid(*one.shape[:2]), grid), grid, grid)
+        weights = (outwardness(grid.points, grid) * shared).ravel()
+        weighted = view * weights / (weights.mean() or 1)
+        if weighted @ after > max(BETTER * weighted @ before, TEXTURED):
+            return True
+    return False

@@ -16,6 +16,7 @@ from unmingle.video.camera.registration import (
     CERTAIN,
     CLOSE,
     CONVINCING,
+    LEAST_TRUST,
     Keypoints,
     Match,
     best,
@@ -30,8 +31,7 @@ STEADY = 0.7  # The same share, below which the camera may have changed its spee
 KEYFRAMES = 32  # The most that are kept.
 CLOSING = 3  # Frames from one try of an earlier keyframe to the next,
 NEARBY = 0.2  # which must be within this share of the frame's side.
-LEARNING = 0.3  # Share of a corner's trust that each frame decides,
-LEAST_TRUST = 0.1  # and what is left to one that never agrees.
+LEARNING = 0.3  # Share of a corner's trust that each frame decides.
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class _Follower:
                 new.corners[:, None] - project(self._key.pose, old.corners), axis=2
             )
             close = distances.min(axis=1) < 0.1 * np.sqrt(self._grid.pixels)
-            new.trust[close] = old.trust[distances.argmin(axis=1)[close]]
+            new.trust[close] = np.minimum(new.trust, old.trust[distances.argmin(axis=1)])[close]
         return _Keyframe(new, np.eye(3))
 
     def _keep(self, key: _Keyframe) -> _Keyframe:

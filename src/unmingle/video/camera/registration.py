@@ -31,6 +31,9 @@ CORNERS = 160  # About so many are found in a frame that has texture everywhere.
 SURROUND = 21  # Side of the square over which light is evened out.
 PATCH = 13  # Side of the patch that is tracked around each corner.
 UNLIKE = 0.8  # Difference of two patches, in shares of their contrast, at which they do not match.
+# Shares of a patch's contrast that a 3 × 3 mean leaves: of noise, and of what is surely the scene.
+SMOOTHNESS = 0.4, 0.6
+LEAST_TRUST = 0.1
 SUPPORT, FEWEST = 0.15, 8  # The share and the number of the corners that must agree on a motion.
 CONVINCING, CERTAIN = 0.3, 0.7  # Those with which a match is believed, and no other is looked for.
 SPREAD = 0.15  # Share of the frame that they must be spread over.
@@ -109,8 +112,10 @@ class Keypoints:
         found = cv2.goodFeaturesToTrack(contrast, 0, 0.01, apart, mask=inner, blockSize=5)
         corners = np.array([] if found is None else found, np.float32).reshape(-1, 2)
         x, y = corners.astype(int).T
-        strength = blur(np.abs(contrast - np.float32(128)), PATCH)[y, x]
-        return cls(contrast, corners, strength, np.ones(len(corners), np.float32))
+        detail = contrast - np.float32(128)
+        strength, smooth = (blur(np.abs(each), PATCH)[y, x] for each in (detail, blur(detail, 3)))
+        trust = np.interp(smooth / np.maximum(strength, 1), SMOOTHNESS, (LEAST_TRUST, 1))
+        return cls(contrast, corners, strength, trust.astype(np.float32))
 
     def search(self, contrast: Bytes, reach: Reach = NEAR) -> Match | None:
         """As `match`, for a picture of the same size that may have shifted by any amount."""

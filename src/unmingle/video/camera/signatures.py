@@ -8,7 +8,7 @@ which has a test of its own.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import accumulate, combinations
 from statistics import median
 from typing import Any
 
@@ -34,15 +34,14 @@ class Signature:
     surfaces: Surfaces
 
 
-def fine_grid(image: NDArray[Any]) -> Grid:
-    """That of an image's first pattern."""
-    return Grid(*image.shape[:2]).at_most(SIGNATURE_PIXELS[0])
+def pattern_grids(image: NDArray[Any]) -> list[Grid]:
+    return list(accumulate(SIGNATURE_PIXELS, Grid.at_most, initial=Grid(*image.shape[:2])))[1:]
 
 
 def signature(image: NDArray[Any]) -> Signature:
     patterns, images = [], []
-    for pixels in SIGNATURE_PIXELS:
-        image = Grid(*image.shape[:2]).at_most(pixels).resample(image)
+    for grid in pattern_grids(image):
+        image = grid.resample(image)
         images.append(image)
         detail = brightness(image)
         detail -= blur(detail, 5)

@@ -102,7 +102,7 @@ class LivePipeline:
             absorbed = shown = None
             if self._absorption:
                 absorbed = self._absorption(
-                    window, estimate, -1, picture.time, shot.stabiliser, shot.scene.model
+                    window, estimate, -1, picture.time, shot.stabiliser, shot.scene
                 )
                 shown = absorbed_objects(absorbed, window, estimate, -1)
             mask = defects.clear(self._segmenter(window, estimate, -1, absorbed), image)

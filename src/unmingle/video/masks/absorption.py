@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.video.background import Background
 from unmingle.video.background.model import SIGMAS, Model
 from unmingle.video.camera.homography import footprint, warp
 from unmingle.video.camera.stabilisation import Stabiliser
@@ -79,11 +80,11 @@ class Absorption:
         t: int,
         time: float,
         stabiliser: Stabiliser,
-        whole: Model,
+        whole: Background,
     ) -> Mask:
         """Where a window's frame `t` shows what was also there for the whole time before.
 
-        The estimate's model may be only the window's box of the `whole` one.
+        The estimate's background may be only the window's box of the `whole` one.
         """
         model, image = estimate.background.model, window.images[t]
         latest = int((time - self._snapshots.start) / self._snapshots.interval)
@@ -93,18 +94,23 @@ class Absorption:
         now = _normalised(model, image, estimate.coefficients[t])
         return dilate(rested[box] & _alike(model, now, usual[box]), 3)
 
-    def _compare(self, model: Model, stabiliser: Stabiliser, latest: int) -> tuple[Floats, Mask]:
+    def _compare(
+        self, whole: Background, stabiliser: Stabiliser, latest: int
+    ) -> tuple[Floats, Mask]:
         """The median of the last snapshots, and where it has held since the first of them."""
         numbers = range(max(latest - SNAPSHOTS - 1, 0), latest + 1)
-        snapshots = [self._snapshot(model, stabiliser, number) for number in numbers]
+        snapshots = [self._snapshot(whole, stabiliser, number) for number in numbers]
         usual = _median(snapshots[-SNAPSHOTS - 1 :])
-        held = np.array([_alike(model, snapshot, usual) for snapshot in snapshots])
+        held = np.array([_alike(whole.model, snapshot, usual) for snapshot in snapshots])
         # Something may pass in front in any one, so there is a spare one at the start.
         early, late = held[:-SNAPSHOTS], held[-SNAPSHOTS:]
         return usual, early.any(axis=0) & (late.sum(axis=0) >= SNAPSHOTS - 1)
 
-    def _read(self, model: Model, stabiliser: Stabiliser, number: int) -> Floats:
-        image, onto = stabiliser.grid.resample(self._snapshots[number]), Grid(*model.noise.shape)
+    def _read(self, whole: Background, stabiliser: Stabiliser, number: int) -> Floats:
+        image, model, onto = self._snapshots[number], whole.model, whole.grid
+        if whole.picture:
+            image = Grid(*whole.shape[:2]).resample(image)[whole.picture]
+        image = stabiliser.grid.resample(image)
         transform = stabiliser.register(image)
         aligned = warp(image, transform, onto, back=True)
         seen = footprint(transform, stabiliser.grid, onto)
