@@ -124,6 +124,15 @@ def test_a_slow_drift_under_heavy_noise_is_measured():
     assert np.abs(centres(separate_video(stack, method="lowrank"))[:, 0] - (lefts - 20)).max() < 1
 
 
+def test_a_view_in_which_nothing_stays_is_named_unless_it_is_only_noise():
+    rng, empty = np.random.default_rng(0), TRUTH[:12] & False
+    waves = np.array([cv2.resize(x, SHAPE[::-1]) for x in rng.uniform(80, 140, (12, 9, 12, 3))])
+    with pytest.warns(UnmingleWarning, match=r"nothing in view stays in place between 0\.0 s"):
+        _ = separate_video(film(empty, waves), method="lowrank").plate
+    _ = separate_video(film(empty, waves), method="lowrank", camera="fixed").plate
+    _ = separate_video(rng.poisson(4, (12, *SHAPE)), method="lowrank").plate
+
+
 def test_what_is_ignored_stays_in_its_place_in_the_frame():
     found = masks_of(PAN, method="lowrank", ignore=(0, 0, 48, 72))
     assert f_measure(found, TRUTH & (np.arange(96) >= 48)) > 0.9

@@ -24,12 +24,21 @@ class Finding:
 
 def untrusted(clip: Clip, frames: range, cause: str) -> Finding:
     """That the camera's motion spoils the masks of these frames."""
-    start, end = clip.times[[frames[0], frames[-1]]]
+    message = f"{clip.name}: {cause} {_between(clip, frames)}, so the masks there cannot be trusted"
+    return Finding("camera moves", message)
+
+
+def unclear(clip: Clip, frames: range) -> Finding:
     return Finding(
         "camera moves",
-        f"{clip.name}: {cause} between {start:.1f} s and {end:.1f} s,"
-        " so the masks there cannot be trusted",
+        f"{clip.name}: nothing in view stays in place {_between(clip, frames)}, so the camera is"
+        ' taken to be fixed; if it moves, set the camera to "moving", and otherwise to "fixed"',
     )
+
+
+def _between(clip: Clip, frames: range) -> str:
+    start, end = clip.times[[frames[0], frames[-1]]]
+    return f"between {start:.1f} s and {end:.1f} s"
 
 
 def other_view(name: str) -> Finding:

@@ -281,22 +281,15 @@ class Separation:
         window, estimate, t, shot = main.window, main.estimate, place - main.offset, main.share.shot
         absorbed = shown = None
         if self._absorption:
-            absorbed = self._absorption(
-                window,
-                estimate,
-                t,
-                picture.time,
-                shot.stabiliser,
-                shot.scene if shot.canvas else main.whole,
-            )
+            whole = shot.scene if shot.canvas else main.whole
+            absorbed = self._absorption(window, estimate, t, picture.time, shot.stabiliser, whole)
             shown = absorbed_objects(absorbed, window, estimate, t)
         mask = self._segmenter_of(shot)(window, estimate, t, absorbed)
         if box := shot.scene.picture:
             empty = np.zeros(picture.image.shape[:2], bool)
             mask = with_bars(mask, box, empty)
-            shown = (
-                None if shown is None else with_bars(Grid.of(box).resample_mask(shown), box, empty)
-            )
+            if shown is not None:
+                shown = with_bars(Grid.of(box).resample_mask(shown), box, empty)
         defects = self._footage.defects
         findings = [finding for split in splits for finding in split.share.findings]
         if window.box and not is_placed(window.transforms[t]):

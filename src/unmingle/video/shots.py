@@ -6,7 +6,7 @@ Both depend only on the recording, so they give the same wherever and whenever t
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from threading import Lock
 from typing import Any, Protocol, Self
@@ -276,7 +276,7 @@ class Shots:
 
     def _movers(self, shot: Shot, frames: range, pool: Executor) -> Movers | None:
         if shot.canvas and shot.misfit > PARALLAX and self._method.takes_motion:
-            return self._find_movers(frames, shot.frames, shot.canvas.frames, pool)
+            return self._find_movers(frames, shot.frames, shot.canvas, pool)
         return None
 
     def _divide(self, chunk: range, pool: Executor, store: Store | None) -> Iterable[range]:
@@ -286,7 +286,9 @@ class Shots:
             return stored
         if chunk not in self._spans:
             spans = survey(self._footage, chunk, samples := self._sample(chunk), self._camera)
-            self._spans[chunk] = {span.frames: span for span in spans}
+            self._spans[chunk] = {
+                x.frames: replace(x, motion=None) for x in spans
+            }  # Without samples.
             if len(spans) == 1:  # The same samples serve for its fit.
                 self._keep(chunk, self._fit(spans[0], pool, samples))
         return self._spans[chunk]

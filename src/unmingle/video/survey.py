@@ -6,7 +6,7 @@ Samples tell whether the camera moves at all. Only if it seems to is every frame
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Literal
 
 import cv2
@@ -21,7 +21,7 @@ from unmingle.video.camera.homography import adjugate, displacement
 from unmingle.video.camera.motion import DRIFTS, WIDEST_SWAY, Motion, Reader, drifts
 from unmingle.video.camera.path import Path, follow
 from unmingle.video.camera.signatures import signature
-from unmingle.video.findings import Finding, untrusted
+from unmingle.video.findings import Finding, unclear, untrusted
 from unmingle.video.footage import Footage, Samples
 from unmingle.video.grid import Box, Grid
 
@@ -57,17 +57,18 @@ def survey(footage: Footage, chunk: range, samples: Samples, camera: Camera) -> 
         def read(frames: range) -> Iterator[Picture]:
             return (replace(x, image=x.image[inner or ...]) for x in footage.read(frames))
 
+        follows = camera == "moving"
         for frames in _between(chunk, cuts):
             own = slice(bisect_left(indices, frames.start), bisect_left(indices, frames.stop))
-            span = Span(frames, cut=frames.start in cuts)
-            if indices[own]:
-                motion = Motion(indices[own], images[own])
-                span = replace(span, motion=motion) if frames == chunk and not inner else span
-                if motion.seems_to_move(signatures[own], read):
-                    span = replace(span, findings=(untrusted(footage.clip, frames, MOVES),))
-            spans.append(span)
-        signs = chain((x.findings for x in spans), (_glides(read, chunk, cut) for cut in cuts))
-        if camera == "moving" or (camera == "auto" and any(signs)):
+            motion, finding = Motion(indices[own], images[own]) if indices[own] else None, None
+            if motion and motion.seems_to_move(signatures[own], read):
+                follows, finding = camera != "fixed", untrusted(footage.clip, frames, MOVES)
+            elif motion and camera == "auto" and motion.is_unclear():
+                finding = unclear(footage.clip, frames)
+            findings = (finding,) if finding else ()
+            reusable = motion if frames == chunk and not inner else None
+            spans.append(Span(frames, frames.start in cuts, None, reusable, findings))
+        if follows or (camera == "auto" and any(_glides(read, chunk, cut) for cut in cuts)):
             picture = picture_within_bars(samples.own, samples.grids.full)
             return list(_followed(footage, chunk, picture, cuts, forced=camera == "moving"))
     return spans
@@ -77,8 +78,10 @@ def _glides(read: Reader, chunk: range, cut: int) -> bool:
     """Whether the camera moves just before or just after what seems to be a cut."""
     around = range(max(cut - max(DRIFTS) - 1, chunk.start), min(cut + max(DRIFTS) + 1, chunk.stop))
     seen = {picture.index: picture.image for picture in read(around)}
-    sides = ((first, way) for first, way in ((cut - 1, -1), (cut, 1)) if first in seen)
-    return any(drifts(seen[n], lambda lag: seen.get(n + way * lag)) for n, way in sides)  # noqa: B023
+    before, after = (
+        {way * (n - first): seen[n] for n in seen} for first, way in ((cut - 1, -1), (cut, 1))
+    )
+    return any(drifts(side[0], side.get) for side in (before, after) if 0 in side)
 
 
 def _followed(

@@ -25,6 +25,7 @@ from unmingle.video.camera.signatures import (
     signature,
 )
 from unmingle.video.camera.stabilisation import FARTHEST, Images, Stabiliser, is_shaking
+from unmingle.video.filters import blur, brightness, median
 from unmingle.video.grid import Grid
 
 PROBES = 12  # Samples that are compared with the middle one,
@@ -38,6 +39,7 @@ DRIFTS = {8: 2.0, 3: 8.0, 1: 20.0}
 SWAY_TESTS, DRIFT_TESTS = 3, 4  # The most probes that are put to each of those tests.
 DOUBTFUL = 0.45  # The support below which a probe may have drifted.
 LOST = 0.25  # Share of the probes that a shake may blur beyond recognition.
+RESTLESS = 0.01  # Share of its brightness by which the median pixel strays, if all changes.
 BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
 
 Reader = Callable[[range], Iterable[Picture]]
@@ -77,26 +79,35 @@ class Motion:
         """Whether the camera leaves its view, so that every frame should be followed."""
         likeness = [one.patterns[0] @ other.patterns[0] for one, other in pairwise(signatures)]
         odd = *np.argsort(likeness, kind="stable")[:ODDEST].tolist(), len(likeness)
-        found = self._found | {
-            x: self._search(self._images[x]) for x in odd if x not in self._found
-        }
+        others = set(odd) - self._found.keys()
+        found = self._found | {n: self._search(self._images[n]) for n in sorted(others)}
         far = self._far(found)
         # What little of a probe is found may be an object that the camera follows.
         doubtful = [n for n, x in sorted(found.items()) if not (x and x.support > DOUBTFUL)]
-        tested = [
-            *list(far)[:SWAY_TESTS],
-            *(doubtful[n] for n in spread(range(len(doubtful)), DRIFT_TESTS)),
-        ]
-        stays = self.misfit < LOST and max(far.values(), default=0) < FARTHEST * max(
-            self._middle.shape
-        )
-        votes = 0
+        tested = list(far)[:SWAY_TESTS]
+        tested += [doubtful[n] for n in spread(range(len(doubtful)), DRIFT_TESTS)]
+        reach = max(far.values(), default=0) / max(self._middle.shape)
+        stays = self.misfit < LOST and reach < FARTHEST
+        votes = 0  # For a move, less those for a shake. A lead of two decides.
         for place in dict.fromkeys(tested):
             image, soon = self._images[place], partial(self._soon, place, read=read)
             votes += -1 if stays and _shakes(image, soon) else place in far or drifts(image, soon)
             if abs(votes) == 2:
                 break
         return votes == 2
+
+    def is_unclear(self) -> bool:
+        """Whether all of the picture changes and nothing in it stays put, as over open water."""
+        if self.misfit <= 0.5:
+            return False
+        coarse = pattern_grids(self._middle)[-1]
+        greys = np.array(
+            [brightness(coarse.resample(np.float32(1) * self._images[n])) for n in self._probes]
+        )
+        greys /= np.abs(greys).mean(axis=(1, 2), keepdims=True) + np.float32(1e-30)
+        changes = greys - median(greys)
+        fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, 3) for x in changes]))
+        return bool(fine > RESTLESS and broad > fine / 2)  # Of noise, a third would be left.
 
     def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
         """The probes that have left the middle position, and by how much: the farthest first."""

@@ -32,6 +32,7 @@ KEYFRAMES = 32  # The most that are kept.
 CLOSING = 3  # Frames from one try of an earlier keyframe to the next,
 NEARBY = 0.2  # which must be within this share of the frame's side.
 LEARNING = 0.3  # Share of a corner's trust that each frame decides.
+INHERITING = 0.1  # Share of the frame's side within which a new corner takes an old one's trust.
 
 
 @dataclass(frozen=True)
@@ -96,19 +97,7 @@ class _Follower:
     def step_to(self, contrast: Bytes) -> tuple[Homography, bool]:
         """The transform from the latest frame to this one, and whether it is only a guess."""
         self._count += 1
-        key = self._key
-        guess = self._velocity @ key.pose
-        match = key.keypoints.match(contrast, guess, CLOSE)
-        if not match or match.support < STEADY * (key.support or CERTAIN):
-            match = best(match, key.keypoints.match(contrast, guess))
-        if not match or match.support < WORN * key.support / 2 or self._count == 1:
-            fresh = self._renewed()
-            keypoints = fresh.keypoints
-            other = best(keypoints.match(contrast, self._velocity), keypoints.search(contrast))
-            if not (other and other.support > CONVINCING):
-                other = best(other, keypoints.search(contrast, BLURRED))
-            if other:
-                key, match = self._keep(fresh), other
+        key, match = self._find(contrast)
         step = match.transform @ np.linalg.inv(key.pose) if match else self._velocity
         self._velocity = step if match else (step + np.eye(3)) / 2
         if closed := self._close(contrast, step, key):
@@ -122,9 +111,26 @@ class _Follower:
             self._learn(key, match)
         return step, match is None
 
+    def _find(self, contrast: Bytes) -> tuple[_Keyframe, Match | None]:
+        """By ever wider searches: from the keyframe, and failing that from the latest frame."""
+        key, guess = self._key, self._velocity @ self._key.pose
+        match = key.keypoints.match(contrast, guess, CLOSE)
+        if not match or match.support < STEADY * (key.support or CERTAIN):
+            match = best(match, key.keypoints.match(contrast, guess))
+        if match and match.support >= WORN * key.support / 2 and self._count > 1:
+            return key, match
+        fresh = self._renewed()
+        other = best(
+            fresh.keypoints.match(contrast, self._velocity), fresh.keypoints.search(contrast)
+        )
+        if not (other and other.support > CONVINCING):
+            other = best(other, fresh.keypoints.search(contrast, BLURRED))
+        return (self._keep(fresh), other) if other else (key, match)
+
     def _close(
         self, contrast: Bytes, step: Homography, key: _Keyframe
     ) -> tuple[_Keyframe, Match] | None:
+        """Close a loop with an earlier keyframe: by turns the oldest nearby, and each other one."""
         earlier = self._keys[: self._keys.index(key)]
         if self._count % CLOSING or not earlier:
             return None
@@ -141,10 +147,8 @@ class _Follower:
         return old, match
 
     def _learn(self, key: _Keyframe, match: Match) -> None:
-        trust = key.keypoints.trust
-        trust[match.visible] += (
-            LEARNING * (np.maximum(match.agreeing, LEAST_TRUST) - trust)[match.visible]
-        )
+        trust, earned = key.keypoints.trust, np.maximum(match.agreeing, LEAST_TRUST)
+        trust += LEARNING * match.visible * (earned - trust)
         key.support = max(key.support, match.support)
         in_view = min(match.visible.mean(), float(zoom(key.pose, self._grid)) ** 2)
         if min(match.support / key.support, in_view) < WORN:
@@ -154,10 +158,9 @@ class _Follower:
         """The latest frame as a keyframe, whose corners are trusted as the nearest old ones are."""
         old, new = self._key.keypoints, Keypoints.of(self.latest)
         if len(old.corners):
-            distances = np.linalg.norm(
-                new.corners[:, None] - project(self._key.pose, old.corners), axis=2
-            )
-            close = distances.min(axis=1) < 0.1 * np.sqrt(self._grid.pixels)
+            moved = project(self._key.pose, old.corners)
+            distances = np.linalg.norm(new.corners[:, None] - moved, axis=2)
+            close = distances.min(axis=1) < INHERITING * np.sqrt(self._grid.pixels)
             new.trust[close] = np.minimum(new.trust, old.trust[distances.argmin(axis=1)])[close]
         return _Keyframe(new, np.eye(3))
 

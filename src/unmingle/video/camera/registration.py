@@ -33,7 +33,7 @@ PATCH = 13  # Side of the patch that is tracked around each corner.
 UNLIKE = 0.8  # Difference of two patches, in shares of their contrast, at which they do not match.
 # Shares of a patch's contrast that a 3 × 3 mean leaves: of noise, and of what is surely the scene.
 SMOOTHNESS = 0.4, 0.6
-LEAST_TRUST = 0.1
+LEAST_TRUST = 0.1  # Of a corner that seems to be noise, or that never agrees.
 SUPPORT, FEWEST = 0.15, 8  # The share and the number of the corners that must agree on a motion.
 CONVINCING, CERTAIN = 0.3, 0.7  # Those with which a match is believed, and no other is looked for.
 SPREAD = 0.15  # Share of the frame that they must be spread over.
@@ -176,19 +176,15 @@ def _other_shift(one: Bytes, other: Bytes, match: Match | None) -> Homography | 
     first, second = (halve(x) - np.float32(128) for x in (one, other))
     grid = Grid(*first.shape)
     first *= outwardness(grid.points, grid)
-    surface = fft.fftshift(
-        fft.irfft2(fft.rfft2(second) * fft.rfft2(first).conj(), first.shape, (0, 1))
-    )
+    spectrum = fft.rfft2(second) * fft.rfft2(first).conj()
+    surface = fft.fftshift(fft.irfft2(spectrum, first.shape, (0, 1)))
     shifts, highest = 2 * (grid.points - (grid.width // 2, grid.height // 2)), surface.max()
     if match:
         middle = outline(grid)[2:3]
         found = project(match.transform, middle)[0] - middle[0]
         surface[(np.abs(shifts - found) < PATCH / 4).all(axis=2)] = 0
-    return (
-        translation(*shifts.reshape(-1, 2)[surface.argmax()])
-        if surface.max() > RIVAL * highest
-        else None
-    )
+    peak = shifts.reshape(-1, 2)[surface.argmax()]
+    return translation(*peak) if surface.max() > RIVAL * highest else None
 
 
 def _consensus(before: Points, after: Points, weights: Floats, agreement: float) -> Points:
@@ -219,8 +215,11 @@ def _refit(
         ]
     )
 
+    a, b, _, d, e, _, g, h = np.eye(8)  # The entries of a homography, but for the last.
+    skews = np.array([a - e, b + d, g, h])  # These are 0 in a similarity transform.
+
     def solve(normal: NDArray[Any], stiffness: float) -> tuple[Homography, Points]:
-        prior = stiffness * _SKEWS.T @ _SKEWS + 1e-9 * np.eye(8)
+        prior = stiffness * skews.T @ skews + 1e-9 * np.eye(8)
         entries = np.linalg.solve(normal[:8, :8] + prior, normal[:8, 8])
         transform = np.linalg.inv(targets) @ np.append(entries, 1).reshape(3, 3) @ sources
         return transform, np.linalg.norm(project(transform, before) - after, axis=1)
@@ -235,11 +234,3 @@ def _refit(
     similarity, more = solve(normal, 1e6)
     suffices = robust @ more < NEEDED * (robust @ misses) + FINEST * robust.sum()
     return (similarity, more) if suffices else (transform, misses)
-
-
-# The combinations of a homography's first eight entries that are 0 in a similarity transform.
-_SKEWS = (
-    np.eye(8)[[0, 1, 6, 7]]
-    + np.outer([-1, 0, 0, 0], np.eye(8)[4])
-    + np.outer([0, 1, 0, 0], np.eye(8)[3])
-)

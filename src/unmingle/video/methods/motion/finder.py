@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from unmingle.video.camera.canvas import Canvas
 from unmingle.video.camera.homography import scaling, warp
 from unmingle.video.findings import Finding, untrusted
 from unmingle.video.footage import Footage
@@ -55,30 +56,34 @@ class MotionFinder:
     """Divides a shot into runs, and keeps the latest of them. It is for one thread at a time."""
 
     def __init__(self, footage: Footage) -> None:
-        self._footage, self._grid = footage, motion_grid(footage.clip.shape)
+        self._footage = footage
         self._runs: dict[tuple[range, range], Movers] = {}
 
-    def __call__(self, frames: range, shot: range, around: range, pool: Executor) -> Movers:
-        """For those `frames` that are in the `shot`. The frames `around` it have no cut."""
+    def __call__(self, frames: range, shot: range, canvas: Canvas, pool: Executor) -> Movers:
+        """For those `frames` that are in the `shot`. The frames of its `canvas` have no cut."""
         count = math.ceil(len(shot) / RUN)
         starts = [shot.start + len(shot) * part // count for part in range(count + 1)]
         first, last = (bisect_right(starts, n, 1, count) - 1 for n in (frames[0], frames[-1]))
-        found = [self._run(range(*starts[n : n + 2]), around, pool) for n in range(first, last + 1)]
+        found = [self._run(range(*starts[n : n + 2]), canvas, pool) for n in range(first, last + 1)]
         return Movers(
             {number: each for run in found for number, each in run.logits.items()},
             tuple(finding for run in found for finding in run.findings),
         )
 
-    def _run(self, run: range, around: range, pool: Executor) -> Movers:
+    def _run(self, run: range, canvas: Canvas, pool: Executor) -> Movers:
+        around = canvas.frames
         if (run, around) not in self._runs:
             # Where chunks overlap, two shots take turns, each with a run and the one before.
             self._runs = dict(list(self._runs.items())[-3:])
-            self._runs[run, around] = self._find(run, around, pool)
+            self._runs[run, around] = self._find(run, canvas, pool)
         return self._runs[run, around]
 
-    def _find(self, run: range, around: range, pool: Executor) -> Movers:
+    def _find(self, run: range, canvas: Canvas, pool: Executor) -> Movers:
+        around, grid = canvas.frames, motion_grid((canvas.frame.height, canvas.frame.width))
         seen = range(max(run.start - OVERLAP, around.start), min(run.stop + OVERLAP, around.stop))
-        images = {x.index: self._grid.resample(x.image) for x in self._footage.read(seen)}
+        images = {
+            x.index: grid.resample(x.image) for x in self._footage.read_moving(seen, canvas.picture)
+        }
         if len(images) < 2:
             return Movers({})
         evidence = Evidence(stretched(np.array(list(images.values()))), pool)
