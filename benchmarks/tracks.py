@@ -8,23 +8,30 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 from crowds import CROWDS, idf1
 from harness import Benchmark, Row, run_python
 
 import unmingle
-from unmingle.media import open_clip
+from unmingle.cli import main
+from unmingle.media import open_clip, write_image
 from unmingle.media.video.writers import open_video_writer
-from unmingle.video import Circle
+from unmingle.video import Circle, Frame
 
 MOUSE = "video/unscored/tracktor_mouse/input.mp4"
 ARENA = Circle(309, 235, 212)
 SEEDS = range(10, 15)  # The constants were chosen on 0 and 1.
 TIMED = "labelled/cdnet_highway", "unscored/trackpy_bulk_water"
 WEATHER = "rain_in_infrared", "night_mode_switch", "nightfall_gain", "clock_overlay"
+MARGIN = 60  # Pixels around a swayed frame, so that nobody is pushed out of the view.
+DRIFTS = 0.4, 2, 10, 40  # Pixels by the last of 100 frames.
+DRIFTING = "labelled/cdnet_highway", "unscored/tracktor_mouse", "tracks/fasttrack_zebrafish"
 
 # These two have labels for only a part of their length. The frames in which something passes are
 # model-labelled, from contact sheets, and all others are quiet.
@@ -64,6 +71,48 @@ def generated(options: Namespace) -> list[Row]:
         films = map(crowd.film, SEEDS)
         scores = [idf1(truth, unmingle.track(frames).positions) for frames, truth in films]
         rows.append({"Scene": name, "IDF1": float(np.mean(scores))})
+    return rows
+
+
+def handheld(options: Namespace) -> list[Row]:
+    """IDF1 and distance when the frames and masks from a tripod are swayed and jolted."""
+    rows = []
+    for folder in sorted(options.data.glob("video/tracks/*")):
+        truth = np.loadtxt(folder / "gt.txt", delimiter=",")[:, :6] - [1, 0, 0, 0, 0, 0]
+        frames = list(unmingle.separate_video(folder / "input.mp4"))
+        sway = 40 * np.sin(np.arange(len(frames))[:, None] / [9, 13])
+        sway = np.rint(sway + np.random.default_rng(0).normal(0, 4, sway.shape))
+        row: dict[str, object] = {"Sequence": folder.name}
+        for name, moves, told in ("Still", 0, 0), ("Moved", 1, 1), ("Without transforms", 1, 0):
+            shifts, boxes = MARGIN + moves * sway, truth.copy()
+            boxes[:, 2:4] += shifts[truth[:, 0].astype(int)]
+            steps = -told * np.diff(shifts, axis=0, prepend=shifts[:1])
+            found = unmingle.track(map(_moved, frames, shifts, steps))
+            way = sum(one.distance for one in found.tracks)
+            row[name] = f"{idf1(boxes, found.positions):.3f}, {way:,.0f} px"
+        rows.append(row)
+    return rows
+
+
+def drift(options: Namespace) -> list[Row]:
+    """The root mean square error of camera.csv, in pixels, on real frames made to drift."""
+    rows = []
+    for name, camera in product(DRIFTING, ("auto", "moving")):
+        clip = open_clip(options.data / "video" / name / "input.mp4")
+        images = [picture.image for picture in clip.read(range(100))]
+        row: dict[str, object] = {"Clip": Path(name).name, "--camera": camera}
+        for length in DRIFTS:
+            shifts = np.linspace(0, length, len(images))[:, None] * [0.8, -0.6]
+            with tempfile.TemporaryDirectory() as scratch:
+                (source := Path(scratch, "frames")).mkdir()
+                for n, (image, shift) in enumerate(zip(images, shifts, strict=True)):
+                    view = _shifted(image, shift)[:-28, 36:]
+                    write_image(source / f"{n}.tif", view)
+                wanted = "--outputs=camera", "--method=lowrank", f"--camera={camera}"
+                main(["video", str(source), "-o", f"{scratch}/out", *wanted])
+                found = np.loadtxt(f"{scratch}/out/camera.csv", delimiter=",", skiprows=1)
+            row[f"{length} px"] = f"{np.sqrt(np.square(found[:, 3:5] - shifts).sum(1).mean()):.2f}"
+        rows.append(row)
     return rows
 
 
@@ -109,6 +158,23 @@ def cost(options: Namespace) -> list[Row]:
         row = {"Clip": Path(name).name, "Run, s": timings["total"], "Tracking, s": spent}
         rows.append(row | {"Added": f"{spent / (timings['total'] - spent):.1%}"})
     return rows
+
+
+def _shifted(image: np.ndarray, shift: np.ndarray, margin: int = 0) -> np.ndarray:
+    size = image.shape[1] + 2 * margin, image.shape[0] + 2 * margin
+    flags = cv2.INTER_NEAREST if margin else cv2.INTER_LANCZOS4
+    return cv2.warpAffine(image, np.c_[np.eye(2), shift], size, flags=flags)
+
+
+def _moved(frame: Frame, shift: np.ndarray, step: np.ndarray) -> SimpleNamespace:
+    return SimpleNamespace(
+        index=frame.index,
+        time=frame.time,
+        cut=False,
+        image=_shifted(frame.image, shift, MARGIN),
+        mask=_shifted(frame.mask.view(np.uint8), shift, MARGIN).view(bool),
+        transform=np.c_[np.eye(3, 2), [*step, 1]],
+    )
 
 
 def _recordings(options: Namespace) -> Iterator[tuple[str, Path, np.ndarray]]:
@@ -170,7 +236,7 @@ def _dvr_scan(source: Path, *options: str) -> list[tuple[int, int]]:
 
 
 if __name__ == "__main__":
-    parts = identities, generated, mouse, events, cost
+    parts = identities, generated, handheld, drift, mouse, events, cost
     benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds video/tracks, video/labelled and so on")

@@ -216,6 +216,7 @@ class Unread(io.BytesIO):
         (["--workers", "2"], 2, "a pipe cannot be divided"),
         (["--segment", "1"], 2, "a pipe cannot be divided"),
         (["--outputs", "clips"], 2, "a pipe has none"),
+        (["--outputs", "camera"], 2, "followed live"),
         (["--method", "pcp"], 1, "cannot run live"),
         (["--series", "1"], 1, "no series"),
         (["--background", "missing.npz"], 1, "missing.npz"),

@@ -56,6 +56,7 @@ def test_a_run_writes_every_output_and_each_holds_its_part(capsys):
     assert stems == [
         *(
             "background",
+            "camera",
             "events",
             "foreground",
             "mask",

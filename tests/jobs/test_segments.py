@@ -127,7 +127,7 @@ def test_segments_end_with_backgrounds_and_none_is_fitted_twice(ahead, monkeypat
         monkeypatch.setattr(Worker, "keep_open", lambda worker, key, opener: opener())
     monkeypatch.setattr(Workers, "elsewhere", ahead)
     fitted, fit = [], shots.fit_shot
-    monkeypatch.setattr(shots, "fit_shot", lambda *a: fitted.append(a[1]) or fit(*a))
+    monkeypatch.setattr(shots, "fit_shot", lambda *a: fitted.append(a[1].frames) or fit(*a))
     frames = np.concatenate([FRAMES, FRAMES[:30], FRAMES[30:, ::-1]])
     assert whole("--outputs=mask", source=stack("long.tif", frames)) == 0
     assert record("whole")["segments"] == 2

@@ -70,7 +70,11 @@ def _outputs_of_pipe(context: Context) -> frozenset[str]:
             param_hint="'--outputs'",
         )
     source = context.get_parameter_source("outputs")
-    return frozenset(PIPE_OUTPUTS if source and source.name == "DEFAULT" else asked["outputs"])
+    if source and source.name == "DEFAULT":
+        return frozenset(PIPE_OUTPUTS)
+    if "camera" in asked["outputs"]:
+        raise BadParameter("a camera's motion cannot be followed live", param_hint="'--outputs'")
+    return frozenset(asked["outputs"])
 
 
 @runs("video:VideoJob")

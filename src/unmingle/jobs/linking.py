@@ -1,12 +1,14 @@
-"""Tracking as a pass over a run's observations. The positions wait in a file for the outputs."""
+"""Tracking as a pass over a run's observations. What the outputs need of it waits in files."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from unmingle.video.camera.homography import Homography
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.events import Event
 from unmingle.video.tracking.observations import Observation
@@ -16,6 +18,7 @@ from unmingle.video.tracking.tracks import Position, Positions, Stay, Track, eac
 MOST_TRACKS = 200  # Summaries that are kept for the report.
 MARKED = 2500  # Frames between two marks in the spool.
 EVERY_FRAME = range(2**62)
+MOVE = np.dtype([("frame", "i8"), ("transform", "f8", (3, 3))])
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Linked:
     """The tracks and events of a whole run."""
 
     spool: Path
+    motion: Path
+    """A `MOVE` for each frame in which the camera has moved."""
     regions: Regions
     shape: tuple[int, int]
     """The height and width of the frames."""
@@ -34,6 +39,10 @@ class Linked:
     """Of all tracks together, for each named region."""
     marks: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
     """Frames at which reading can begin, with their offsets in the spool."""
+
+    @property
+    def has_moved(self) -> bool:
+        return self.motion.stat().st_size > 0
 
     def blocks(self, frames: range = EVERY_FRAME) -> Iterator[Positions]:
         """The positions in these frames, in order, some whole frames at a time."""
@@ -48,18 +57,32 @@ class Linked:
         for block in self.blocks(frames):
             yield from each_position(block)
 
+    def transforms(self, frames: range) -> Iterator[Homography | None]:
+        """From each of these frames to the one before, or None if the camera has not moved."""
+        moves = np.memmap(self.motion, MOVE, "r") if self.has_moved else np.zeros(0, MOVE)
+        numbers, transforms = np.asarray(moves["frame"]), np.asarray(moves["transform"])
+        place = bisect_left(numbers, frames.start)
+        for frame in frames:
+            moved = bool(place < len(numbers) and numbers[place] == frame)
+            yield transforms[place].copy() if moved else None
+            place += moved
+
 
 class Linking:
     """Feeds a tracker, and keeps what it finishes as the `result`."""
 
     def __init__(self, tracker: Tracker, folder: Path, shape: tuple[int, ...]) -> None:
-        spool = folder / "positions.spool"
+        spool, motion = folder / "positions.spool", folder / "motion.spool"
         stays = dict.fromkeys(tracker.regions.names, Stay())
-        self.result = Linked(spool, tracker.regions, (shape[0], shape[1]), stays=stays)
+        self.result = Linked(spool, motion, tracker.regions, (shape[0], shape[1]), stays=stays)
         spool.write_bytes(b"")
+        motion.write_bytes(b"")
         self._tracker = tracker
 
     def add(self, observation: Observation) -> Finished:
+        if observation.transform is not None:
+            with self.result.motion.open("ab") as file:
+                file.write(np.array((observation.index, observation.transform), MOVE).tobytes())
         return self._keep(self._tracker.update(observation))
 
     def finish(self) -> Finished:

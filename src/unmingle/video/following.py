@@ -1,12 +1,13 @@
 """`track`: tracks and events for a whole recording, from its frames or their objects."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from unmingle.errors import InputError, TruncatedInputError
+from unmingle.errors import InputError, TruncatedInputError, UnmingleWarning
 from unmingle.media.clip import DEFAULT_RATE
 from unmingle.video.live.separation import LiveSeparation
 from unmingle.video.pipeline import Separation
@@ -16,6 +17,8 @@ from unmingle.video.tracking.objects import Object
 from unmingle.video.tracking.observations import Masked, Observation, observe, observe_objects
 from unmingle.video.tracking.tracker import Finished, Tracker, TrackingConfig
 from unmingle.video.tracking.tracks import Position, Positions, Track, each_position
+
+SKIPPED = "track: the camera moves, and its motion in the frames that are left out is not known"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,8 @@ def track(
     ----------
     frames : iterable of Frame, or of lists of Object
         What `separate_video` returns, some of its frames in order, or each frame's `objects`.
-        Frames give the better result, because objects have no outline and no colour.
+        Frames give the better result, because objects have no outline and no colour. If the camera
+        moves, give every frame, since each holds one step of its motion.
     count : int
         How many individuals there are, if you know. There are then no more tracks in a shot.
     region : dict
@@ -88,16 +92,21 @@ def track(
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"the rate must be above 0 frames a second, not {rate}")
     regions, aspect = Regions.of(region), 1.0
+    may_skip, last = True, None
     if isinstance(frames, Separation | LiveSeparation):
         regions = frames.regions if region is None else regions
-        aspect = float(frames.pixel_aspect)
+        aspect, may_skip = float(frames.pixel_aspect), False  # A transform spans lost frames.
     tracker, parts = Tracker(config, regions, aspect), []
     try:
         for place, frame in enumerate(frames):
             observation = _observed(frame, place, rate)
             if not place and all(observation.shape):  # Refuse regions that do not fit the frames.
                 pixels_to_ignore("track", observation.shape, None, regions)
-            done = tracker.update(observation)
+            skips = may_skip and last is not None and observation.index > last + 1
+            if skips and observation.transform is not None:
+                warnings.warn(SKIPPED, UnmingleWarning, stacklevel=2)
+                may_skip = False
+            last, done = observation.index, tracker.update(observation)
             if len(done.positions) or done.tracks or done.events:
                 parts.append(done)
     except TruncatedInputError as error:

@@ -15,15 +15,15 @@ class Entry(NamedTuple):
     implementation: str
     usual: bool = True
     """Whether it is written when ``--outputs`` is not given."""
-    bulky: bool = False
-    """Whether it would soon fill a disk, and so is not usual for a pipe."""
+    piped: bool = True
+    """Whether that holds for a pipe too. Some would soon fill a disk, or need a file."""
 
 
 OUTPUTS = {
     "mask": Entry("frames:MASK"),
     "mask-png": Entry("frames:MASK_PICTURES", usual=False),
-    "background": Entry("frames:BACKGROUND", bulky=True),
-    "foreground": Entry("frames:FOREGROUND", bulky=True),
+    "background": Entry("frames:BACKGROUND", piped=False),
+    "foreground": Entry("frames:FOREGROUND", piped=False),
     "cutout": Entry("frames:CUTOUT", usual=False),
     "cutout-prores": Entry("frames:CUTOUT_PRORES", usual=False),
     "cutout-png": Entry("frames:CUTOUT_PICTURES", usual=False),
@@ -32,11 +32,12 @@ OUTPUTS = {
     "objects": Entry("frames:OBJECTS"),
     "tracks": Entry("tracking:TRACKS"),
     "events": Entry("tracking:EVENTS"),
+    "camera": Entry("camera:CAMERA", piped=False),
     "plate": Entry("frames:PLATE"),
     "report": Entry("report:REPORT"),
 }
 USUAL_OUTPUTS = tuple(name for name, entry in OUTPUTS.items() if entry.usual)
-PIPE_OUTPUTS = tuple(name for name in USUAL_OUTPUTS if not OUTPUTS[name].bulky)
+PIPE_OUTPUTS = tuple(name for name in USUAL_OUTPUTS if OUTPUTS[name].piped)
 
 
 def load_outputs(names: Collection[str]) -> dict[str, "Output"]:

@@ -52,11 +52,14 @@ def _draw_tracks(
     part: Path, frames: range, view: View, linked: Linked, path: Path, _: OpenClip
 ) -> None:
     layer = TrackLayer(view, linked.regions)
-    positions = _by_frame(linked, range(frames.start - TRAIL, frames.stop))
-    for earlier in islice(positions, TRAIL):
+    followed = range(frames.start - TRAIL, frames.stop)
+    steps = zip(linked.transforms(followed), _by_frame(linked, followed), strict=True)
+    for transform, earlier in islice(steps, TRAIL):
+        layer.carry(transform)
         layer.follow(earlier)
     with closing(read_preview(part)) as images, PreviewWriter(path, view.size) as writer:
-        for image, present in zip(images, positions, strict=False):
+        for image, (transform, present) in zip(images, steps, strict=False):
+            layer.carry(transform)
             layer.follow(present)
             layer.draw(image)
             writer.append(image)

@@ -19,6 +19,7 @@ from unmingle.jobs.text import clock
 from unmingle.media import Image
 from unmingle.media.video.preview import Size, preview_size
 from unmingle.video import Frame
+from unmingle.video.camera.homography import Homography, adjugate, project
 from unmingle.video.filters import box_around
 from unmingle.video.grid import Mask
 from unmingle.video.regions import Regions
@@ -26,6 +27,8 @@ from unmingle.video.tracking.tracks import Position
 
 TRAIL = 50
 """Frames. At most rates that is a second or two, and in a time lapse it is still a path."""
+BEYOND = 3
+"""Sides of the frame at which a trail ends, before a turning camera takes it over the horizon."""
 
 OUTLINE, REGION, CAPTION = (0, 255, 64), (255, 0, 255), (0, 0, 0)
 
@@ -81,6 +84,17 @@ class TrackLayer:
         masks = regions.masks(view.shape)
         self._regions = {name: view.outlines(mask) for name, mask in masks.items() if mask.any()}
         self._current: list[Position] = []
+
+    def carry(self, transform: Homography | None) -> None:
+        """Move the trails with the scene, by the next frame's transform."""
+        if transform is None:
+            return
+        onward, farthest = adjugate(transform), BEYOND * max(self._view.shape)
+        for trail in self._trails.values():
+            points = project(onward, np.array(trail))
+            gone = np.flatnonzero(np.abs(points).max(axis=1) > farthest).max(initial=-1)
+            trail.clear()
+            trail.extend(points[gone + 1 :].tolist())
 
     def follow(self, positions: Iterable[Position]) -> None:
         """Go on to the next frame, in which the tracks are at these positions."""

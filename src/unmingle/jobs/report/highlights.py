@@ -15,6 +15,8 @@ from unmingle.jobs.report.page import thumbnail
 from unmingle.media import Image
 from unmingle.media.video.preview import played_times
 from unmingle.video import Frame
+from unmingle.video.camera.homography import Homography, scaling
+from unmingle.video.grid import Grid
 
 MOMENTS = 4
 BINS = 16
@@ -49,6 +51,8 @@ class Highlights:
         self.whole, self.pixel_aspect, self._pictured = whole, pixel_aspect, pictured
         self.cuts: list[int] = []
         self.plate: Image | None = None
+        self.placement: Homography | None = None
+        """From the first frame to the `plate`, if that is a panorama."""
         self._times, self._activity = array("d"), array("f")
         self._candidates: dict[int, Moment] = {}
         self._busiest: tuple[float, Frame] | None = None
@@ -79,9 +83,12 @@ class Highlights:
         """Where these frames are among the `times`."""
         return [frame - self.whole.start for frame in frames]
 
-    def keep_plate(self, plate: Image) -> None:
+    def keep_plate(self, plate: Image, transform: Homography | None = None) -> None:
         if self._pictured:
             self.plate = thumbnail(plate, PLATE, self.pixel_aspect)
+            if transform is not None and not np.array_equal(transform, np.eye(3)):
+                reducing = scaling(Grid(*plate.shape[:2]), Grid(*self.plate.shape[:2]))
+                self.placement = reducing @ transform
 
     def watch(self, frame: Frame) -> None:
         self._times.append(frame.time)
@@ -116,6 +123,8 @@ class Highlights:
         arrays: dict[str, Any] = {"times": self.times, "shares": self.activity, "cuts": self.cuts}
         if self.plate is not None:
             arrays["plate"] = self.plate
+        if self.placement is not None:
+            arrays["placement"] = self.placement
         if moments := list(self._candidates.values()):
             arrays |= {name: [getattr(moment, name) for moment in moments] for name in _FIELDS}
         np.savez(path, **arrays)
@@ -127,6 +136,7 @@ class Highlights:
             self._activity.extend(saved["shares"].tolist())
             self.cuts += saved["cuts"].tolist()
             self.plate = saved.get("plate", self.plate)
+            self.placement = saved.get("placement", self.placement)
             for index, time, activity, *pictures in zip(
                 *(saved.get(name, ()) for name in _FIELDS), strict=True
             ):

@@ -96,8 +96,8 @@ class VideoTasks:
             highlights = Highlights(whole, clip.pixel_aspect, pictured="report" in self.outputs)
             if frames.start == whole.start:
                 with log.timing("planning"):
-                    plate = separation.opening(shots).plate
-                    highlights.keep_plate(plate)
+                    opening = separation.opening(shots)
+                    highlights.keep_plate(plate := opening.plate, opening.transform)
             consumers: dict[str, Consumer] = {}
             for name, output in load_outputs(self.outputs).items():
                 part = output.open_part(staged(folder, output.file_name(clip)), clip, plate)

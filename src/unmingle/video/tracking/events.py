@@ -72,7 +72,7 @@ class _Outing:
 
     def follow(self, rows: Records, side: float, travel: float) -> None:
         if self.origin is None:
-            self.origin = complex(rows["centre_x"][0], rows["centre_y"][0])
+            self.origin = complex(rows["centre_x"][0], rows["centre_y"][0]) - rows["slide"][0]
         way = self.origin, self.glided, self.swing
         self.glided, self.swing, self.counts = _get_away(rows, *way, side, float(travel))
 
@@ -90,7 +90,8 @@ def _get_away(
         glided += complex(row.glide_x, row.glide_y)
         needed = min(max(min(travel * row.size, far), swing, NEAR * side), furthest)
         # A ripple glides one way and jumps back, so gliding alone would add up without end.
-        away |= min(abs(glided), abs(complex(row.centre_x, row.centre_y) - origin)) > needed
+        place = complex(row.centre_x, row.centre_y) - row.slide
+        away |= min(abs(glided), abs(place - origin)) > needed
         stirs |= row.stirs
     return glided, swing, stirs and away
 

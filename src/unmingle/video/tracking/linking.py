@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from unmingle.video.camera.homography import adjugate
 from unmingle.video.tracking.assignment import assign, no_candidates
 from unmingle.video.tracking.association import find_candidates
 from unmingle.video.tracking.bodies import bodies_of
@@ -9,6 +10,7 @@ from unmingle.video.tracking.fragments import gather_fragments, note_neighbours
 from unmingle.video.tracking.observations import Observation, Records
 from unmingle.video.tracking.scene import SCENE
 from unmingle.video.tracking.sightings import SIGHTING, joined
+from unmingle.video.tracking.sliding import carry
 from unmingle.video.tracking.splitting import share_out
 from unmingle.video.tracking.targets import SETTLED, TARGET, correct, predict
 
@@ -30,6 +32,8 @@ class Linker:
         scenes["height"], scenes["width"] = observation.shape
         blob_of_cell = observation.blob_of_cell
         targets, bodies = self.targets, bodies_of(observation, blob_of_cell, len(blobs))
+        if observation.transform is not None:
+            carry(targets, np.ascontiguousarray(adjugate(observation.transform)))
         predict(scenes, targets, dt)
 
         columns, gains = no_candidates(len(targets))

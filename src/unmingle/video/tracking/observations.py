@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.media import Image
+from unmingle.video.camera.homography import Homography
 from unmingle.video.filters import OPPONENT, box_around, regions
 from unmingle.video.grid import Mask
 from unmingle.video.tracking.objects import Object
@@ -45,11 +46,13 @@ BLOB = np.dtype(
 CELL = np.dtype([*((name, "f4") for name in ("x", "y", "area")), ("colour", "f4", 3)])
 """The centroid and the number of a blob's pixels in one square, and the colour there."""
 
-_HEADER = struct.Struct("<qd?iiii")
+STILL = np.eye(3)
+
+_HEADER = struct.Struct("<qd??iiii")
 
 
 class Masked(Protocol):
-    """What is read of a `Frame`."""
+    """What is read of a `Frame`, besides its `transform` if it has one."""
 
     @property
     def index(self) -> int: ...
@@ -72,6 +75,8 @@ class Observation:
     """The frame's height and width, or zeros if they are not known."""
     blobs: Records
     cells: Records
+    transform: Homography | None = None
+    """To the frame before, if the camera has moved."""
 
     @property
     def activity(self) -> float:
@@ -84,19 +89,21 @@ class Observation:
 
     def write(self, file: BinaryIO) -> None:
         counts = *self.shape, len(self.blobs), len(self.cells)
-        file.write(_HEADER.pack(self.index, self.time, self.cut, *counts))
+        moved = b"" if self.transform is None else self.transform.tobytes()
+        file.write(_HEADER.pack(self.index, self.time, self.cut, bool(moved), *counts) + moved)
         file.write(self.blobs.data)
         file.write(self.cells.data)
 
 
 def read_observations(file: BinaryIO) -> Iterator[Observation]:
     while header := file.read(_HEADER.size):
-        index, time, cut, height, width, *counts = _HEADER.unpack(header)
+        index, time, cut, moved, height, width, *counts = _HEADER.unpack(header)
+        transform = np.frombuffer(file.read(STILL.nbytes)).reshape(3, 3).copy() if moved else None
         blobs, cells = (
             np.frombuffer(bytearray(file.read(count * dtype.itemsize)), dtype)
             for count, dtype in zip(counts, (BLOB, CELL), strict=True)
         )
-        yield Observation(index, time, cut, (height, width), blobs, cells)
+        yield Observation(index, time, cut, (height, width), blobs, cells, transform)
 
 
 def observe(frame: Masked) -> Observation:
@@ -115,7 +122,9 @@ def observe(frame: Masked) -> Observation:
         cells["colour"] = _colours(image[y, x])
         if (large := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)).any():
             blobs[large] = _judged(blobs[large], image, mask)
-    return Observation(frame.index, frame.time, frame.cut, mask.shape, blobs, cells)
+    transform = np.ascontiguousarray(getattr(frame, "transform", STILL), np.float64)
+    moved = None if np.array_equal(transform, STILL) else transform
+    return Observation(frame.index, frame.time, frame.cut, mask.shape, blobs, cells, moved)
 
 
 def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Observation:

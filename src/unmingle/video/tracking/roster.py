@@ -84,8 +84,8 @@ class Roster:
             ratio = (np.median(own["size"]) / np.median(theirs["size"])) ** 2
             if last["step"] < min(steps.stop, own["step"][-1]):
                 if edge >= 0 or 1 / STRONGER < ratio < STRONGER:
-                    apart = math.dist(*((x["seen_x"], x["seen_y"]) for x in (last, own[0])))
-                    offers.append((False, apart, holder, last["step"] + 1))
+                    old, new = (x["seen_x"] + 1j * x["seen_y"] - x["shift"] for x in (last, own[0]))
+                    offers.append((False, abs(new - old), holder, last["step"] + 1))
             elif own["step"][-1] >= last["step"] and ratio * TRAVELLER**edge > STRONGER:
                 offers.append((True, -ratio, holder, own["step"][0]))
         if not offers:

@@ -23,6 +23,8 @@ class Moment(NamedTuple):
     time: float
     clock: float
     """The time by which motion is judged, and in which every constant here gives its seconds."""
+    shift: complex
+    """The sum of the steps by which the scene has moved through the middle of the picture."""
     activity: float
 
 
@@ -30,11 +32,12 @@ MOMENT = np.dtype(list(Moment.__annotations__.items()))
 
 SIGHTING = np.dtype(
     [
-        *MOMENT.descr[:4],
+        *MOMENT.descr[:5],
         ("track", "i8"),
         ("label", "i8"),  # The provisional identity, or 0 while the target may be a flicker.
         *floats("seen_x", "seen_y", "size", "x", "y", "width", "height", "area"),
         *floats("glide_x", "glide_y"),  # Its step from the last frame, or 0 if that was no glide.
+        ("slide", "c16"),  # How far the camera has moved its track. The rest is over the scene.
         *floats("centre_x", "centre_y", "distance", "stir_x", "stir_y"),  # Set by smoothing.
         ("sway", "f4"),  # Above 1 if, over these seconds, it seems to be tied to its place.
         ("look", "f4", LOOK),  # Of the target, over the last seconds.

@@ -30,7 +30,12 @@ def fill_gaps(rows: Records, moments: Records, steps: range) -> Records:
     share = (when["clock"] - new["clock"]) / (after["clock"] - new["clock"])
     for name in ("seen_x", "seen_y", "size", "x", "y", "width", "height"):
         new[name] += share * (after[name] - new[name])
-    for name in ("step", "frame", "time", "clock"):
+    # It keeps its course over the scene, whatever the camera does meanwhile.
+    jolt = when["shift"] - new["shift"] - share * (after["shift"] - new["shift"])
+    for across, down in (("seen_x", "seen_y"), ("x", "y")):
+        new[across] += jolt.real
+        new[down] += jolt.imag
+    for name in ("step", "frame", "time", "clock", "shift"):
         new[name] = when[name]
     new["area"] = new["glides"] = new["glide_x"] = new["glide_y"] = 0
     new["unsure"] = True
@@ -41,7 +46,7 @@ def fill_gaps(rows: Records, moments: Records, steps: range) -> Records:
 def smooth(rows: Records, first: int, stop: int, pixel_aspect: float) -> None:
     """Set the centres, the distances and the stirs of the steps from `first` up to `stop`.
 
-    The rows are ordered by track, and each goes on from the one before it.
+    The rows are ordered by track, and each goes on from the one before it, over the scene.
     """
     for n in range(len(rows)):
         row = rows[n]
@@ -54,10 +59,13 @@ def smooth(rows: Records, first: int, stop: int, pixel_aspect: float) -> None:
             continue
         # A garrote: no step within the play, and next to no lag behind what moves further.
         last, play = rows[n - 1], max(PLAY * row.size, LEAST_PLAY)
-        across, down = x - last.centre_x, y - last.centre_y
+        slid = row.slide - last.slide
+        across, down = x - last.centre_x - slid.real, y - last.centre_y - slid.imag
         share = 1 - play**2 / max(across**2 + down**2, play**2)
-        row.centre_x, row.centre_y = last.centre_x + share * across, last.centre_y + share * down
+        row.centre_x = last.centre_x + slid.real + share * across
+        row.centre_y = last.centre_y + slid.imag + share * down
         row.distance = last.distance + share * math.hypot(across * pixel_aspect, down)
+        x, y = x - row.slide.real, y - row.slide.imag
         row.stirs = math.hypot(x - last.stir_x, y - last.stir_y) > max(STIR * row.size, 2 * play)
         row.stir_x, row.stir_y = (x, y) if row.stirs else (last.stir_x, last.stir_y)
 
@@ -74,7 +82,9 @@ def _local_line(rows: Records, n: int) -> tuple[float, float]:
         if other.track != row.track or t >= REACH:
             break
         weight = math.exp(-0.5 * (t / WIDTH) ** 2)
-        across, down = weight * (other.seen_x - row.seen_x), weight * (other.seen_y - row.seen_y)
+        slid = other.slide - row.slide
+        across = weight * (other.seen_x - row.seen_x - slid.real)
+        down = weight * (other.seen_y - row.seen_y - slid.imag)
         total, lever, spread = total + weight, lever + weight * t, spread + weight * t * t
         x, y, xt, yt = x + across, y + down, xt + across * t, yt + down * t
     determinant = total * spread - lever**2 + 1e-12

@@ -12,6 +12,7 @@ from unmingle.video.regions import Regions
 from unmingle.video.tracking.assignment import Indices, assign, no_candidates
 from unmingle.video.tracking.observations import Records
 from unmingle.video.tracking.sightings import in_order
+from unmingle.video.tracking.sliding import over_scene
 from unmingle.video.tracking.tracklets import Tracklets, are_opposed, find_bridges
 
 # An end leads out of the view if its course does so within
@@ -33,13 +34,16 @@ class Stitcher:
         if not len(rows):
             return rows
         enclosed, sure = bool(scenes["count"][0]), ~rows["unsure"]
-        tracklets = Tracklets.of(rows, sure if enclosed else sure & ~_turns_at_edge(rows), first)
+        steadied = over_scene(rows) if rows["shift"].any() else rows
+        sure = sure if enclosed else sure & ~_turns_at_edge(steadied)
+        tracklets = Tracklets.of(steadied, sure, first)
         heads, tails, own = tracklets.heads, tracklets.tails, rows["track"][tracklets.starts]
         alive = (tails["link"] < 0) & np.isin(own, targets["track"])
         tails["open"] &= ~alive
         if not enclosed:  # Otherwise whoever comes in is one that has left.
-            self._mark_exits(heads, -1, scenes)
-            self._mark_exits(tails, 1, scenes)
+            in_view = tracklets if steadied is rows else Tracklets.of(rows, sure, first)
+            heads["outside"] = self._lead_out(in_view.heads, -1, scenes)
+            tails["outside"] = self._lead_out(in_view.tails, 1, scenes)
         columns, gains = no_candidates(len(own))
         find_bridges(scenes, tails, heads, columns, gains)
         earlier, later = assign(columns, gains)
@@ -58,12 +62,12 @@ class Stitcher:
         _relink(rows, first, tracklets, links, names)
         return in_order(rows.compress(rows["track"] != DROPPED))
 
-    def _mark_exits(self, ends: Records, way: int, scenes: Records) -> None:
+    def _lead_out(self, ends: Records, way: int, scenes: Records) -> NDArray[np.bool_]:
         speed = np.maximum(np.hypot(ends["vx"], ends["vy"]), ends["size"])
         seconds = AHEAD + np.minimum(ends["beyond"], 1) / 2 + AHEAD_SIZES * ends["size"] / speed
         x, y = ends["x"] + way * seconds * ends["vx"], ends["y"] + way * seconds * ends["vy"]
         frame = int(scenes["height"][0]), int(scenes["width"][0])
-        ends["outside"] = ~self._regions.watch(x, y, frame)
+        return ~self._regions.watch(x, y, frame)
 
 
 def _turns_at_edge(rows: Records) -> NDArray[np.bool_]:

@@ -21,16 +21,18 @@ def measure_sway(rows: Records, starts: Indices, stops: Indices) -> None:
     for n in range(len(starts)):
         own = rows[starts[n] : stops[n]]
         last = own[0]
-        left, right, top, bottom = last.seen_x, last.seen_x, last.seen_y, last.seen_y
+        was = complex(last.seen_x, last.seen_y) - last.slide
+        left, right, top, bottom = was.real, was.real, was.imag, was.imag
         way = flicker = pairs = 0.0
         for row in own[1:]:
             if not row.area:
                 continue
-            way += math.sqrt((row.seen_x - last.seen_x) ** 2 + (row.seen_y - last.seen_y) ** 2)
-            left, right = min(left, row.seen_x), max(right, row.seen_x)
-            top, bottom = min(top, row.seen_y), max(bottom, row.seen_y)
+            place = complex(row.seen_x, row.seen_y) - row.slide
+            way += math.sqrt((place.real - was.real) ** 2 + (place.imag - was.imag) ** 2)
+            left, right = min(left, place.real), max(right, place.real)
+            top, bottom = min(top, place.imag), max(bottom, place.imag)
             if last.area and not (row.at_edge or row.shared):
                 flicker, pairs = flicker + abs(math.log(row.area / last.area)), pairs + 1
-            last = row
+            last, was = row, place
         extent = max(math.hypot(right - left, bottom - top), 1.0)
         own["sway"][:] = min(flicker / max(pairs, 1) / FLICKER, (way / extent - 1) / DETOUR)

@@ -4,7 +4,7 @@ observe ──► link ──► a few seconds later: stitch ──► admit ─
 Observation Sighting                                           Position   Track, Event
     └───────► visits, which are too brief to link ─────────────────────────────────────┘
 
-Everything works in the pixels of the observations. To follow a camera that moves, transform those.
+Places are in their own frame's pixels. `sliding` tells the camera's motion from the objects'.
 """
 
 import math
@@ -13,14 +13,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unmingle.errors import InputError
+from unmingle.video.camera.homography import Homography
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.config import TrackingConfig
 from unmingle.video.tracking.events import Event, EventFinder
 from unmingle.video.tracking.ledger import Ledger
 from unmingle.video.tracking.linking import Linker
-from unmingle.video.tracking.observations import Observation
+from unmingle.video.tracking.observations import STILL, Observation
 from unmingle.video.tracking.roster import Roster
 from unmingle.video.tracking.sightings import MOMENT, SIGHTING, Moment, by_track, in_order, joined
+from unmingle.video.tracking.sliding import carried, measure_slides
 from unmingle.video.tracking.smoothing import fill_gaps, smooth
 from unmingle.video.tracking.stitching import Stitcher
 from unmingle.video.tracking.swaying import measure_sway
@@ -63,8 +65,10 @@ class Tracker:
         self._latest = np.zeros(0, SIGHTING)
         self._nothing = Finished(as_positions(self._latest, self.regions))
         self._rows, self._moments = [self._latest], list[Moment]()
+        self._transforms: list[Homography] = []  # Of those moments.
         self._now: Moment | None = None
         self._side = self._shot_began = 0.0
+        self._has_moved = False
 
     @property
     def current(self) -> list[Position]:
@@ -91,8 +95,9 @@ class Tracker:
         self._side = math.sqrt(math.prod(observation.shape))
         self._visits.update(observation, self._now)
         self._latest = rows = self._linker.update(observation, dt)
-        rows["step"], rows["frame"], rows["time"], rows["clock"], _ = self._now
+        rows["step"], rows["frame"], rows["time"], rows["clock"], rows["shift"], _ = self._now
         self._moments.append(self._now)
+        self._transforms.append(STILL if observation.transform is None else observation.transform)
         self._rows.append(rows)
         return done
 
@@ -103,11 +108,16 @@ class Tracker:
     def _advance(self, observation: Observation) -> float:
         """Move on to this frame, and return the seconds that pass on the clock."""
         index, time = int(observation.index), float(observation.time)
-        last = self._now or Moment(-1, index - 1, time, 0.0, 0.0)
+        last = self._now or Moment(-1, index - 1, time, 0.0, 0j, 0.0)
         if (frames := index - last.frame) < 1:
             raise InputError(f"frames must come in order, but {index} follows {last.frame}")
         dt = float(min(max(time - last.time, frames * SHORTEST_FRAME), frames * LONGEST_FRAME))
-        self._now = Moment(last.step + 1, index, time, last.clock + dt, observation.activity)
+        shift = last.shift
+        if observation.transform is not None:
+            y, x = ((side - 1) / 2 for side in observation.shape)
+            shift += complex(x, y) - carried(observation.transform, x, y)
+            self._has_moved = True
+        self._now = Moment(last.step + 1, index, time, last.clock + dt, shift, observation.activity)
         return dt
 
     def _release(self, final: bool) -> Finished:
@@ -126,6 +136,8 @@ class Tracker:
         rows = self._stitch(in_order(joined(self._rows)), steps.start, scenes, self._linker.targets)
         rows = self._roster.admit(rows, steps, scenes, self._linker.targets, shot)
         rows = fill_gaps(rows, moments, steps)
+        if self._has_moved:
+            measure_slides(rows, steps.start, np.array(self._transforms), scenes)
         smooth(rows, steps.start, steps.stop, self._pixel_aspect)
         measure_sway(rows, *by_track(rows))
 
@@ -136,6 +148,7 @@ class Tracker:
         recent[by_track(rows)[1] - 1] = True  # A track goes on from its last row, however old.
         self._rows = [rows.compress(later | (recent & self._roster.knows(rows)))]
         passed, self._moments = self._moments[:count], self._moments[count:]
+        del self._transforms[:count]
         self._ledger.add(ready)
         positions, visits = as_positions(ready, self.regions), self._visits.release(passed)
         return Finished(

@@ -28,7 +28,7 @@ class Position(NamedTuple):
     area : int
         The number of pixels. It is 0 where the object is hidden, and its place interpolated.
     distance : float
-        The length of the track's path so far.
+        The length of the track's path so far, over the scene if the camera moves.
     region : str
         The names of the regions that hold the centre, with ";" between them.
     """
@@ -99,7 +99,7 @@ class Track:
     start, end : float
         The times of those frames, in seconds.
     distance : float
-        The length of its path, in pixels.
+        The length of its path over the scene, in pixels.
     regions : dict
         A `Stay` for the name of each region that it entered.
     """

@@ -1,6 +1,7 @@
 """Visits: large, solid things that are there at once, as in a time lapse or a camera trap's photos.
 
 No track can show that such a thing travels, so its look has to show that it is a thing.
+Blobs are compared with the shifts of their frames undone.
 """
 
 import math
@@ -48,17 +49,22 @@ class VisitFinder:
     def __init__(self) -> None:
         self._arrivals: deque[Visit] = deque()
         self._recent: deque[Observation] = deque(maxlen=RECENT)
+        self._shift = 0j
 
     def update(self, observation: Observation, now: Moment) -> None:
         if observation.cut:
             self._arrivals.clear()
             self._recent.clear()
+        step, self._shift = now.shift - self._shift, now.shift
+        seen = observation.blobs
+        observation = _shifted(observation, -now.shift) if now.shift else observation
         blobs = observation.blobs
         judged = blobs.compress(blobs["sharpness"] != 0)
         for visit in self._arrivals:
             if visit.counts and now.clock - visit.first.clock < LONGEST:
                 _follow(visit, observation, judged, now)
         sharp = np.flatnonzero(blobs["sharpness"] > SHARP).tolist() if self._recent else []
+        sharp = [n for n in sharp if not (step and _is_revealed(seen[n], step, observation.shape))]
         if new := [n for n in sharp if _is_empty(self._recent[-1].cells, blobs[n])]:
             bodies = bodies_of(observation, observation.blob_of_cell, len(blobs))
             for n in new:
@@ -80,7 +86,26 @@ class VisitFinder:
         # An overexposed animal glares too, but it has limbs.
         is_light = (blob["glaring"] and _is_solid(body, SMOOTH)) or _has_twin(blob, earlier)
         counts = not is_light and _is_solid(body, SMOOTH if restless else SOLID)
-        self._arrivals.append(Visit(now, now, blob, body["x"], body["y"], restless, counts))
+        x, y = body["x"] + now.shift.real, body["y"] + now.shift.imag
+        self._arrivals.append(Visit(now, now, blob, x, y, restless, counts))
+
+
+def _shifted(observation: Observation, shift: complex) -> Observation:
+    blobs, cells = observation.blobs.copy(), observation.cells.copy()
+    for axis, low, high, way in (
+        ("x", "left", "right", shift.real),
+        ("y", "top", "bottom", shift.imag),
+    ):
+        cells[axis] += way
+        blobs[low] += round(way)
+        blobs[high] += round(way)
+    return replace(observation, blobs=blobs, cells=cells)
+
+
+def _is_revealed(blob: Record, step: complex, shape: tuple[int, ...]) -> bool:
+    """Whether its middle was out of view before the scene took this step."""
+    was = complex(blob["left"] + blob["right"], blob["top"] + blob["bottom"]) / 2 - step
+    return not (0 <= was.real <= shape[1] and 0 <= was.imag <= shape[0])
 
 
 def _follow(visit: Visit, observation: Observation, blobs: Records, now: Moment) -> None:
