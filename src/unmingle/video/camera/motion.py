@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from unmingle.media import Picture
 from unmingle.media.clip import spread
-from unmingle.video.camera.homography import Homography, displacement, footprint, rescale, warp
+from unmingle.video.camera.homography import displacement, footprint, rescale, warp
 from unmingle.video.camera.registration import Match, outwardness
 from unmingle.video.camera.signatures import (
     TEXTURED,
@@ -39,8 +39,10 @@ DRIFTS = {8: 2.0, 3: 8.0, 1: 20.0}
 SWAY_TESTS, DRIFT_TESTS = 3, 4  # The most probes that are put to each of those tests.
 DOUBTFUL = 0.45  # The support below which a probe may have drifted.
 LOST = 0.25  # Share of the probes that a shake may blur beyond recognition.
+WIDE = 0.6  # The spread below which a coarse pattern may be that of objects on a plain ground.
 RESTLESS = 0.01  # Share of its brightness by which the median pixel strays, if all changes.
 BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
+ALIKE = TEXTURED, 0.2  # What it must be raised to, in the fine pattern or in the coarse one.
 
 Reader = Callable[[range], Iterable[Picture]]
 Soon = Callable[[int], NDArray[Any] | None]
@@ -71,7 +73,9 @@ class Motion:
         before, after = (
             ShotSignature(list(map(signature, x))).similarity for x in (probes, aligned)
         )
-        is_better = after[0] > before[0] and ((after > before) & (after > TEXTURED)).any()
+        is_wide = np.median([x.spread for x in self._found.values() if x]) > WIDE
+        fine, coarse = after > np.maximum(before, ALIKE)
+        is_better = fine or (coarse and is_wide and after[0] > before[0])
         # The median of the aligned probes has no objects, whose corners would mislead.
         return Stabiliser(np.median(aligned, axis=0)) if is_better else None
 
@@ -104,20 +108,20 @@ class Motion:
         greys = np.array(
             [brightness(coarse.resample(np.float32(1) * self._images[n])) for n in self._probes]
         )
-        greys /= np.abs(greys).mean(axis=(1, 2), keepdims=True) + np.float32(1e-30)
+        greys /= np.median(np.abs(greys), axis=(1, 2), keepdims=True) + np.float32(1e-30)
         changes = greys - median(greys)
-        fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, 3) for x in changes]))
-        return bool(fine > RESTLESS and broad > fine / 2)  # Of noise, a third would be left.
+        fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, 5) for x in changes]))
+        return bool(fine > RESTLESS and broad > fine / 2)  # Blurring would remove noise.
 
     def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
         """The probes that have left the middle position, and by how much: the farthest first."""
-        matched = {place: match.transform for place, match in found.items() if match}
-        distances = {
-            n: float(displacement(x @ self._centre, self._grid)) for n, x in matched.items()
+        matched = {place: match for place, match in found.items() if match}
+        moves = {
+            n: displacement(x.transform @ self._centre, self._grid) for n, x in matched.items()
         }
         return {
-            place: distance
-            for place, distance in sorted(distances.items(), key=itemgetter(1), reverse=True)
+            place: float(distance)
+            for place, distance in sorted(moves.items(), key=itemgetter(1), reverse=True)
             if distance > WIDEST_SWAY * self._grid.size
             and _explains(matched[place], self._middle, self._images[place])
         }
@@ -143,7 +147,7 @@ def drifts(picture: NDArray[Any], soon: Soon) -> bool:
         if (other := soon(lag)) is None or not (match := search(other)):
             continue
         if displacement(match.transform, grid) > least * grid.size:
-            if _explains(match.transform, picture, other):
+            if _explains(match, picture, other):
                 return True
         elif match.support > DOUBTFUL:
             break
@@ -158,13 +162,16 @@ def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
     return len(steps) == 2 and steps[0] > max(JOLT * grid.size, steps[1] / 2)
 
 
-def _explains(transform: Homography, one: NDArray[Any], other: NDArray[Any]) -> bool:
+def _explains(match: Match, one: NDArray[Any], other: NDArray[Any]) -> bool:
     """In the fine pattern, or in the coarse one, which noise does not hide."""
+    transform = match.transform
     patterns = (signature(x).patterns for x in (one, other, warp(other, transform, back=True)))
-    for grid, view, before, after in zip(pattern_grids(one), *patterns, strict=True):
+    for least, grid, view, before, after in zip(ALIKE, pattern_grids(one), *patterns, strict=True):
         shared = footprint(rescale(transform, Grid(*one.shape[:2]), grid), grid, grid)
         weights = (outwardness(grid.points, grid) * shared).ravel()
         weighted = view * weights / (weights.mean() or 1)
-        if weighted @ after > max(BETTER * weighted @ before, TEXTURED):
+        if weighted @ after > max(BETTER * weighted @ before, least):
             return True
+        if match.spread < WIDE:
+            break
     return False

@@ -86,6 +86,8 @@ class Match:
     transform: Homography
     support: float
     """The share of the corners in view that agree with it, by their weights."""
+    spread: float
+    """The share of the frame that those are spread over."""
     visible: Mask
     agreeing: Mask
 
@@ -160,11 +162,14 @@ class Keypoints:
         near = misses < reach.agreement
         if near.sum() < FEWEST or (support := float(share[near].sum())) < SUPPORT:
             return None
-        if np.linalg.det(np.cov(before[near].T)) < (SPREAD * frame.pixels / 12) ** 2:
+        spread = 12 * math.sqrt(abs(np.linalg.det(np.cov(before[near].T)))) / frame.pixels
+        if spread < SPREAD:
             return None
         agreeing = np.zeros_like(visible)
         agreeing[np.flatnonzero(visible)[alike][near]] = True
-        return Match(guess @ transform if refines else transform, support, visible, agreeing)
+        return Match(
+            guess @ transform if refines else transform, support, spread, visible, agreeing
+        )
 
 
 def best(*matches: Match | None) -> Match | None:
