@@ -67,15 +67,16 @@ def test_what_rests_covers_no_distance_and_makes_no_event(camera, radius):
     assert error(whole, actor, 1) < 1
 
 
-def test_what_a_pan_reveals_at_once_is_no_visit_but_what_arrives_is():
+@pytest.mark.parametrize("step", [45, 150])
+def test_what_a_pan_reveals_at_once_is_no_visit_but_what_arrives_is(step):
     def camera(index):
-        return shifted(-45 * index)
+        return shifted(-step * index)
 
-    resting, visitor = seen(camera, lambda n: (400, 60)), lambda n: (90, 60) if n == 20 else None
+    resting, visitor = seen(camera, lambda n: (400, 60)), lambda n: (30, 60) if n == 20 else None
     frames = filmed(30, camera, resting, visitor, radius=12, rate=1)
-    found = track(frames, region={"middle": (70, 0, 40, 120), "all": (0, 0, 200, 120)})
+    found = track(frames, region={"left": (10, 0, 40, 120), "all": (0, 0, 200, 120)})
     assert periods(found) == [(20, 20)]
-    assert found.events[0].regions == ("middle", "all")
+    assert found.events[0].regions == ("left", "all")
 
 
 @pytest.mark.parametrize(
@@ -101,13 +102,13 @@ def test_frames_that_are_left_out_of_a_pan_give_a_warning():
 
 
 def test_identities_and_distances_hold_under_jolts_and_behind_a_pillar():
-    def camera(index):
-        return shifted(-60 * np.clip((index - 32) / 12, 0, 1)) @ jolted(index)
+    def camera(index):  # While they are hidden, it pans by over half a frame.
+        return shifted(-110 * np.clip((index - 32) / 12, 0, 1)) @ jolted(index)
 
-    upper, lower = walk(0, 79, (30, 48), (220, 48)), walk(0, 79, (40, 72), (200, 72))
+    upper, lower = walk(0, 79, (30, 48), (200, 48)), walk(0, 79, (30, 72), (200, 72))
     actors = [seen(camera, upper), seen(camera, lower)]
     hidden = [lambda n, actor=actor: None if 28 < n < 50 else actor(n) for actor in actors]
     found = track(filmed(80, camera, *hidden))
     assert spans(found) == [(0, 79)] * 2
     assert max(error(found, actor, n) for n, actor in enumerate(actors, 1)) < 1.5
-    assert [one.distance for one in found.tracks] == pytest.approx([190, 160], abs=3)
+    assert [one.distance for one in found.tracks] == pytest.approx([170, 170], abs=3)
