@@ -156,7 +156,7 @@ def video(
     ] = None,
     force: options.Force = False,
 ) -> None:
-    """Split fixed-camera video into background, foreground and masks; list tracks and events.
+    """Split video into background, foreground and masks; list tracks and events.
 
     One input is written straight into OUT; of several, each gets a folder there. If the run is
     stopped, the same command carries on from what it had finished. A pipe is separated live, and

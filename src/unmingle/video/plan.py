@@ -4,7 +4,8 @@ chunk
     Up to `CHUNK` frames, for which backgrounds are fitted together. Neighbours overlap, and their
     backgrounds are blended there.
 shot
-    The frames of a chunk from one cut to the next. Each has its own background.
+    The frames of a chunk from one cut to the next. Each has its own background. Where the camera
+    moves further than a canvas holds, the next canvas is a shot too, but follows no cut.
 window
     The frames of one call of a method.
 segment

@@ -1,1 +1,1 @@
-"""Where the camera points: registration, stabilisation and shot boundaries."""
+"""Where the camera points: registration, its path, its canvases and its cuts."""
