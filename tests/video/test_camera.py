@@ -35,6 +35,15 @@ def test_shaking_edges_are_background_and_the_object_is_found(method, working_pi
     assert np.abs(backgrounds - views)[:, 4:-4, 4:-4].mean() < 3
 
 
+def test_the_border_that_a_shake_uncovers_is_no_object():
+    corners = STILL[:24] + np.random.default_rng(0).uniform(-4, 4, (24, 2))
+    views = seen_from(landscape(), corners)
+    frames = list(separate_video(film(TRUTH[:24] & False, views), method="lowrank"))
+    assert not any(frame.mask.any() for frame in frames)
+    assert not all(frame.valid.all() for frame in frames)
+    assert np.abs([frame.background for frame in frames] - views).max() < 40
+
+
 def test_the_transforms_of_a_shaking_camera_add_up_to_its_position(method, monkeypatch):
     monkeypatch.setattr(grid, "WORKING_PIXELS", 60 * 80)
     frames = separate_video(film(TRUTH, seen_from(landscape(), SHAKING)), method=method)

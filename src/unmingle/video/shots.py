@@ -65,16 +65,15 @@ class Shot:
     canvas: Canvas | None = None
     misfit: float = 0
     """How badly the canvas explains its frames, from 0 to 1: in the median sample, the share of the
-    corners of the samples' mosaic that are not where the homography puts them."""
+    corners of the samples' mosaic that are not where the homography puts them. Without a canvas,
+    it is `Motion.misfit`."""
     sampled: Sequence[int] = ()
     """The frames that it was fitted to here, none of which is blank."""
     _parts: dict[tuple[Grid, int, int], Background] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, frames: range, background: Background, **facts: Any) -> Self:
-        return cls(
-            frames, background, background, _stabiliser(background, facts.get("canvas")), **facts
-        )
+    def of(cls, frames: range, background: Background, canvas: Canvas | None = None) -> Self:
+        return cls(frames, background, background, _stabiliser(background, canvas), canvas=canvas)
 
     def window(
         self, frames: Sequence[Image], indices: Sequence[int], own: slice = np.s_[:]
@@ -209,7 +208,7 @@ def adopt(name: str, frames: range, background: Background, probes: Sequence[NDA
     findings = (other_view(name),) if strays else ()
     if probes and is_shaking(transforms, background.grid):
         return Shot(frames, background, background, stabiliser, findings)
-    return Shot.of(frames, background, findings=findings)
+    return replace(Shot.of(frames, background), findings=findings)
 
 
 class Shots:

@@ -6,7 +6,7 @@ They only save time: a worker that does not find one fits it, and gets the same.
 import json
 import shutil
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,14 +61,8 @@ class ShotStore:
                 background.picture,
             )
         findings = tuple(Finding(**each) for each in entry["findings"])
-        return Shot.of(
-            frames,
-            background,
-            findings=findings,
-            cut=entry["cut"],
-            canvas=canvas,
-            misfit=entry["misfit"],
-        )
+        shot = Shot.of(frames, background, canvas)
+        return replace(shot, findings=findings, cut=entry["cut"], misfit=entry["misfit"])
 
     def drop(self, chunk: range) -> None:
         shutil.rmtree(self._chunk_folder(chunk), ignore_errors=True)

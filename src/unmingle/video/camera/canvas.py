@@ -114,8 +114,8 @@ def divide(path: Path, frame: Grid, frames: range | None = None) -> dict[range, 
         low, high = bounds(transforms, frame)
         sides = high[own].max(axis=0) - low[own].min(axis=0)
         most = np.clip(PIXELS / frame.pixels, FEWEST_FRAMES, MOST_FRAMES) * frame.pixels
-        fits = sides.prod() <= most and zooms[own].max() <= ZOOM * zooms[own].min()
-    if not fits and len(frames) >= 2 * SHORTEST:
+        fits, is_even = sides.prod() <= most, zooms[own].max() <= ZOOM * zooms[own].min()
+    if not (fits and is_even) and len(frames) >= 2 * SHORTEST:
         return divide(path, frame, frames[:middle]) | divide(path, frame, frames[middle:])
     extent = own if fits else np.s_[own.start + middle, None]
     origin, end = np.floor(low[extent].min(axis=0)), np.ceil(high[extent].max(axis=0))
