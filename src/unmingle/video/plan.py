@@ -38,9 +38,7 @@ class Plan:
 
     @classmethod
     def of(cls, frames: range, window: int, context: int) -> Self:
-        count = math.ceil(len(frames) / CHUNK)
-        bounds = [frames.start + len(frames) * part // count for part in range(count + 1)]
-        chunks = tuple(_widen(range(*ends), FADE, frames) for ends in pairwise(bounds))
+        chunks = tuple(widen(part, FADE, frames) for part in equal_parts(frames, CHUNK))
         return cls(frames, chunks, window, context)
 
     def whole_windows(self, frames: range) -> range:
@@ -50,7 +48,7 @@ class Plan:
 
     def with_context(self, frames: range) -> range:
         """At least the frame before, from which the camera's motion is measured."""
-        return _widen(frames, max(self.context, 1), self.frames)
+        return widen(frames, max(self.context, 1), self.frames)
 
     def segments(self, longest: int | None = None) -> list[range]:
         """Segments of at most `longest` frames.
@@ -73,9 +71,15 @@ def fade_weights(chunk: range, shot: range, frames: Sequence[int]) -> NDArray[np
     return np.asarray(inside * ((shot.start <= at) & (at < shot.stop)))
 
 
+def equal_parts(frames: range, longest: int) -> list[range]:
+    """As few as can be, with at most `longest` frames each."""
+    count = math.ceil(len(frames) / longest)
+    return [frames[len(frames) * n // count : len(frames) * (n + 1) // count] for n in range(count)]
+
+
 def overlap(one: range, other: range) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
-def _widen(frames: range, by: int, whole: range) -> range:
+def widen(frames: range, by: int, whole: range) -> range:
     return range(max(frames.start - by, whole.start), min(frames.stop + by, whole.stop))

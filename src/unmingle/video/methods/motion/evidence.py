@@ -31,9 +31,9 @@ SURROUNDINGS = 41  # Pixels along the side of the square in which an object is t
 Planes = NDArray[np.int8]
 
 
-def motion_grid(shape: tuple[int, ...]) -> Grid:
-    scale = math.sqrt(PIXELS / (shape[0] * shape[1]))
-    return Grid(*(2 * max(round(side * scale / 2), 16) for side in shape[:2]))
+def motion_grid(frame: Grid) -> Grid:
+    scale = math.sqrt(PIXELS / frame.pixels)
+    return Grid(*(2 * max(round(side * scale / 2), 16) for side in (frame.height, frame.width)))
 
 
 def stretched(images: NDArray[Any]) -> Bytes:

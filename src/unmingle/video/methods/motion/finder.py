@@ -1,7 +1,5 @@
 """Run the motion network over a shot, and add what it finds to a method's S."""
 
-import math
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -17,6 +15,7 @@ from unmingle.video.footage import Footage
 from unmingle.video.grid import Floats, Grid
 from unmingle.video.methods.motion.evidence import Evidence, motion_grid, stretched
 from unmingle.video.methods.network.runtime import Graph
+from unmingle.video.plan import equal_parts, overlap, widen
 from unmingle.video.records import Estimate, Logits, Window
 from unmingle.weight_files import shipped
 
@@ -61,10 +60,7 @@ class MotionFinder:
 
     def __call__(self, frames: range, shot: range, canvas: Canvas, pool: Executor) -> Movers:
         """For those `frames` that are in the `shot`. The frames of its `canvas` have no cut."""
-        count = math.ceil(len(shot) / RUN)
-        starts = [shot.start + len(shot) * part // count for part in range(count + 1)]
-        first, last = (bisect_right(starts, n, 1, count) - 1 for n in (frames[0], frames[-1]))
-        found = [self._run(range(*starts[n : n + 2]), canvas, pool) for n in range(first, last + 1)]
+        found = [self._run(x, canvas, pool) for x in equal_parts(shot, RUN) if overlap(x, frames)]
         return Movers(
             {number: each for run in found for number, each in run.logits.items()},
             tuple(finding for run in found for finding in run.findings),
@@ -79,8 +75,7 @@ class MotionFinder:
         return self._runs[run, around]
 
     def _find(self, run: range, canvas: Canvas, pool: Executor) -> Movers:
-        around, grid = canvas.frames, motion_grid((canvas.frame.height, canvas.frame.width))
-        seen = range(max(run.start - OVERLAP, around.start), min(run.stop + OVERLAP, around.stop))
+        grid, seen = motion_grid(canvas.frame), widen(run, OVERLAP, canvas.frames)
         images = {
             x.index: grid.resample(x.image) for x in self._footage.read_moving(seen, canvas.picture)
         }

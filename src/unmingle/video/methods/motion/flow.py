@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.camera.homography import Homography, translation
-from unmingle.video.grid import Bytes, Floats
+from unmingle.video.grid import Bytes, Floats, Grid
 
 POINTS = 18  # Along each side. The camera's motion is fitted to the flow at these.
 # A point agrees with it within so many pixels, and this share of the usual flow besides.
@@ -122,4 +122,4 @@ def _fetch(values: NDArray[Any], flow: Floats, border: int = cv2.BORDER_REPLICAT
 
 @cache
 def _places(height: int, width: int) -> Floats:
-    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+    return Grid(height, width).points.copy()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import pairwise
 from threading import Lock, Semaphore
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -20,6 +19,7 @@ from unmingle.video.methods.lowrank import LowRank
 from unmingle.video.methods.network.features import Features, Inputs, neighbours
 from unmingle.video.methods.network.runtime import Runner
 from unmingle.video.methods.network.screening import Screen, boxes_to_run, vacant_blocks
+from unmingle.video.plan import equal_parts
 from unmingle.video.records import Estimate, Logits, Window
 
 WINDOW_PIXELS = 1_250_000  # At the frames' full size.
@@ -102,9 +102,7 @@ class UnfoldedMethod(LowRank):
 def _batches(places: range, box: Box) -> list[slice]:
     """Equal runs of these frames, each of which is one call of the network."""
     pixels = math.prod(side.stop - side.start for side in box)
-    count = math.ceil(len(places) / max(CALL_PIXELS // pixels, 2))
-    bounds = (places.start + len(places) * part // count for part in range(count + 1))
-    return [slice(*ends) for ends in pairwise(bounds)]
+    return [slice(x.start, x.stop) for x in equal_parts(places, max(CALL_PIXELS // pixels, 2))]
 
 
 def _reduced(box: Box, stride: int) -> Box:
