@@ -14,13 +14,16 @@ from unmingle.cpu import serial_blas
 from unmingle.media.clip import spread
 from unmingle.video.camera.canvas import Canvas, Patch
 from unmingle.video.camera.homography import Homography, footprint, scaling, warp
-from unmingle.video.camera.registration import tracking_grid
+from unmingle.video.camera.registration import Match, tracking_grid
 from unmingle.video.camera.stabilisation import MovingStabiliser, Stabiliser
 from unmingle.video.filters import brightness, quantile_where
 from unmingle.video.footage import Samples
 from unmingle.video.grid import Grid, Mask
 
 MOSAIC = 24  # Samples whose median the others are registered with.
+# Parallax hides corners, but displaces others too. An object or a blur only hides them. So a misfit
+# is at most this many times the share that is displaced, of the corners that are found.
+HIDDEN = 2.4
 
 
 def steadied(samples: Samples, stabiliser: Stabiliser | None, pool: Executor) -> Samples:
@@ -42,7 +45,7 @@ def on_canvas(samples: Samples, canvas: Canvas, pool: Executor) -> tuple[Samples
     guesses = list(map(canvas.transform, samples.indices))
     with serial_blas:
         stabiliser = MovingStabiliser(*_mosaic(images, guesses, canvas.grid), frame)
-        transforms, supports = zip(*pool.map(stabiliser.refine, images, guesses), strict=True)
+        transforms, matches = zip(*pool.map(stabiliser.refine, images, guesses), strict=True)
     place = partial(Patch.of, canvas=canvas.grid, interpolation=cv2.INTER_CUBIC)
     patches = list(pool.map(place, images, transforms))
     picture = warp(images[0], transforms[0], canvas.grid, back=True)
@@ -51,7 +54,14 @@ def on_canvas(samples: Samples, canvas: Canvas, pool: Executor) -> tuple[Samples
     held = [patches.pop(0).paint(picture).copy() for _ in images]
     grids = replace(samples.grids, canvas=canvas.grid)
     aligned = replace(samples, images=held, transforms=transforms, grids=grids)
-    return aligned, 1 - float(np.median(supports))
+    return aligned, float(np.median(list(map(_misfit, matches))))
+
+
+def _misfit(match: Match | None) -> float:
+    """The share of the corners that are out of place."""
+    if match is None:
+        return 1
+    return min(1 - match.support, HIDDEN * (1 - match.support / match.found))
 
 
 def _mosaic(

@@ -86,6 +86,8 @@ class Match:
     transform: Homography
     support: float
     """The share of the corners in view that agree with it, by their weights."""
+    found: float
+    """The share that are recognised at all, wherever they are."""
     spread: float
     """The share of the frame that those are spread over."""
     visible: Mask
@@ -168,7 +170,12 @@ class Keypoints:
         agreeing = np.zeros_like(visible)
         agreeing[np.flatnonzero(visible)[alike][near]] = True
         return Match(
-            guess @ transform if refines else transform, support, spread, visible, agreeing
+            guess @ transform if refines else transform,
+            support,
+            float(share.sum()),
+            spread,
+            visible,
+            agreeing,
         )
 
 

@@ -149,20 +149,21 @@ class MovingStabiliser(Stabiliser):
             if self.canvas:
                 transform, _ = self.refine(frame, self.canvas.transform(index))
             else:
-                transform, support = self.refine(frame, found[-1] if found else NOWHERE)
-                transform = transform if support > CONVINCING else self.register(frame)
+                transform, match = self.refine(frame, found[-1] if found else NOWHERE)
+                transform = (
+                    transform if match and match.support > CONVINCING else self.register(frame)
+                )
             found.append(transform)
         return found
 
-    def refine(self, frame: NDArray[Any], guess: Homography) -> tuple[Homography, float]:
-        """A better transform if there is one, and the support that was found for it."""
+    def refine(self, frame: NDArray[Any], guess: Homography) -> tuple[Homography, Match | None]:
+        """A better transform if a match is convincing, and else the guess; and that match."""
         contrast = local_contrast(frame, self._small)
         reduced = self._from_frame @ guess @ self._to_whole
-        if not (match := self.keypoints.match(contrast, reduced, CLOSE, refines=True)):
-            return guess, 0
+        match = self.keypoints.match(contrast, reduced, CLOSE, refines=True)
         return self._enlarged(
             match.transform
-        ) if match.support > CONVINCING else guess, match.support
+        ) if match and match.support > CONVINCING else guess, match
 
     def _enlarged(self, transform: Homography) -> Homography:
         return np.asarray(
