@@ -71,7 +71,8 @@ class Tripod:
         frames = np.array([one.image for one in clip.read(range(start, start + LONGEST))])
         labelled = [n - start for n in truth.frames if 0 <= n - start < len(frames)]
         scored = labelled[:: -(-len(labelled) // SCORED)]
-        found = scored_frames(frames, scored)
+        with warnings.catch_warnings(action="ignore"):
+            found = scored_frames(frames, scored)
         masks, backgrounds = [x.mask for x in found], [x.background for x in found]
         labels = [truth.labels(start + n) for n in scored]
         arrays = frames, scored, labels, masks, backgrounds
