@@ -4,6 +4,7 @@ Water, leaves and crowds move too, and much of a picture may move as one. So a m
 the camera's only if undoing it makes two whole pictures more alike than they were.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -26,7 +27,7 @@ from unmingle.video.camera.signatures import (
 )
 from unmingle.video.camera.stabilisation import FARTHEST, Images, Stabiliser, is_shaking
 from unmingle.video.filters import blur, brightness, median
-from unmingle.video.grid import Grid
+from unmingle.video.grid import Floats, Grid
 
 PROBES = 12  # Samples that are compared with the middle one,
 ODDEST = 3  # and so many more that are least like the next, for a move that is brief.
@@ -43,6 +44,13 @@ WIDE = 0.6  # The spread below which a coarse pattern may be that of objects on 
 RESTLESS = 0.01  # Share of its brightness by which the median pixel strays, if all changes.
 BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
 ALIKE = TEXTURED, 0.2  # What it must be raised to, in the fine pattern or in the coarse one.
+# A scene that is in place behind a crowd shows at so few pixels, unlike a sensor's fixed pattern.
+SCENE_PIXELS = 80 * 60
+# The similarity that it needs in the whole view, where 24 moving cameras have under 0.003 and
+# generated crowds over 0.02; and at the border, which a followed object does not reach.
+IN_PLACE, AT_BORDER = 0.015, 0.005
+BORDER = 0.15  # Share of a side.
+ASIDE = (0, 3), (3, 0), (3, 3), (3, -3)  # Shifts after which only stripes are still alike.
 
 Reader = Callable[[range], Iterable[Picture]]
 Soon = Callable[[int], NDArray[Any] | None]
@@ -92,10 +100,13 @@ class Motion:
         tested += [doubtful[n] for n in spread(range(len(doubtful)), DRIFT_TESTS)]
         reach = max(far.values(), default=0) / max(self._middle.shape)
         stays = self.misfit < LOST and reach < FARTHEST
-        votes = 0  # For a move, less those for a shake. A lead of two decides.
+        votes = 0  # For a move, less those for a shake or a crowd. A lead of two decides.
         for place in dict.fromkeys(tested):
             image, soon = self._images[place], partial(self._soon, place, read=read)
-            votes += -1 if stays and _shakes(image, soon) else place in far or drifts(image, soon)
+            if stays and _shakes(image, soon):
+                votes -= 1
+            elif place in far or drifts(image, soon):
+                votes += -1 if all(map(self._is_in_place, (image, self._middle))) else 1
             if abs(votes) == 2:
                 break
         return votes == 2
@@ -112,6 +123,18 @@ class Motion:
         changes = greys - median(greys)
         fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, 5) for x in changes]))
         return bool(fine > RESTLESS and broad > fine / 2)  # Blurring would remove noise.
+
+    def _is_in_place(self, image: NDArray[Any]) -> bool:
+        """Whether, between things that move as one, a sample shows a scene that the probes do."""
+        grid = self._grid.at_most(SCENE_PIXELS)
+        others = (self._images[n] for n in self._probes if self._images[n] is not image)
+        own, *patterns = (
+            signature(grid.resample(x)).patterns[0].reshape(grid.height, grid.width)
+            for x in (image, *others)
+        )
+        border, (rows, columns) = own.copy(), (math.ceil(BORDER * side) for side in own.shape)
+        border[rows:-rows, columns:-columns] = 0
+        return _staying(own, patterns) > IN_PLACE and _staying(border, patterns) > AT_BORDER
 
     def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
         """The probes that have left the middle position, and by how much: the farthest first."""
@@ -160,6 +183,18 @@ def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
     matches = (None if x is None else search(x) for x in map(soon, (1, 3)))
     steps = [float(displacement(match.transform, grid)) for match in matches if match]
     return len(steps) == 2 and steps[0] > max(JOLT * grid.size, steps[1] / 2)
+
+
+def _staying(pattern: Floats, others: Sequence[Floats]) -> float:
+    """By how much a pattern is more like the others in its place than beside it.
+
+    It is the median of the eight outer ninths, since a logo or a car's bonnet stays in place too.
+    """
+    in_place, *aside = (
+        np.median([Grid(3, 3).resample(moved * other) for other in others], axis=0)
+        for moved in (np.roll(pattern, shift, (0, 1)) for shift in ((0, 0), *ASIDE))
+    )
+    return pattern.size * float(np.median(np.delete(in_place - np.max(aside, axis=0), 4)))
 
 
 def _explains(match: Match, one: NDArray[Any], other: NDArray[Any]) -> bool:
