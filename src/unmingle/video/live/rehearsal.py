@@ -11,8 +11,10 @@ from unmingle.video.config import VideoConfig
 from unmingle.video.filters import look_up
 from unmingle.video.live.pipeline import LivePipeline
 from unmingle.video.regions import Regions
+from unmingle.video.tracking.bodies import BODY
 from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.tracker import Tracker, TrackingConfig
+from unmingle.video.tracking.visits import is_solid
 
 SIDE = 16  # Pixels of a square,
 STEPS = 8  # and the frames in which two meet and part again, beside two dark ones that are close.
@@ -40,4 +42,5 @@ def rehearse(config: VideoConfig, tracking: TrackingConfig, like: Image) -> None
     tracker.finish()
     for labels in (np.uint16, np.int32):  # As the test for shadows does.
         look_up(np.zeros(1, bool), np.zeros((1, 1), labels))
+    is_solid(np.ones(1, BODY)[0], 1.0)  # As a sudden visitor is judged.
     gc.collect()  # All that loading has made a full pass due, which also takes longer than a frame.

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unmingle.cpu import compiled
 from unmingle.video.tracking.bodies import bodies_of, ellipse_area, elongation
 from unmingle.video.tracking.observations import Observation, Record, Records
 from unmingle.video.tracking.sightings import Moment
@@ -84,8 +85,8 @@ class VisitFinder:
         restless = sum(_has_specks(body, past.blobs) for past in self._recent) >= RESTLESS
         earlier = np.array([visit.blob for visit in self._arrivals], blob.dtype)
         # An overexposed animal glares too, but it has limbs.
-        is_light = (blob["glaring"] and _is_solid(body, SMOOTH)) or _has_twin(blob, earlier)
-        counts = not is_light and _is_solid(body, SMOOTH if restless else SOLID)
+        is_light = (blob["glaring"] and is_solid(body, SMOOTH)) or _has_twin(blob, earlier)
+        counts = not is_light and is_solid(body, SMOOTH if restless else SOLID)
         x, y = body["x"] + now.shift.real, body["y"] + now.shift.imag
         self._arrivals.append(Visit(now, now, blob, x, y, restless, counts))
 
@@ -129,7 +130,8 @@ def _has_specks(body: Record, blobs: Records) -> bool:
     return bool((near & (blobs["area"] < SPECK * body["area"])).any())
 
 
-def _is_solid(body: Record, share: float) -> bool:
+@compiled
+def is_solid(body: Record, share: float) -> bool:
     ellipse = ellipse_area(body["xx"], body["xy"], body["yy"])
     return bool(body["area"] > share * ellipse and elongation(body) < SLENDER)
 
