@@ -1,9 +1,10 @@
-"""A crowd that goes one way is not the camera's motion."""
+"""A crowd, a flow or a train that goes one way is not the camera's motion."""
 
 import numpy as np
+import pytest
 from video.scenes import f_measure, film, landscape, masks_of
 
-from unmingle import separate_video
+from unmingle import UnmingleWarning, separate_video
 
 SHAPE = 120, 160
 LEFTS = range(0, 96, 4)
@@ -30,3 +31,49 @@ def test_a_pan_along_stripes_and_under_a_logo_is_followed():
     views = passing(landscape()) + 0.7 * stripes
     views[:, :25, :45] = landscape(2)[:25, :45]
     assert separate_video(film(EMPTY, views), method="lowrank").plate.shape[1] > 240
+
+
+@pytest.mark.parametrize("speed", [1, 4])
+def test_a_flow_over_a_plain_ground_is_foreground(speed):
+    rng, specks = np.random.default_rng(0), np.zeros((120, 400), bool)
+    for top, left in rng.integers(0, (115, 395), (90, 2)):
+        specks[top : top + 5, left : left + 5] = True
+    truth = np.array([specks[:, left : left + 160] for left in range(0, 60 * speed, speed)])
+    footage = film(truth, np.full((*SHAPE, 3), 150), colour=(60, 60, 60))
+    with pytest.warns(UnmingleWarning, match="over a plain ground .* taken to be fixed"):
+        found = masks_of(footage, method="lowrank")
+    assert f_measure(found, truth) > 0.85
+    np.testing.assert_array_equal(masks_of(footage, method="lowrank", camera="fixed"), found)
+
+
+def test_a_pan_under_a_plain_sky_is_followed():
+    views = passing(landscape())
+    views[:, :95] = 200
+    assert separate_video(film(EMPTY, views), method="lowrank").plate.shape[1] > 240
+
+
+@pytest.mark.filterwarnings("ignore:.*most of the picture")
+@pytest.mark.parametrize("height", [100, 120])
+def test_a_train_that_fills_the_view_is_foreground(height):
+    along = np.arange(160) + 12 * np.arange(-15, 55)[:, None] - 160
+    truth = ((along >= 0) & (along < 330))[:, None] & (np.arange(120) < height)[:, None]
+    train = landscape(1)[:120, along.clip(0, 399)].swapaxes(0, 1)
+    views = np.where(truth[..., None], 2 * train - 60, landscape()[:120, :160])
+    separation = separate_video(film(truth & False, views), method="lowrank")
+    assert separation.plate.shape[:2] == SHAPE
+    assert f_measure(np.array([frame.mask for frame in separation]), truth) > 0.9
+
+
+def test_a_camera_that_looks_away_and_back_is_followed():
+    lefts = [0] * 6 + [*range(0, 200, 20), *range(200, 0, -20)] + [0] * 6
+    views = np.array([landscape()[:120, left : left + 160] for left in lefts])
+    footage = film(np.zeros(views.shape[:3], bool), views)
+    assert separate_video(footage, method="lowrank").plate.shape[1] > 340
+
+
+def test_a_side_that_stays_while_the_rest_moves_is_named():
+    views = passing(landscape())
+    views[:, -18:] = landscape(2)[:18, :160]
+    with pytest.warns(UnmingleWarning, match=r"one side of the view .* between 0\.0 s and 0\.9 s"):
+        _ = separate_video(film(EMPTY, views), method="lowrank").plate
+    _ = separate_video(film(EMPTY, views), method="lowrank", camera="moving").plate

@@ -90,6 +90,21 @@ def test_a_cut_between_two_pans_is_found():
     np.testing.assert_array_equal(frames[13].transform, np.eye(3))
 
 
+def test_a_flash_is_no_cut():
+    footage = PAN.copy()
+    footage[12] = 255
+    frames = list(separate_video(footage, method="lowrank"))
+    assert not any(frame.cut for frame in frames)
+    assert centres(frames)[-1, 0] == pytest.approx(LEFTS[-1] - 20, abs=1)
+
+
+def test_a_black_leader_is_not_the_plate():
+    with pytest.warns(UnmingleWarning, match=r"cannot be followed between 0\.0 s and 0\.2 s"):
+        plate = separate_video(np.concatenate([0 * PAN[:6], PAN]), method="lowrank").plate
+    assert plate.shape[1] > 150
+    assert np.median(plate) > 60
+
+
 def test_a_followed_object_with_most_of_the_detail_is_not_taken_for_the_scene():
     scene, thing = 110 + 0.4 * (landscape() - 110), 2 * landscape(2)[:160, :224] - 100
     views = np.array([scene[:, left : left + 320] for left in range(0, 48, 4)])

@@ -28,11 +28,21 @@ def untrusted(clip: Clip, frames: range, cause: str) -> Finding:
     return Finding("camera moves", message)
 
 
-def unclear(clip: Clip, frames: range) -> Finding:
+def guessed(clip: Clip, frames: range, cause: str, *, moving: bool) -> Finding:
+    """That the pictures do not tell whether the camera moves, and which is assumed."""
     return Finding(
         "camera moves",
-        f"{clip.name}: nothing in view stays in place {_between(clip, frames)}, so the camera is"
-        ' taken to be fixed; if it moves, set the camera to "moving", and otherwise to "fixed"',
+        f"{clip.name}: {cause} {_between(clip, frames)}, so the camera is taken to be"
+        f' {"moving" if moving else "fixed"}; if it moves, set the camera to "moving", and'
+        ' otherwise to "fixed"',
+    )
+
+
+def not_fixed(clip: Clip, frames: range) -> Finding:
+    return Finding(
+        "camera moves",
+        f"{clip.name}: it seems that the camera pans or zooms {_between(clip, frames)}; if it does,"
+        " the masks there cannot be trusted",
     )
 
 

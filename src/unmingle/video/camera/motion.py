@@ -4,18 +4,19 @@ Water, leaves and crowds move too, and much of a picture may move as one. So a m
 the camera's only if undoing it makes two whole pictures more alike than they were.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any
+from statistics import mode
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.media import Picture
 from unmingle.media.clip import spread
+from unmingle.video.camera.ground import InPlace, share_a_ground
 from unmingle.video.camera.homography import displacement, footprint, rescale, warp
 from unmingle.video.camera.registration import Match, outwardness
 from unmingle.video.camera.signatures import (
@@ -27,7 +28,7 @@ from unmingle.video.camera.signatures import (
 )
 from unmingle.video.camera.stabilisation import FARTHEST, Images, Stabiliser, is_shaking
 from unmingle.video.filters import blur, brightness, median
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.grid import Grid
 
 PROBES = 12  # Samples that are compared with the middle one,
 ODDEST = 3  # and so many more that are least like the next, for a move that is brief.
@@ -42,15 +43,15 @@ DOUBTFUL = 0.45  # The support below which a probe may have drifted.
 LOST = 0.25  # Share of the probes that a shake may blur beyond recognition.
 WIDE = 0.6  # The spread below which a coarse pattern may be that of objects on a plain ground.
 RESTLESS = 0.01  # Share of its brightness by which the median pixel strays, if all changes.
+BROAD = 5  # Coarse pixels over which such a change holds, and noise does not.
 BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
 ALIKE = TEXTURED, 0.2  # What it must be raised to, in the fine pattern or in the coarse one.
-# A scene that is in place behind a crowd shows at so few pixels, unlike a sensor's fixed pattern.
-SCENE_PIXELS = 80 * 60
-# The similarity that it needs in the whole view, where 24 moving cameras have under 0.003 and
-# generated crowds over 0.02; and at the border, which a followed object does not reach.
-IN_PLACE, AT_BORDER = 0.015, 0.005
-BORDER = 0.15  # Share of a side.
-ASIDE = (0, 3), (3, 0), (3, 3), (3, -3)  # Shifts after which only stripes are still alike.
+LEAD = 2  # Votes by which a move, or a shake or a crowd, must be ahead.
+
+Verdict = Literal["stays", "restless", "plain ground", "moves in part", "moves"]
+"""All but the first and the last are doubtful: nothing stays put; things move as one over a ground
+on which no motion would show; or all moves as one but for a side of the view."""
+MOVING = "moves in part", "moves"
 
 Reader = Callable[[range], Iterable[Picture]]
 Soon = Callable[[int], NDArray[Any] | None]
@@ -76,6 +77,9 @@ class Motion:
         found = {place: x.transform @ self._centre for place, x in self._found.items() if x}
         if self.misfit > 0.5 or not is_shaking(list(found.values()), self._grid):
             return None
+        farthest = next(iter(self._far(self._found)), None)
+        if farthest is not None and share_a_ground(self._images[farthest], self._middle):
+            return None  # That is a slow flow.
         probes = [self._images[place] for place in found]
         aligned = list(map(partial(warp, back=True), probes, found.values()))
         before, after = (
@@ -87,7 +91,7 @@ class Motion:
         # The median of the aligned probes has no objects, whose corners would mislead.
         return Stabiliser(np.median(aligned, axis=0)) if is_better else None
 
-    def seems_to_move(self, signatures: Sequence[Signature], read: Reader) -> bool:
+    def judge(self, signatures: Sequence[Signature], read: Reader) -> Verdict:
         """Whether the camera leaves its view, so that every frame should be followed."""
         likeness = [one.patterns[0] @ other.patterns[0] for one, other in pairwise(signatures)]
         odd = *np.argsort(likeness, kind="stable")[:ODDEST].tolist(), len(likeness)
@@ -100,41 +104,43 @@ class Motion:
         tested += [doubtful[n] for n in spread(range(len(doubtful)), DRIFT_TESTS)]
         reach = max(far.values(), default=0) / max(self._middle.shape)
         stays = self.misfit < LOST and reach < FARTHEST
-        votes = 0  # For a move, less those for a shake or a crowd. A lead of two decides.
+        votes = list[Verdict]()
         for place in dict.fromkeys(tested):
             image, soon = self._images[place], partial(self._soon, place, read=read)
             if stays and _shakes(image, soon):
-                votes -= 1
+                votes.append("stays")
             elif place in far or drifts(image, soon):
-                votes += -1 if all(map(self._is_in_place, (image, self._middle))) else 1
-            if abs(votes) == 2:
+                votes.append(self._what_moves(image, leaves=not stays))
+            if abs(lead := sum(1 if x in MOVING else -1 for x in votes)) == LEAD:
+                if lead > 0:
+                    return mode(x for x in votes if x in MOVING)
                 break
-        return votes == 2
+        if "plain ground" in votes:
+            return "plain ground"
+        return "restless" if self._is_restless() else "stays"
 
-    def is_unclear(self) -> bool:
+    def _is_restless(self) -> bool:
         """Whether all of the picture changes and nothing in it stays put, as over open water."""
-        if self.misfit <= 0.5:
-            return False
         coarse = pattern_grids(self._middle)[-1]
+        if self.misfit <= 0.5 or min(coarse.height, coarse.width) < BROAD:
+            return False
         greys = np.array(
             [brightness(coarse.resample(np.float32(1) * self._images[n])) for n in self._probes]
         )
         greys /= np.median(np.abs(greys), axis=(1, 2), keepdims=True) + np.float32(1e-30)
         changes = greys - median(greys)
-        fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, 5) for x in changes]))
+        fine, broad = (np.median(np.abs(x)) for x in (changes, [blur(x, BROAD) for x in changes]))
         return bool(fine > RESTLESS and broad > fine / 2)  # Blurring would remove noise.
 
-    def _is_in_place(self, image: NDArray[Any]) -> bool:
-        """Whether, between things that move as one, a sample shows a scene that the probes do."""
-        grid = self._grid.at_most(SCENE_PIXELS)
-        others = (self._images[n] for n in self._probes if self._images[n] is not image)
-        own, *patterns = (
-            signature(grid.resample(x)).patterns[0].reshape(grid.height, grid.width)
-            for x in (image, *others)
-        )
-        border, (rows, columns) = own.copy(), (math.ceil(BORDER * side) for side in own.shape)
-        border[rows:-rows, columns:-columns] = 0
-        return _staying(own, patterns) > IN_PLACE and _staying(border, patterns) > AT_BORDER
+    def _what_moves(self, image: NDArray[Any], *, leaves: bool) -> Verdict:
+        """Of a sample in which much moves as one. It may be a crowd, a train or a flow."""
+        scene = InPlace.of([image, self._middle], [self._images[n] for n in self._probes])
+        if scene.is_behind_a_crowd():
+            return "stays"
+        # What does not leave the view is rather a specimen on a stage that drifts.
+        if leaves and image is not self._middle and share_a_ground(image, self._middle):
+            return "plain ground"
+        return "moves in part" if scene.is_along_a_side() else "moves"
 
     def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
         """The probes that have left the middle position, and by how much: the farthest first."""
@@ -183,18 +189,6 @@ def _shakes(picture: NDArray[Any], soon: Soon) -> bool:
     matches = (None if x is None else search(x) for x in map(soon, (1, 3)))
     steps = [float(displacement(match.transform, grid)) for match in matches if match]
     return len(steps) == 2 and steps[0] > max(JOLT * grid.size, steps[1] / 2)
-
-
-def _staying(pattern: Floats, others: Sequence[Floats]) -> float:
-    """By how much a pattern is more like the others in its place than beside it.
-
-    It is the median of the eight outer ninths, since a logo or a car's bonnet stays in place too.
-    """
-    in_place, *aside = (
-        np.median([Grid(3, 3).resample(moved * other) for other in others], axis=0)
-        for moved in (np.roll(pattern, shift, (0, 1)) for shift in ((0, 0), *ASIDE))
-    )
-    return pattern.size * float(np.median(np.delete(in_place - np.max(aside, axis=0), 4)))
 
 
 def _explains(match: Match, one: NDArray[Any], other: NDArray[Any]) -> bool:

@@ -43,7 +43,8 @@ class Path:
     lost: Mask
     """Where that could not be found, and is only a guess."""
     changed: Mask
-    """Where besides the picture is nothing like the one before, as after a cut."""
+    """Where besides the picture is nothing like the one before, as after a cut, and that does not
+    come back, as after a flash."""
 
     def part(self, frames: range) -> "Path":
         places = slice(frames.start - self.frames.start, frames.stop - self.frames.start)
@@ -64,12 +65,15 @@ def follow(pictures: Iterable[Picture], frames: range, grid: Grid) -> Path:
     """The path through `frames`, of which `pictures` are the intact ones."""
     steps = np.tile(np.eye(3), (len(frames), 1, 1))
     lost, changed = np.zeros((2, len(frames)), bool)
-    small, follower = tracking_grid(grid), None
+    small, follower, found = tracking_grid(grid), None, 0
     for picture in pictures:
         contrast, t = local_contrast(picture.image, small), picture.index - frames.start
         if follower:
             before = follower.latest
-            steps[t], lost[t] = follower.step_to(contrast)
+            steps[t], lost[t], resumes = follower.step_to(contrast)
+            if resumes:
+                changed[found + 1 : t] = False
+            found = found if lost[t] else t
             changed[t] = lost[t] and _likeness(warp(before, steps[t]), contrast) < TEXTURED
         follower = follower or _Follower(contrast)
     return Path(frames, rescale(steps, small, grid), lost, changed)
@@ -94,10 +98,12 @@ class _Follower:
         self._key = _Keyframe(Keypoints.of(contrast), np.eye(3))
         self._keys, self._count = [self._key], 0
 
-    def step_to(self, contrast: Bytes) -> tuple[Homography, bool]:
-        """The transform from the latest frame to this one, and whether it is only a guess."""
+    def step_to(self, contrast: Bytes) -> tuple[Homography, bool, bool]:
+        """The transform from the latest frame to this one, whether it is only a guess, and whether
+        the keyframe has held."""
         self._count += 1
         key, match = self._find(contrast)
+        holds = match is not None and key is self._key and match.support > CONVINCING
         step = match.transform @ np.linalg.inv(key.pose) if match else self._velocity
         self._velocity = step if match else (step + np.eye(3)) / 2
         if closed := self._close(contrast, step, key):
@@ -109,7 +115,7 @@ class _Follower:
         self._key, self.latest = key, contrast
         if match:
             self._learn(key, match)
-        return step, match is None
+        return step, match is None, holds
 
     def _find(self, contrast: Bytes) -> tuple[_Keyframe, Match | None]:
         """By ever wider searches: from the keyframe, and failing that from the latest frame."""
