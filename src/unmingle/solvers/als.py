@@ -42,12 +42,13 @@ class ReweightedALS:
         problem, old = self._problem, self.low_rank
         xp, (height, width) = array_namespace(old.left), problem.matrix.shape
         ridge = RIDGE_SHARE * (self.noise / old.values) ** 2
-        left = zeros(old.left.shape, old.left)
+        left, trust = zeros(old.left.shape, old.left), irls.precision(old.right)
+        spread = self.noise / xp.sqrt(trust)
 
         def visit(rows: slice) -> Sums:
             block, observed = problem.block(rows)
             squares = xp.abs(block - old.rows(rows)) ** 2
-            weights = robust_weights(squares, self.noise, observed)
+            weights = robust_weights(squares, spread, observed)
             inlying = weights == 1
             counts = xp.sum(inlying, axis=1)
             statistics = inner(squares, double(inlying)), int(counts.sum())
@@ -56,9 +57,11 @@ class ReweightedALS:
             restart = counts < MIN_INLIER_SHARE * sizes
             if not self.stalled and restart.any():
                 values, known = block[restart], None if observed is None else observed[restart]
-                scores = robust_regression(values, known, old.right, height * ridge, self.noise)
+                scores = robust_regression(
+                    values, known, old.right, height * ridge, self.noise, trust
+                )
                 fit = scores @ old.right
-                weights[restart] = robust_weights(xp.abs(values - fit) ** 2, self.noise, known)
+                weights[restart] = robust_weights(xp.abs(values - fit) ** 2, spread, known)
 
             weighted = weights * block
             gram, moments = irls.normal_equations(weights, weighted, old.right)

@@ -13,13 +13,23 @@ MAX_PRODUCTS = 2**22  # Products of two entries of the basis that are held at a 
 # The first rounds use Huber's weights, which converge from any start. The redescending ones then
 # remove their bias. Each row stops by itself, so that its result does not depend on the others.
 CONVEX_ROUNDS, REDESCENDING_ROUNDS = 12, 16
+SAFE_LEVERAGE = 0.75  # Up to this, leaving an entry out at most doubles the noise of its residual.
+LEAST_PRECISION = 0.01  # So that an entry 30 standard deviations off is always an outlier.
 SETTLED = 0.1  # Of the noise: a row whose coordinates move less is done.
 
 
 def robust_regression(
-    values: Array, observed: Array | None, basis: Array, ridge: Array, noise: float
+    values: Array,
+    observed: Array | None,
+    basis: Array,
+    ridge: Array,
+    noise: float,
+    trust: Array | float = 1.0,
 ) -> Array:
-    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero."""
+    """The coordinates in `basis` of rows that have outliers. Gaps in `values` must be zero.
+
+    Squared residuals are judged after they are multiplied by `trust`, as `precision` gives it.
+    """
     xp = array_namespace(values)
     observed = xp.ones_like(values, dtype=xp.bool) if observed is None else observed
     weights = double(observed)
@@ -28,7 +38,7 @@ def robust_regression(
         active = xp.arange(len(values), device=device(values))
         for _ in range(rounds):
             rows, known, old = values[active], observed[active], found[active]
-            squares = xp.abs(rows - old @ basis) ** 2
+            squares = xp.abs(rows - old @ basis) ** 2 * trust
             weights = robust_weights(squares, _row_noise(squares, known, noise), known)
             weights = xp.sqrt(weights) if convex else weights
             found[active] = new = solve_rows(
@@ -38,6 +48,17 @@ def robust_regression(
             if not len(active):
                 break
     return found
+
+
+def precision(basis: Array) -> Array:
+    """How well the rest of a row predicts each entry, given a `basis` with orthonormal rows.
+
+    An entry of leverage h that is left out of the fit is off by the noise over √(1 − h). Held to
+    the noise alone, a frame that is unlike all others would be replaced by wild extrapolations.
+    """
+    xp = array_namespace(basis)
+    leverage = xp.sum(xp.abs(basis) ** 2, axis=0)
+    return xp.where(leverage > SAFE_LEVERAGE, 1 - leverage, 1.0).clip(min=LEAST_PRECISION)
 
 
 def _row_noise(squares: Array, observed: Array, noise: float) -> Array:
