@@ -167,8 +167,39 @@ def test_uniform_noise_is_recognised(shape):
 def test_a_bad_noise_model_is_named():
     with pytest.raises(ValueError, match="noise_model must be"):
         decompose(X, noise_model="poisson")
-    with pytest.raises(ValueError, match="complex"):
-        decompose(X + 1j, noise_model="columns")
+
+
+@pytest.mark.parametrize(("code", "share"), [(-999.9, 0.3), (99_999, 0.7), (1e36, 0.45)])
+def test_a_code_for_no_data_is_flagged_however_common_it_is(code, share):
+    table, truth = survey()
+    coded = scattered(table.shape, share) & (np.arange(8) == 4)
+    parts = decompose(np.where(coded, code, table))
+    assert f_score(parts.sparse != 0, coded) > 0.98
+    assert rms((parts.low_rank - truth)[coded]) < 0.2 * truth[:, 4].std()
+
+
+@pytest.mark.parametrize("prices", [[19, 49, 99, 999], np.linspace(0, 1400, 50).clip(max=999)])
+def test_a_price_or_a_ceiling_of_999_is_no_code(prices):
+    column = np.random.default_rng(0).choice(prices, 400)
+    assert np.mean(decompose(np.c_[survey()[0], column]).sparse[:, -1] != 0) < 0.01
+
+
+@pytest.mark.parametrize("shape", [(300, 8), (60, 100)])
+def test_complex_columns_may_be_in_any_units(shape):
+    rng = np.random.default_rng(0)
+    left, right, noise = (
+        rng.normal(size=(*x, 2)) @ [1, 1j] for x in ((shape[0], 2), (2, shape[1]), shape)
+    )
+    wrong, units = scattered(shape, 0.03), np.logspace(-3, 3, shape[1])
+    table = (left @ right + 0.1 * noise + 5j * wrong) * units
+    table[0, 0], table[:, 1] = np.nan, 3j
+    parts = decompose(table)
+    assert f_score((parts.sparse != 0)[:, 2:], wrong[:, 2:]) > 0.95
+    assert np.median(abs(parts.low_rank / units - left @ right)) < 0.1
+    np.testing.assert_allclose((parts.low_rank + parts.sparse + parts.residual)[1:], table[1:])
+    assert np.isfinite(parts.filled).all()
+    assert np.isfinite(parts.row_scores).all()
+    assert len(parts.outliers) == np.count_nonzero(parts.sparse)
 
 
 def test_the_kernel_gives_the_textbook_conditionals():

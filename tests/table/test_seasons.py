@@ -137,3 +137,12 @@ def test_a_missing_slice_is_the_median_of_the_others(axis):
     with pytest.warns(UnmingleWarning, match=f"axis {axis} of X, first slice 4"):
         filled = decompose(counts).filled
     np.testing.assert_allclose(filled.take(4, axis), np.nanmedian(counts, axis), rtol=0.25)
+
+
+def test_a_common_code_for_no_data_does_not_bend_the_cycle():
+    rng = np.random.default_rng(0)
+    cycle = 100 + 40 * np.sin(2 * np.pi * np.arange(24 * 14) / 24)
+    coded = rng.random(len(cycle)) < 0.4
+    parts = decompose(np.where(coded, -999, cycle + rng.normal(size=len(cycle))), period=24)
+    np.testing.assert_array_equal(parts.sparse < -500, coded)
+    assert np.abs(parts.low_rank - cycle).mean() < 2

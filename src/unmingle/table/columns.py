@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from unmingle.solvers.robust import Floats, Mask, centre_and_scale, quantile
+from unmingle.table.codes import find_codes, without_codes
 
 GROSS = 1e4  # A cell this many deviations from its column's centre would drown the rest of its row.
 FEWEST_AMOUNTS = 5  # Fewer values in a column of zeros may well be errors.
@@ -22,19 +23,23 @@ class Columns:
     """0 in a column that has no negative value, and otherwise minus infinity."""
     rounding: Floats
     """For each standardised column, the variance of rounding to its steps (Sheppard's)."""
+    codes: Floats
+    """The values that stand for no data. They have no say in the fit, and so are outliers."""
 
     @classmethod
     def fit(cls, values: Floats) -> Self:
+        values = without_codes(values, codes := find_codes(values))
         centre, scale = centre_and_scale(values)
         tiny = ROUNDING * np.abs(centre)
         varying = scale > tiny
         scale = np.where(varying, scale, np.where(tiny > 0, tiny, ROUNDING * (scale.max() or 1.0)))
         least = np.where((values < 0).any(axis=0), -np.inf, 0)
         step = np.maximum(_step(values), _amount(values))
-        return cls(centre, scale, varying, least, (step / scale)[varying] ** 2 / 12)
+        return cls(centre, scale, varying, least, (step / scale)[varying] ** 2 / 12, codes)
 
     def standardise(self, values: Floats) -> Floats:
-        """The columns that vary, with NaN at gaps and at gross errors."""
+        """The columns that vary, with NaN at gaps, codes and gross errors."""
+        values = without_codes(values, self.codes)
         standard = ((values - self.centre) / self.scale)[:, self.varying]
         return np.where(np.abs(standard) < GROSS, standard, np.nan)
 

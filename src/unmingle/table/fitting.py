@@ -9,26 +9,35 @@ import numpy as np
 from unmingle.containers import Container
 from unmingle.cpu import serial_blas
 from unmingle.decomposition import Decomposition
-from unmingle.errors import InputError, first_few, warn_caller
+from unmingle.errors import first_few, warn_caller
 from unmingle.solvers.automatic import start
 from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.loop import Callback, Solver, solve
 from unmingle.solvers.problem import Problem, check_choice, check_count, check_weights
 from unmingle.solvers.robust import sample, varying
-from unmingle.table.model import Model, RowScaled, TableModel, UniformModel
+from unmingle.table.codes import find_codes
+from unmingle.table.model import (
+    ColumnScaled,
+    Model,
+    RowScaled,
+    TableModel,
+    UniformModel,
+    complex_noise,
+)
 from unmingle.table.splitting import split_all
 from unmingle.table.uniform import UniformTrial, Verdict, passes_pilot
 
 NoiseModel = Literal["auto", "uniform", "columns"]
 
 SAMPLED_ENTRIES, FEWEST_ROWS = 2**22, 64  # All that the fit sees of a stored matrix.
+CODED_SHAPE = 128, 1024  # Of a sample that is enough to show a code that fills much of a column.
 
 
 @dataclass(frozen=True)
 class Fit:
     problem: Problem
-    found: Decomposition | TableModel
+    found: Decomposition | Model
     """The solver for uniform noise splits all the rows as it goes."""
     iterations: int
     converged: bool = True
@@ -50,9 +59,7 @@ class Fit:
         check_weights(tol=tol)
         check_count("max_iter", max_iter)
         check_choice("noise_model", noise_model, NoiseModel)
-        if is_complex(problem.matrix) and noise_model == "columns":
-            raise InputError('noise_model "columns" takes only real values, but X is complex')
-        if is_complex(problem.matrix) or not _varies(problem):
+        if (stack and is_complex(problem.matrix)) or not _varies(problem):
             noise_model = "uniform"
         verdict, iterations = Verdict(), 0
 
@@ -62,7 +69,7 @@ class Fit:
             return UniformTrial(problem.tall(), tol, verdict, hasty=not stack)
 
         with serial_blas:
-            if noise_model == "auto" and not (stack or passes_pilot(problem, tol)):
+            if noise_model == "auto" and not (stack or _may_be_uniform(problem, tol)):
                 noise_model = "columns"
             if noise_model != "columns":
                 parts = solve(problem, solver, max_iter, progress)
@@ -70,7 +77,14 @@ class Fit:
                     return cls(problem, parts, parts.iterations, parts.converged, verdict.uniform)
                 iterations = parts.iterations
                 del parts
-            model = TableModel.fit(with_gaps(*take(slice(None), problem.matrix, problem.observed)))
+            values = with_gaps(*take(slice(None), problem.matrix, problem.observed))
+            if is_complex(values):
+                scales = complex_noise(values)
+                scaled = Problem.check(values / scales, lines=False)
+                parts = solve(scaled, lambda: start(scaled, None, tol), max_iter, progress)
+                found = ColumnScaled(UniformModel.of(parts), scales)
+                return cls(problem, found, iterations + parts.iterations, parts.converged)
+            model = TableModel.fit(values)
         if progress:
             progress(iterations + 1, 0.0)
         return cls(problem, model, iterations + 1)
@@ -85,6 +99,14 @@ class Fit:
         matrix, observed = take(slice(None), self.problem.matrix, self.problem.observed)
         container = self.problem.container
         return split_all(self.found, container, matrix, observed, iterations=self.iterations)
+
+
+def _may_be_uniform(problem: Problem, tol: float) -> bool:
+    """A column that is mostly a code for no data would seem to fit, with its values as outliers."""
+    rows, columns = map(sample, problem.matrix.shape, CODED_SHAPE)
+    values = with_gaps(*take(rows, problem.matrix, problem.observed, columns=columns))
+    coded = not is_complex(values) and not np.isnan(find_codes(values)).all()
+    return not coded and passes_pilot(problem, tol)
 
 
 def _varies(problem: Problem) -> bool:

@@ -9,7 +9,7 @@ from unmingle.decomposition import Decomposition
 from unmingle.prox import Array
 from unmingle.solvers.automatic import hard_threshold
 from unmingle.solvers.blocks import map_rows
-from unmingle.solvers.irls import RIDGE_SHARE, robust_regression
+from unmingle.solvers.irls import RIDGE_SHARE, precision, robust_regression
 from unmingle.solvers.robust import Floats, centre_and_scale, quantile, sample
 from unmingle.table.columns import Columns
 from unmingle.table.factors import MOST_FACTORS, Factors
@@ -20,6 +20,7 @@ from unmingle.table.subspace import Subspace
 
 FEW_COLUMNS, MOST_COLUMNS = 64, 256
 LEAST_NOISE = 1e-9  # Of the entries' size. New rows do not fit as exactly as the sample did.
+FINEST_NOISE = 1e-6  # Of the size of a complex column.
 NOISE_SHARE = 0.75  # The quantile of its cells' deviations that stands for a column's noise.
 SAMPLED_ENTRIES, SAMPLED_ROWS = 2**18, 4096  # The fit sees the larger of the two.
 
@@ -61,8 +62,10 @@ class UniformModel:
         return cls(parts.right.astype(np.result_type(parts.right, float)), ridge, noise)
 
     def split(self, values: Array) -> Split:
-        known = ~np.isnan(values)
-        found = robust_regression(np.nan_to_num(values), known, self.basis, self.ridge, self.noise)
+        known, basis = ~np.isnan(values), self.basis
+        found = robust_regression(
+            np.nan_to_num(values), known, basis, self.ridge, self.noise, precision(basis)
+        )
         expected = found @ self.basis
         return Split(found, expected, (values - expected) / self.noise)
 
@@ -127,6 +130,37 @@ class TableModel:
         coordinates[:, : len(self.subspace.axes)] += cleaned @ self.subspace.axes.T
         expected = columns.restore(expected)
         return Split(coordinates, expected, (values - expected) / columns.in_units(deviations))
+
+
+@dataclass(frozen=True)
+class ColumnScaled:
+    """One level of noise, once each column is divided by its own. It serves complex tables."""
+
+    model: UniformModel
+    scales: Floats
+
+    @property
+    def basis(self) -> Array:
+        return self.model.basis * self.scales
+
+    @property
+    def noise(self) -> float:
+        return self.model.noise * float(np.median(self.scales))
+
+    def split(self, values: Array) -> Split:
+        coordinates, expected, scores = self.model.split(values / self.scales)
+        return Split(coordinates, expected * self.scales, scores)
+
+
+def complex_noise(values: Array) -> Floats:
+    """Each column's, from a model of the real and the imaginary parts side by side."""
+    values = values[sample(len(values), SAMPLED_ROWS)]
+    parts = np.where(np.tile(np.isnan(values), 2), np.nan, np.hstack([values.real, values.imag]))
+    _, deviations = map_rows(TableModel.fit(parts).predict, parts)
+    noise = np.hypot(*quantile(deviations, 0.5).reshape(2, -1))
+    # A constant column has no noise. On the scale of its rounding, it would drown the others.
+    found: Floats = np.maximum(noise, FINEST_NOISE * quantile(np.abs(values), 0.5))
+    return found
 
 
 @dataclass(frozen=True)

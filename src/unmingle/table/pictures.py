@@ -12,7 +12,6 @@ import numpy as np
 from unmingle.containers import Container
 from unmingle.prox import Array
 from unmingle.solvers.blocks import take
-from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.problem import MAX_MAGNITUDE
 from unmingle.solvers.robust import Floats, median, sample
 
@@ -31,8 +30,6 @@ def is_stack(container: Container) -> bool:
     values = container.values
     if values.ndim > 2:
         return True
-    if is_complex(take(slice(0), values)[0]):
-        return False
     # As columns, the pictures may be the bands of one image, each in a unit of its own.
     return _are_pictures(values, steady=False) or _are_pictures(values.T, steady=True)
 
@@ -72,7 +69,8 @@ def _has_edges(picture: Floats, width: int) -> bool:
 
 def _read(frames: Array) -> Floats:
     """X is not checked yet, and may hold anything where it is masked."""
-    values: Floats = take(slice(None), frames)[0].astype(float)
+    (stored,) = take(slice(None), frames)
+    values: Floats = (np.abs(stored) if np.iscomplexobj(stored) else stored).astype(float)
     values[np.abs(values) > MAX_MAGNITUDE] = np.nan
     return values
 

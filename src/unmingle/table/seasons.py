@@ -17,6 +17,7 @@ from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import ThinSVD
 from unmingle.solvers.problem import Problem, check_count
 from unmingle.solvers.robust import BULK, Floats, Mask, deviation, median, quantile
+from unmingle.table.codes import find_codes, without_codes
 from unmingle.table.columns import Columns
 from unmingle.table.neighbours import autocorrelation, from_neighbours, is_spike
 from unmingle.table.noise import Noise
@@ -48,7 +49,8 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     matrix, known = take(slice(None), problem.matrix, problem.observed)
     if np.iscomplexobj(matrix):
         raise InputError("period takes only real values, but X is complex")
-    values = with_gaps(matrix, known)
+    stated = with_gaps(matrix, known)
+    values = without_codes(stated, find_codes(stated))
 
     foldings = [_Folding(places, period) for places in _placings(container.times(), len(values))]
     folding = min(foldings, key=lambda each: each.misfit(values))
@@ -58,8 +60,9 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     low_rank = folding.unfold(usual)
     deviations, limit = _deviations(values, low_rank, folding, usual), outlier_limit(len(values))
     expected, scores = _judged(values, low_rank, deviations, folding, limit)
+    scores = np.where(np.isnan(values), (stated - expected) / deviations, scores)
     low_rank, sparse, residual, *judgement = split_cells(
-        values, low_rank, expected, scores, limit, matrix.dtype
+        stated, low_rank, expected, scores, limit, matrix.dtype
     )
     return assemble(
         container,

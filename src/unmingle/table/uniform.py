@@ -82,7 +82,7 @@ class UniformTrial:
     def _is_hopeless(self, fit: ThinSVD) -> bool:
         """Columns in larger units take a component each, and refining so many would take long."""
         (axes,) = take(slice(None), fit.left.T if self._problem.transposed else fit.right)
-        leverage = np.square(axes).sum(axis=0)
+        leverage = np.square(np.abs(axes)).sum(axis=0)
         own = int((leverage > max(0.5, 2 * leverage.mean())).sum())
         return own > MOST_OWN_COMPONENTS or self._steps >= MOST_STEPS
 
@@ -116,7 +116,7 @@ def is_uniform(problem: Problem, fit: ThinSVD, noise: float) -> bool:
     values = with_gaps(*take(rows, problem.matrix, problem.observed))
     left, right, singular = take(slice(None), fit.left, fit.right, fit.values[:, None])
     residual = values - left[rows] @ (singular * right)
-    leverages = np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->j", right, right)
+    leverages = [np.einsum("ij,ij->i", x, x.conj()).real for x in (left, right.T)]
 
     lines = varying(values.T), varying(values)  # Constant lines say nothing of the rest's noise.
     if not all(map(np.any, lines)):
