@@ -11,6 +11,7 @@ import av
 import cv2
 import numpy as np
 import soundfile
+import tifffile
 
 from unmingle.cli import main
 
@@ -27,7 +28,10 @@ def unmingle(*arguments: object) -> tuple[int, list[str]]:
 
 
 def read_masks(out: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The masks, with eight pixels in a byte, and their times."""
+    """The masks, with eight pixels in a byte, and their times. A stack's are not read."""
+    if (out / "mask.tif").exists():
+        masks = np.array([np.packbits(mask > 0) for mask in tifffile.imread(out / "mask.tif")])
+        return masks, np.zeros(len(masks))
     with av.open(str(out / "mask.mov")) as file:
         frames = [(np.packbits(f.to_ndarray(format="gray") > 0), f.time) for f in file.decode()]
     return tuple(map(np.array, zip(*frames, strict=True)))
@@ -49,14 +53,23 @@ def judge(folder: Path, entry: dict) -> dict[str, object]:
     return {"File": entry["path"], "Exit": code, "Right": bool(right), "Found": found}
 
 
+def _background_form(out: Path) -> tuple[int, int, int, Fraction]:
+    if (out / "background.tif").exists():
+        with tifffile.TiffFile(out / "background.tif") as stack:
+            page, count = stack.pages.first, stack.imagej_metadata["frames"]
+            across, down = page.resolution
+            return count, page.imagelength, page.imagewidth, Fraction(down / across)
+    with av.open(str(out / "background.mp4")) as file:
+        stream = file.streams.video[0]
+        size = stream.codec_context.height, stream.codec_context.width
+        return stream.frames, *size, stream.sample_aspect_ratio
+
+
 def _video(out: Path, entry: dict, truth: dict) -> tuple[bool, str]:
     masks, times = read_masks(out)
     count, whole = len(masks), entry.get("expect") != "partial"
     record = json.loads((out / "run.json").read_bytes())
-    with av.open(str(out / "background.mp4")) as file:
-        stream = file.streams.video[0]
-        size = stream.codec_context.height, stream.codec_context.width
-        form = stream.frames, *size, stream.sample_aspect_ratio
+    form = _background_form(out)
     if form != (count, *truth["masks"].shape[1:], Fraction(*entry.get("sar", [1]))):
         return False, f"frames, height, width and pixel aspect are {form}"
     true = np.array([np.packbits(mask) for mask in truth["masks"][:count]])

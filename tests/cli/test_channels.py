@@ -49,7 +49,7 @@ def test_a_batch_takes_the_choice_to_each_stack():
     plate("in/a.tif")
     plate("in/b.tif")
     assert main(["video", "in", "-o", "out", "--outputs=mask", "--series=1", "--channel=1"]) == 0
-    found = [masks(mask.parent) for mask in Path("out").glob("*/mask.mov")]
+    found = [masks(mask.parent) for mask in Path("out").glob("*/mask.tif")]
     assert [np.mean(mask != TRUTH) < 0.01 for mask in found] == [True, True]
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from jobs.footage import decoded, masks, names, record
 from media.films import film, remux
 from video.scenes import boxes, f_measure, ground
@@ -96,10 +97,14 @@ def test_the_overlay_draws_each_frame_with_its_rows_of_the_table(stream, piped, 
 
 
 def test_a_pipe_takes_a_time_range_a_channel_regions_and_other_outputs(stream, piped):
-    outputs = "mask-png,background,cutout,tracks"
+    outputs = "mask-png,background,residual,cutout,tracks"
     options = "--start", "1", "--end", "6", "--channel", "red", "--region", "left=0,0,40,60"
     assert piped(stream, "--outputs", outputs, *options, "--threads", "1") == 0
-    assert names("out") == ["background.mp4", "cutout.mov", "mask", "run.json", "tracks.csv"]
+    written = "background.mp4 cutout.mov mask residual.tif run.json tracks.csv"
+    assert names("out") == written.split()
+    with tifffile.TiffFile("out/residual.tif") as residual:
+        stated = residual.imagej_metadata
+    assert (stated["frames"], stated["finterval"], stated["Labels"][0]) == (25, 0.2, "seconds=1")
     assert names("out/mask") == [f"mask_{n:06}.png" for n in range(5, 30)]
     assert {row["region"] for row in rows("tracks.csv")} == {"left"}
     assert len(decoded("out/background.mp4")[0]) == 25

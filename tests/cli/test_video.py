@@ -215,7 +215,7 @@ def test_the_cutout_is_stored_whole_with_its_transparency(dtype, scale):
     tifffile.imwrite("clip.tif", frames, photometric="rgb")
     assert separate("--outputs=cutout") == 0
     if dtype == np.float32:
-        stored = tifffile.imread("out/cutout.tif", key=slice(None))
+        stored = np.moveaxis(tifffile.imread("out/cutout.tif"), 1, -1)
     else:
         with av.open("out/cutout.mov") as file:
             form = "rgba" if dtype == np.uint8 else "rgba64be"

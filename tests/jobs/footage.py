@@ -41,4 +41,6 @@ def decoded(path):
 
 
 def masks(out):
+    if (path := Path(out, "mask.tif")).exists():
+        return tifffile.imread(path) > 0
     return decoded(Path(out, "mask.mov"))[0] > 0

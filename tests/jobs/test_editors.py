@@ -68,7 +68,7 @@ def test_floats_are_refused_as_prores_and_numbered_as_tiff(capsys):
         np.mean((tifffile.imread("out/cutout/cutout_000020.tif")[..., 3] > 0) != TRUTH[20]) < 0.02
     )
     assert run("a.tif", "--outputs=mask", "--force") == 0
-    assert names("out") == ["mask.mov", "run.json"]
+    assert names("out") == ["mask.tif", "run.json"]
 
 
 def test_a_clip_holds_none_of_the_damage_within_its_event():

@@ -157,7 +157,7 @@ def test_a_fitted_background_may_be_applied_in_its_own_folder():
     assert main(video) == 1
     for _ in range(2):
         assert main([*video, "--force"]) == 0
-        assert names("out") == ["background.npz", "mask.mov", "plate.png", "run.json"]
+        assert names("out") == ["background.npz", "mask.tif", "plate.png", "run.json"]
 
 
 @pytest.mark.usefixtures("workplace")

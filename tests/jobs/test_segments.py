@@ -10,7 +10,6 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-import tifffile
 from jobs.footage import COUNT, FRAMES, SCENE, TRUTH, decoded, masks, names, record, stack
 from media.films import film
 
@@ -105,17 +104,13 @@ def test_segments_give_every_output_of_a_whole_run_at_the_times_of_the_input():
 
 
 def test_deep_videos_and_stacks_are_joined_without_loss():
-    for dtype, name in ((np.uint16, "background.mp4"), (np.float32, "background.tif")):
-        stack("clip.tif", FRAMES.astype(dtype) * 16)
-        options = "--outputs=background", "--rate=30", "--force"
-        assert separate(*options) == whole(*options) == 0
-        if dtype == np.uint16:
-            np.testing.assert_equal(decoded(f"out/{name}"), decoded(f"whole/{name}"))
-    with tifffile.TiffFile(f"out/{name}") as joined:
-        assert [page.description for page in joined.pages] == [
-            f"seconds={index / 30}" for index in range(COUNT)
-        ]
-    assert Path("out", name).read_bytes() == Path("whole", name).read_bytes()
+    Path("frames").mkdir()
+    for index, frame in enumerate(FRAMES.astype(np.uint16) * 16):
+        write_image(f"frames/{index}.png", frame)
+    options = "--outputs=background,residual", "--rate=30"
+    assert separate(*options, source="frames") == whole(*options, source="frames") == 0
+    np.testing.assert_equal(decoded("out/background.mp4"), decoded("whole/background.mp4"))
+    assert Path("out/residual.tif").read_bytes() == Path("whole/residual.tif").read_bytes()
 
 
 @pytest.mark.parametrize("ahead", [False, True])
@@ -159,7 +154,7 @@ def test_lost_frames_are_named_and_the_others_keep_their_numbers(lost, capsys):
 def test_the_same_command_carries_on_from_the_finished_segments(watched, capsys):
     assert separate("--threads=1") == 130
     assert not [name for name in names("out") if not name.startswith(".")]
-    assert not list(Path("out").rglob("mask.mov"))
+    assert not list(Path("out").rglob("mask.tif"))
     assert separate() == 0
     assert watched == [*range(31), *range(26, COUNT)]
     assert "Carried on from 26 frames" in capsys.readouterr().out
@@ -173,7 +168,7 @@ def test_the_same_command_carries_on_from_the_finished_segments(watched, capsys)
 
 def test_a_segment_that_has_lost_bytes_is_done_again(watched):
     assert separate("--outputs=mask", "--threads=1") == 130
-    os.truncate(*Path("out").glob("*/0-12/*.mov"), 100)
+    os.truncate(*Path("out").glob("*/0-12/*.tif"), 100)
     assert separate("--outputs=mask") == 0
     assert watched[31:] == [*range(13), *range(26, COUNT)]
     assert np.mean(masks("out") != TRUTH) < 0.01
@@ -201,4 +196,4 @@ def test_segments_of_another_run_are_never_mixed_in(change, watched, monkeypatch
     assert separate(*options, "--force") == 0
     assert "was discarded" in capsys.readouterr().err
     assert watched[31:] == list(range(COUNT))
-    assert names("out") == ["mask.mov", "run.json"]
+    assert names("out") == ["mask.tif", "run.json"]

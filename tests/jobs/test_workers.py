@@ -75,7 +75,7 @@ def test_a_killed_run_leaves_no_workers_and_other_workers_finish_it(expected):
     wait_until(lambda: all(map(has_ended, children)))
     assert main([*COMMAND, "--workers=2"]) == 0
     assert record("out")["resumed_frames"] > 0
-    assert names("out") == ["mask.mov", "run.json"]
+    assert names("out") == ["mask.tif", "run.json"]
     np.testing.assert_array_equal(masks("out"), expected)
 
 
@@ -102,7 +102,7 @@ def test_a_cluster_finishes_a_run_in_which_a_worker_is_killed(client, expected):
         too_late = thread.submit(kill_a_busy_worker)
         assert main([*COMMAND, "--scheduler", client.scheduler.address]) == 0
     assert not too_late.result()
-    assert names("out") == ["mask.mov", "run.json"]
+    assert names("out") == ["mask.tif", "run.json"]
     np.testing.assert_array_equal(masks("out"), expected)
 
 
@@ -111,7 +111,7 @@ def test_a_cluster_gives_the_tracks_the_overlay_and_the_clips_of_one_process(cli
     command = "video", "clip.tif", outputs, "--segment=14", "--threads=1"
     assert main([*command, "-o", "out", "--scheduler", client.scheduler.address]) == 0
     assert main([*command, "-o", "alone"]) == 0
-    for name in ("tracks.csv", "events.csv", "overlay.mp4", "clips/clips_000000.mp4"):
+    for name in ("tracks.csv", "events.csv", "overlay.mp4", "clips/clips_000000.tif"):
         assert Path("out", name).read_bytes() == Path("alone", name).read_bytes()
 
 

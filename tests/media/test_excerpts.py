@@ -158,12 +158,7 @@ def test_a_deep_stack_is_cut_without_loss(tmp_path, dtype):
     frames = numbered()[..., 0].astype(dtype) * 7
     tifffile.imwrite(tmp_path / "a.tif", frames)
     path = cut(tmp_path / "a.tif")
-    if dtype == np.uint16:
-        with av.open(path) as file:
-            found = [frame.to_ndarray() for frame in file.decode()]
-    else:
-        found = tifffile.imread(path, key=slice(None))
-    np.testing.assert_array_equal(found, frames[FRAMES])
+    np.testing.assert_array_equal(tifffile.imread(path), frames[FRAMES], strict=True)
 
 
 @pytest.mark.parametrize("lead", [0, 2])

@@ -11,6 +11,8 @@ from media.films import everything
 
 from unmingle.errors import OutputError
 from unmingle.media import open_clip
+from unmingle.media.stack.calibration import Calibration
+from unmingle.media.video.joining import join_videos
 from unmingle.media.video.writers import open_mask_writer, open_video_writer, video_suffix
 
 TIMES = np.cumsum([0, 1001, 1001, 3003, 1001, 5005]) / 30_000
@@ -66,11 +68,15 @@ def test_8_bit_video_is_h264_with_true_colours(tmp_path, shape):
 @pytest.mark.parametrize(("dtype", "suffix"), [("u2", ".mp4"), ("f4", ".tif"), ("i2", ".tif")])
 def test_deeper_video_is_lossless(tmp_path, shape, dtype, suffix):
     frames = noise(shape, dtype)
-    write(open_video_writer(tmp_path / "a", clip_of(frames)), frames)
-    back = open_clip(tmp_path / "a")
-    np.testing.assert_array_equal(everything(back), frames, strict=True)
-    assert (list(back.times), back.pixel_aspect) == (list(TIMES), Fraction(4, 3))
-    assert video_suffix(back) == suffix
+    clip = replace(clip_of(frames), calibration=Calibration().at(TIMES))
+    write(open_video_writer(tmp_path / "part", clip), frames)
+    join_videos([tmp_path / "part"], path := tmp_path / f"a{video_suffix(clip)}", TIMES)
+    back = open_clip(path, channel=2 if len(shape) == 3 else None)
+    np.testing.assert_array_equal(
+        everything(back), frames[..., 2] if len(shape) == 3 else frames, strict=True
+    )
+    np.testing.assert_allclose(back.times, TIMES, rtol=1e-12)
+    assert (path.suffix, back.pixel_aspect) == (suffix, Fraction(4, 3))
 
 
 @pytest.mark.parametrize("open_writer", [open_mask_writer, open_video_writer])

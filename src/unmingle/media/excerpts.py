@@ -14,6 +14,7 @@ from unmingle.media.soundtrack import Soundtrack
 from unmingle.media.video.copying import StreamCopy
 from unmingle.media.video.file import VideoFile
 from unmingle.media.video.joining import join_videos
+from unmingle.media.video.pages import STACK_SUFFIX, join_pages
 from unmingle.media.video.writers import open_excerpt_writer, video_suffix
 
 _COPIED = {
@@ -43,6 +44,10 @@ def write_excerpt(
         for picture in clip.read(frames):
             times.append(picture.time)
             writer.write(picture.image, picture.time - times[0])
+    if path.suffix == STACK_SUFFIX:
+        join_pages([silent], path)
+        silent.unlink()
+        return path
     if sound is None:
         return silent.replace(path)
     best, *others = sound.forms("mp4", times[0], end_of(clip, frames))

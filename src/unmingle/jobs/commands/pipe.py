@@ -33,6 +33,7 @@ from unmingle.jobs.workspace import flush
 from unmingle.media import Clip, Image, open_clip
 from unmingle.media.damage import damage_error
 from unmingle.media.inflow import Inflow
+from unmingle.media.video.pages import STACK_SUFFIX
 from unmingle.media.video.pipe import VideoPipe
 from unmingle.media.video.preview import PreviewWriter, preview_size
 from unmingle.video import Frame, separate_video
@@ -97,7 +98,8 @@ class Recorder:
             for name, file in names.items()
         }
         unnamed = tuple(file for name, file in names.items() if self._paths[name] != out / file)
-        self._linking = Linking(tracker, run.staging.root, clip.shape)
+        self._scratch = run.staging.root
+        self._linking = Linking(tracker, self._scratch, clip.shape)
         run.staging = StagingFolder(replace(run.folder, names=unnamed), out)
         self._cuts: list[Cut] = []
         self._highlights = EndlessHighlights(first.index, clip.pixel_aspect, "report" in names)
@@ -126,6 +128,10 @@ class Recorder:
         if "plate" in self._outputs:
             with self._outputs["plate"].open_part(self._paths["plate"], clip, plate):
                 pass
+        for name, pages in self._paths.items():
+            if pages.suffix == STACK_SUFFIX:
+                self._outputs[name].join([pages], stack := self._scratch / pages.name, ())
+                stack.replace(pages)
         highlights.keep_plate(plate)
         height, width, *colour = clip.shape
         count, linked = len(highlights), self._linking.result

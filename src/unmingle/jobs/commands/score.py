@@ -11,10 +11,9 @@ from unmingle.jobs.outputs.frames import MASK_FOLDER
 from unmingle.jobs.record import RECORD, RunRecord
 from unmingle.jobs.truth import open_truth
 from unmingle.media import Image, open_clip, read_image
-from unmingle.media.video.writers import MASK_SUFFIX
 from unmingle.metrics import Score, score_masks
 
-MASK_VIDEO = f"mask{MASK_SUFFIX}"
+MASK_FILES = "mask.mov", "mask.tif"
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,10 @@ def score_run(out: Path, truth_path: Path) -> RunScore:
 def _read_masks(
     out: Path, outputs: list[str], covered: range, wanted: set[int]
 ) -> Iterator[tuple[int, Image]]:
-    if MASK_VIDEO in outputs:
-        clip = open_clip(out / MASK_VIDEO)
+    if file := next((out / name for name in MASK_FILES if name in outputs), None):
+        clip = open_clip(file)
         if len(clip.times) != len(covered):
-            raise InputError(
-                f"{out / MASK_VIDEO}: has {len(clip.times)} frames, not the run's {len(covered)}"
-            )
+            raise InputError(f"{file}: has {len(clip.times)} frames, not the run's {len(covered)}")
         for picture in clip.read(range(covered.index(min(wanted)), covered.index(max(wanted)) + 1)):
             if covered[picture.index] in wanted:
                 yield covered[picture.index], picture.image

@@ -24,6 +24,7 @@ OUTPUTS = {
     "mask-png": Entry("frames:MASK_PICTURES", usual=False),
     "background": Entry("frames:BACKGROUND", piped=False),
     "foreground": Entry("frames:FOREGROUND", piped=False),
+    "residual": Entry("frames:RESIDUAL", usual=False),
     "cutout": Entry("frames:CUTOUT", usual=False),
     "cutout-prores": Entry("frames:CUTOUT_PRORES", usual=False),
     "cutout-png": Entry("frames:CUTOUT_PICTURES", usual=False),

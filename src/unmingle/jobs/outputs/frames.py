@@ -20,6 +20,7 @@ from unmingle.media.soundtrack import open_soundtrack
 from unmingle.media.video import writers
 from unmingle.media.video.encoding import Writer
 from unmingle.media.video.joining import join_videos
+from unmingle.media.video.pages import STACK_SUFFIX
 from unmingle.video import Frame
 from unmingle.video.tracking.objects import Object
 
@@ -41,13 +42,23 @@ class Video(Output):
     @contextmanager
     def open_part(self, path: Path, clip: Clip, plate: Image | None) -> Iterator[Consumer]:
         with self.open_writer(path, clip) as writer:
-            yield lambda frame: writer.write(getattr(frame, self.attribute), frame.time)
+            yield lambda frame: writer.write(self.image(frame, clip), frame.time)
+
+    def image(self, frame: Frame, clip: Clip) -> Image:
+        image: Image = getattr(frame, self.attribute)
+        return image
 
     def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
-        if len(parts) == 1:
+        if len(parts) == 1 and path.suffix != STACK_SUFFIX:
             _link_or_copy(parts[0], path)
         else:
             join_videos(parts, path, times)
+
+
+class Residual(Video):
+    def image(self, frame: Frame, clip: Clip) -> Image:
+        # As floats, since the difference of two signed integers may not fit in their type.
+        return np.subtract(frame.image, frame.background, dtype=writers.residual_dtype(clip))
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,8 @@ class Cutout(Video):
 
     def revise(self, parts: Mapping[range, Path], run: JoinedRun) -> list[Path | Revision]:
         first, files = min(frames.start for frames in parts), list(parts.values())
+        if files[0].suffix == STACK_SUFFIX:  # It has no room for sound.
+            return [*files]
         join = partial(self._join_with_sound, files, range(first, first + len(run.highlights)))
         return [Revision(f"whole{files[0].suffix}", join)]
 
@@ -160,8 +173,9 @@ def _link_or_copy(file: Path, path: Path) -> None:
         shutil.copyfile(file, path)
 
 
-MASK = Video("mask", lambda clip: writers.MASK_SUFFIX, writers.open_mask_writer)
+MASK = Video("mask", writers.mask_suffix, writers.open_mask_writer)
 BACKGROUND, FOREGROUND = Video("background"), Video("foreground")
+RESIDUAL = Residual("residual", lambda clip: STACK_SUFFIX, writers.open_residual_writer)
 CUTOUT = Cutout("cutout", writers.cutout_suffix, writers.open_cutout_writer)
 CUTOUT_PRORES = Cutout("cutout", writers.prores_suffix, writers.open_prores_writer, "cutout-prores")
 MASK_PICTURES, CUTOUT_PICTURES = Pictures(MASK_FOLDER, "mask"), Pictures("cutout/", "cutout")

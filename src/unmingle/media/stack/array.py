@@ -23,7 +23,8 @@ def open_array(
     """Wrap an array (T, H, W) or (T, H, W, C), or one with named dimensions, without copying it."""
     array = source if _is_lazy(source) else _in_memory(source)
     if array.dtype.kind not in "iuf":
-        raise InputError(f"{_NAME}: must hold integers or floats, not {array.dtype}")
+        remedy = "; unmingle.decompose takes complex frames" if array.dtype.kind == "c" else ""
+        raise InputError(f"{_NAME}: must hold integers or floats, not {array.dtype}{remedy}")
     if any(map(math.isnan, array.shape)):
         raise InputError(f"{_NAME}: its shape is unknown; call compute_chunk_sizes() first")
     axes = named_dimensions(_NAME, array) or _plain_dimensions(array.shape)

@@ -11,13 +11,16 @@ import numpy as np
 from unmingle.errors import InputError
 from unmingle.media.channels import Choice, choose, refuse_choice, with_channel
 from unmingle.media.clip import MAX_FRAME_PIXELS, Clip, Image, check_size, even_times
+from unmingle.media.files import open_input
 from unmingle.media.image.codecs import Header, read_header, read_image
-from unmingle.media.image.tiff import open_tiff
+from unmingle.media.image.tiff import is_tiff, open_tiff
 from unmingle.media.listing import IMAGES, VIDEOS, files_in
+from unmingle.media.stack.calibration import Calibration
 from unmingle.media.stack.names import choose_frames, in_order_of_time, times_in_names
 from unmingle.media.stack.ome import Ome, read_ome
 from unmingle.media.stack.stills import Stills
 from unmingle.media.stack.tiff import open_stack
+from unmingle.media.stack.timing import spaced
 
 
 def clips_in(folder: Path) -> list[Path]:
@@ -57,15 +60,39 @@ def open_folder(
     image = read_image(model, sample)
     shape = (*image.shape[:2], 3) if colour else image.shape
     times = None if rate else times_in_names(paths)
+    stated = _calibration(model, timed=not rate and times is None)
+    calibration = stated or Calibration()
+    if rate:
+        calibration = calibration.every(1 / rate)
+    elif times is not None:
+        calibration = calibration.at(times)
+    else:
+        times = spaced(len(paths), calibration.interval)
     clip = Stills(
         str(folder),
         shape,
         image.dtype,
         even_times(len(paths), rate) if times is None else times,
         partial(_load, paths, sample, model, shape, image.dtype),
+        calibration.pixel_aspect,
         files=[path.name for path in paths],
+        calibration=calibration,
+        is_tiff=stated is not None,
     )
     return with_channel(clip, channel)
+
+
+def _calibration(frame: Path, *, timed: bool) -> Calibration | None:
+    """What one frame says of them all, or None if it is not a TIFF."""
+    with open_input(frame) as file:
+        if not is_tiff(file):
+            return None
+    with open_tiff(frame) as tiff:
+        ome = None
+        with suppress(InputError):  # The frame can be read without the files that it refers to.
+            ome = read_ome(frame, tiff)
+        image = ome.images[0] if ome and ome.images else None
+        return Calibration.read(str(frame), tiff.pages.first, image, timed=timed)
 
 
 def _frame_paths(folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """The series that tifffile finds in OME-TIFF and in the TIFFs of microscope makers."""
 
+import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +16,28 @@ from unmingle.media.stack.ome import Ome
 from unmingle.media.stack.series import Plane, Series, grown, listed, page_axes, size_of
 
 _KINDS = ("lsm", "mmstack", "ndtiff", "fluoview", "stk", "sis", "scanimage", "qpi")
+_SCANIMAGE_TIMING = re.compile(
+    r"SI\.\w+\.(scanFramePeriod|logAverageFactor) = (\d+\.?\d*(?:e-?\d+)?)"
+)
 
 
 def is_microscopes(tiff: TiffFile) -> bool:
     return any(getattr(tiff, f"is_{kind}", False) for kind in _KINDS)
+
+
+def makers_pixel_size(tiff: TiffFile) -> tuple[float, float] | None:
+    """The width and the height in micrometres, of a maker that keeps them in tags of its own."""
+    lsm = tiff.lsm_metadata or {}
+    width, height = (1e6 * float(lsm.get(f"VoxelSize{axis}", 0)) for axis in "XY")
+    return (width, height) if 0 < width < math.inf and 0 < height < math.inf else None
+
+
+def makers_interval(tiff: TiffFile) -> float:
+    """The seconds from frame to frame that Zeiss or ScanImage states, or 0."""
+    if lsm := tiff.lsm_metadata:
+        return float(lsm.get("TimeIntervall", 0))
+    stated = dict(_SCANIMAGE_TIMING.findall(tiff.pages.first.software))
+    return float(stated.get("scanFramePeriod", 0)) * float(stated.get("logAverageFactor", 1))
 
 
 def microscope_series(path: Path, ome: Ome | None) -> list[Series]:

@@ -12,7 +12,11 @@ from unmingle.errors import InputError
 from unmingle.media.files import open_input
 from unmingle.media.image.tiff import open_tiff
 from unmingle.media.stack.series import Axes
-from unmingle.media.stack.timing import Times, rising, seconds_in, spaced
+from unmingle.media.stack.timing import PREFIXES, Times, rising, seconds_in
+
+_MICRONS = {f"{prefix}m": 10.0 ** (power + 6) for prefix, power in PREFIXES.items()}
+_MICRONS |= {"m": 1e6, "Å": 1e-4, "in": 25_400, "um": 1, "μm": 1, "micron": 1}
+"""In OME's units of length, and in the spellings of µm that writers use against its schema."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,26 @@ class OmeImage:
     def channels(self) -> list[str]:
         return [channel.get("Name", "") for channel in self.pixels.iterfind("{*}Channel")]
 
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """The width and the height in micrometres, if they are stated in a unit of length."""
+        width, height = (
+            _number(self.pixels.get(f"PhysicalSize{axis}"))
+            * _MICRONS.get(self.pixels.get(f"PhysicalSize{axis}Unit", "µm"), math.nan)
+            for axis in "XY"
+        )
+        if not 0 < width < math.inf:
+            return None
+        return width, height if 0 < height < math.inf else width
+
+    def increment(self, source: str) -> float:
+        """The seconds from frame to frame, or NaN."""
+        if not 0 < (step := _number(self.pixels.get("TimeIncrement"))) < math.inf:
+            return math.nan
+        return step * seconds_in(source, self.pixels.get("TimeIncrementUnit", "s"), symbols=True)
+
     def times(self, source: str, axis: str, count: int, channel: int) -> Times | None:
-        """The planes' own times along an axis, or else multiples of the increment."""
+        """The planes' own times along an axis, if they rise."""
         if axis == "T" and [code for code, _ in self.axes] == ["C"]:
             axis = "C"  # The frames were labelled as channels by default.
         planes = [plane for plane in self.pixels.iterfind("{*}Plane") if "DeltaT" in plane.attrib]
@@ -39,11 +61,7 @@ class OmeImage:
             if 0 <= (index := _number(plane.get(f"The{axis}"))) < count:
                 unit = units[plane.get("DeltaTUnit", "s")]
                 stated[int(index)] = _number(plane.get("DeltaT")) * unit
-        times = rising(stated)
-        if times is None and (step := _number(self.pixels.get("TimeIncrement"))) > 0:
-            unit = seconds_in(source, self.pixels.get("TimeIncrementUnit", "s"), symbols=True)
-            return spaced(count, step * unit)
-        return times
+        return rising(stated)
 
 
 @dataclass(frozen=True)

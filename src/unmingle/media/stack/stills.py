@@ -1,7 +1,7 @@
 """A clip whose frames can each be loaded alone: an array, a folder or a stack."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Colour, Image, Picture, spread, within
+from unmingle.media.channels import all_channels
+from unmingle.media.clip import Clip, Colour, Image, Picture, spread, within
 from unmingle.media.damage import with_losses
+from unmingle.media.stack.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Stills:
     files: Sequence[str] = ()
     """Each frame's own file, if it has one."""
     colour: Colour = field(default_factory=Colour)
+    calibration: Calibration = field(default_factory=Calibration)
+    is_tiff: bool = False
 
     def read(self, frames: range) -> Iterator[Picture]:
         frames = within(frames, len(self.times))
@@ -42,3 +46,18 @@ class Stills:
             if image.dtype.kind == "f" and not np.isfinite(image).all():
                 raise InputError(f"{self.name}: frame {index} holds NaN or infinity")
             yield Picture(index, float(self.times[index]), image)
+
+
+def is_from_tiff(clip: Clip) -> bool:
+    """Whether it is a TIFF stack or a folder of TIFF frames."""
+    whole = all_channels(clip)
+    return isinstance(whole, Stills) and whole.is_tiff
+
+
+def calibration_of(clip: Clip) -> Calibration:
+    """A video states its times and the shape of its pixels, though not their size."""
+    whole = all_channels(clip)
+    found = whole.calibration if isinstance(whole, Stills) else Calibration().at(clip.times)
+    if found.pixel_aspect == clip.pixel_aspect:
+        return found
+    return replace(found, resolution=(1, float(clip.pixel_aspect)))

@@ -3,26 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-from tifffile import TiffPage
 
 from unmingle.errors import InputError
 from unmingle.media.channels import RGB, Choice, choose, unchosen, with_channel
 from unmingle.media.clip import Clip, Image, check_size, even_times
 from unmingle.media.files import warn
 from unmingle.media.image.tiff import check_colours, is_colour, open_tiff, separate_channels
+from unmingle.media.stack.calibration import Calibration
 from unmingle.media.stack.layout import Layout, read_layout
 from unmingle.media.stack.planes import load_planes, page_at
 from unmingle.media.stack.selection import Position, choose_position, first_plane
 from unmingle.media.stack.stills import Stills
-from unmingle.media.stack.timing import Times, rising, seconds_in, spaced
-
-TIME_LABEL = "seconds="
-"""Starts the description of a page that states its own time."""
+from unmingle.media.stack.timing import TIME_LABEL, Times, rising, spaced
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,6 @@ class _Channels:
     samples: int
     """How many in a page are channels of their own, or 0."""
     is_colour: bool
-    pixel_aspect: Fraction
 
 
 def open_stack(
@@ -65,13 +59,24 @@ def open_stack(
         for image in load(indices):
             yield image if image is not None and (image.shape, image.dtype) == form else None
 
-    times = _labelled_times(position, places)
-    if times is None and rate is None and position.image:
+    times = None if rate else _labelled_times(layout.imagej, position, places)
+    if times is None and not rate and position.image:
         times = position.image.times(name, axis, len(places), number)
-    if times is None and rate is None:
-        times = spaced(len(places), _imagej_interval(name, layout.imagej))
-    times = even_times(len(places), rate) if times is None else times
-    clip = Stills(name, first.shape, first.dtype, times, alike, offered.pixel_aspect)
+    calibration = _calibration(name, position, rate)
+    if times is not None and calibration.interval is None:
+        calibration = calibration.at(times)
+    if times is None and not rate:
+        times = spaced(len(places), calibration.interval)
+    clip = Stills(
+        name,
+        first.shape,
+        first.dtype,
+        even_times(len(places), rate) if times is None else times,
+        alike,
+        calibration.pixel_aspect,
+        calibration=calibration,
+        is_tiff=True,
+    )
     return with_channel(clip, channel) if in_colour and channel != offered.names[0] else clip
 
 
@@ -119,7 +124,16 @@ def _channels(name: str, layout: Layout, position: Position) -> _Channels:
             samples = page.samplesperpixel
         count = pages * max(samples, 1)
         names = stated if len(stated) == count else _imagej_labels(layout.imagej, count)
-        return _Channels(names, samples, is_colour(page) and not samples, _pixel_aspect(page))
+        return _Channels(names, samples, is_colour(page) and not samples)
+
+
+def _calibration(name: str, position: Position, rate: float | None) -> Calibration:
+    plane = first_plane(position)
+    assert plane
+    with open_tiff(plane.path) as tiff:
+        # Later pages need not repeat the resolution, and only the first has the description.
+        found = Calibration.read(name, tiff.pages.first, position.image, timed=not rate)
+    return found.every(1 / rate) if rate else found
 
 
 def _imagej_labels(imagej: dict[str, Any], count: int) -> list[str]:
@@ -145,27 +159,17 @@ def _check_pages(name: str, position: Position, places: range) -> None:
                 )
 
 
-def _labelled_times(position: Position, places: range) -> Times | None:
-    pages = position.series.pages[places.start : places.stop : places.step]
-    if len(pages) != len(places) or any(
-        page and not page.description.startswith(TIME_LABEL) for page in pages
-    ):
+def _labelled_times(imagej: dict[str, Any], position: Position, places: range) -> Times | None:
+    """Those of a stack that unmingle wrote, in ImageJ's labels or in the pages' descriptions."""
+    own = slice(places.start, places.stop, places.step)
+    if isinstance(imagej.get("Labels"), list):
+        labels = imagej["Labels"][own]
+    else:
+        lost = f"{TIME_LABEL}nan"
+        labels = [page.description if page else lost for page in position.series.pages[own]]
+    if len(labels) != len(places) or not all(label.startswith(TIME_LABEL) for label in labels):
         return None
     try:
-        labels = [page.description.removeprefix(TIME_LABEL) if page else "nan" for page in pages]
-        return rising([float(label) for label in labels])
+        return rising([float(label.removeprefix(TIME_LABEL)) for label in labels])
     except ValueError:
         return None
-
-
-def _imagej_interval(name: str, imagej: dict[str, Any]) -> float:
-    """Seconds from frame to frame, or NaN. `fps` is for playback, so it counts only alone."""
-    interval, fps = imagej.get("finterval"), imagej.get("fps")
-    if isinstance(interval, int | float) and interval > 0:
-        return interval * seconds_in(name, str(imagej.get("tunit") or "s"))
-    return 1 / fps if isinstance(fps, int | float) and fps > 0 else math.nan
-
-
-def _pixel_aspect(page: TiffPage) -> Fraction:
-    across, down = page.resolution
-    return Fraction(down / across).limit_denominator(1000) if across and down else Fraction(1)

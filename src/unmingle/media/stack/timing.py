@@ -10,10 +10,15 @@ from unmingle.media.files import warn
 
 Times = NDArray[np.float64]
 
-_PREFIXES = {"da": 1, "h": 2, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18, "Z": 21, "Y": 24}
-_PREFIXES |= {"d": -1, "c": -2, "m": -3, "µ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
-_PREFIXES |= {"z": -21, "y": -24}
-_SYMBOLS = {f"{prefix}s": 10.0**power for prefix, power in _PREFIXES.items()}
+TIME_LABEL = "seconds="
+"""Starts the description or the ImageJ label of a page that states its own time."""
+
+PREFIXES = {"da": 1, "h": 2, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18, "Z": 21, "Y": 24}
+PREFIXES |= {"d": -1, "c": -2, "m": -3, "µ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
+PREFIXES |= {"z": -21, "y": -24}
+"""Those of SI, as powers of ten."""
+
+_SYMBOLS = {f"{prefix}s": 10.0**power for prefix, power in PREFIXES.items()}
 """Those of OME, in which letter case matters."""
 
 _WORDS = {
@@ -50,9 +55,11 @@ def seconds_in(source: str, unit: str, *, symbols: bool = False) -> float:
     return math.nan
 
 
-def spaced(count: int, interval: float) -> Times | None:
+def spaced(count: int, interval: float | None) -> Times | None:
     """The times of frames that lie `interval` apart, if that is a time."""
-    return np.arange(count, dtype=np.float64) * interval if 0 < interval < math.inf else None
+    if interval is None or not 0 < interval < math.inf:
+        return None
+    return np.arange(count, dtype=np.float64) * interval
 
 
 def rising(stated: ArrayLike) -> Times | None:

@@ -6,7 +6,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import tifffile
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
@@ -14,7 +13,7 @@ from unmingle.errors import OutputError
 from unmingle.media.video.encoding import next_tick, reporting
 from unmingle.media.video.muxing import Sound, remux
 from unmingle.media.video.packets import Packet, demux
-from unmingle.media.video.writers import add_page
+from unmingle.media.video.pages import STACK_SUFFIX, join_pages
 
 
 def join_videos(
@@ -25,8 +24,8 @@ def join_videos(
     `times` are those of all the frames. The result decodes as the parts do, at exactly the times
     that a single writer would have given it. A stack has no room for the `sound`.
     """
-    if path.suffix == ".tif":
-        _join_stacks(parts, path)
+    if path.suffix == STACK_SUFFIX:
+        join_pages(parts, path)
         return
     with reporting(path), open_part(parts[0]) as (_, model):
         assert model.time_base
@@ -62,11 +61,3 @@ def open_part(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a video that this package wrote."""
     with path.open("rb") as file, av.open(file, "r", "mov") as container:
         yield container, container.streams.video[0]
-
-
-def _join_stacks(parts: Sequence[Path], path: Path) -> None:
-    with path.open("wb") as file, tifffile.TiffWriter(file, bigtiff=True, ome=False) as joined:
-        for part in parts:
-            with part.open("rb") as source, tifffile.TiffFile(source) as stack:
-                for page in (page.aspage() for page in stack.pages):
-                    add_page(joined, page.asarray(), page.description, page.resolution)

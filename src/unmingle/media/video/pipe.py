@@ -21,6 +21,7 @@ from unmingle.media.clip import DEFAULT_RATE, Clip, Picture, check_length, check
 from unmingle.media.container import DECODER_LIMITS, choose_stream, open_alone, past_errors
 from unmingle.media.files import warn
 from unmingle.media.inflow import Inflow
+from unmingle.media.stack.calibration import Calibration
 from unmingle.media.stack.stills import Stills
 from unmingle.media.video.clock import with_times
 from unmingle.media.video.pixels import Layout
@@ -145,6 +146,7 @@ class VideoPipe:
             lambda indices: (opening[index].image if index < 2 else None for index in indices),
             1 / aspect if self._layout.orientation.transpose else aspect,
             colour=self._layout.colour,
+            calibration=Calibration(interval=step),
         )
         return with_channel(clip, self._channel)
 

@@ -1,51 +1,77 @@
-"""The formats in which a clip's results are written."""
+"""The formats in which a clip's results are written. `join_videos` finishes a stack's pages."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import tifffile
 
 from unmingle.errors import InputError
-from unmingle.media.clip import Clip, Image
+from unmingle.media.clip import Clip
 from unmingle.media.files import FilePath
-from unmingle.media.stack.tiff import TIME_LABEL
+from unmingle.media.stack.stills import calibration_of, is_from_tiff
 from unmingle.media.video.encoding import Encoding, VideoWriter, Writer
-
-MASK_SUFFIX = ".mov"
+from unmingle.media.video.pages import STACK_SUFFIX, PageWriter
 
 _RGB = 0  # The code of ITU-T H.273 for no colour matrix.
 
 
 def video_suffix(clip: Clip) -> str:
     """The suffix of the format that `open_video_writer` uses for this clip."""
-    return ".mp4" if clip.dtype in (np.uint8, np.uint16) else ".tif"
+    is_video = clip.dtype in (np.uint8, np.uint16) and not is_from_tiff(clip)
+    return ".mp4" if is_video else STACK_SUFFIX
+
+
+def mask_suffix(clip: Clip) -> str:
+    return STACK_SUFFIX if is_from_tiff(clip) else ".mov"
 
 
 def open_mask_writer(path: FilePath, clip: Clip) -> Writer:
-    """Write bool masks (H, W) as a lossless video that decodes to 0 and 255."""
+    """Write bool masks (H, W) as a lossless video or a stack, which decodes to 0 and 255."""
+    if mask_suffix(clip) == STACK_SUFFIX:
+        return _open_derived(path, clip, clip.shape[:2], np.dtype(bool))
     # At one bit a pixel, PNG is ten times as fast as FFV1 or lossless H.264, and nearly as small.
     encoding = Encoding("mov", "png", "monob", {"compression_level": "3", "pred": "none"})
     return VideoWriter(path, clip, clip.shape[:2], np.dtype(bool), encoding)
 
 
 def open_video_writer(path: FilePath, clip: Clip) -> Writer:
-    """Write images like the clip's: H.264 for 8 bits, FFV1 for 16, and otherwise a TIFF stack."""
+    """Write images like the clip's: as a stack, or as H.264 for 8 bits and FFV1 for 16."""
+    if video_suffix(clip) == STACK_SUFFIX:
+        return PageWriter(path, clip.shape, clip.dtype, calibration_of(clip))
     if clip.dtype == np.uint8:
         # This preset keeps frames in order, which joining segments relies on.
         encoding = Encoding("mp4", "libx264", _yuv(clip), {"preset": "ultrafast", "crf": "20"})
-    elif clip.dtype == np.uint16:
+    else:
         pixels = "gbrp16le" if len(clip.shape) == 3 else "gray16le"
         encoding = Encoding("mp4", "ffv1", pixels, {}, _RGB)
-    else:
-        return _StackWriter(path, clip, clip.shape)
     return VideoWriter(path, clip, clip.shape, clip.dtype, encoding)
+
+
+def residual_dtype(clip: Clip) -> np.dtype[Any]:
+    """Floats, which are ImageJ's own type for signed values, and wide enough to subtract in."""
+    return np.promote_types(clip.dtype, np.float32)
+
+
+def open_residual_writer(path: FilePath, clip: Clip) -> Writer:
+    """Write differences between the clip's images as a stack."""
+    return _open_derived(path, clip, clip.shape, residual_dtype(clip))
+
+
+def _open_derived(
+    path: FilePath, clip: Clip, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> Writer:
+    """A stack of other values than the clip's, to which its function of the values is foreign."""
+    return PageWriter(path, shape, dtype, replace(calibration_of(clip), values={}))
 
 
 def open_excerpt_writer(path: FilePath, clip: Clip, *, filmed: bool) -> Writer:
     """Write the clip's own images as H.264, with its colour matrix.
 
-    Deep images that were not `filmed` in colour are measurements, and are written losslessly.
+    TIFFs, and deep images that were not `filmed` in colour, are measurements and lose nothing.
     """
     is_deep = clip.dtype != np.uint8
-    if is_deep and not (filmed and clip.dtype == np.uint16 and len(clip.shape) == 3):
+    is_footage = filmed and clip.dtype == np.uint16 and len(clip.shape) == 3
+    if is_from_tiff(clip) or (is_deep and not is_footage):
         return open_video_writer(path, clip)
     pixels = _yuv(clip) + ("10le" if is_deep else "")
     options = {"preset": "veryfast", "crf": "18", "bf": "0"}  # In order, so that it can be joined.
@@ -59,14 +85,14 @@ def _yuv(clip: Clip) -> str:
 
 
 def cutout_suffix(clip: Clip) -> str:
-    return ".mov" if clip.dtype in (np.uint8, np.uint16) else ".tif"
+    return ".mov" if clip.dtype in (np.uint8, np.uint16) else STACK_SUFFIX
 
 
 def open_cutout_writer(path: FilePath, clip: Clip) -> Writer:
     """Write RGBA images losslessly, in formats whose transparency video editors read."""
     shape = (*clip.shape[:2], 4)
-    if cutout_suffix(clip) == ".tif":
-        return _StackWriter(path, clip, shape)
+    if cutout_suffix(clip) == STACK_SUFFIX:
+        return _open_derived(path, clip, shape, clip.dtype)
     codec, pixels = ("qtrle", "argb") if clip.dtype == np.uint8 else ("png", "rgba64be")
     # QuickTime's colour tag has no code for RGB, and names a matrix all the same.
     encoding = Encoding("mov", codec, pixels, {}, clip.colour.matrix)
@@ -88,27 +114,3 @@ def open_prores_writer(path: FilePath, clip: Clip) -> Writer:
     options = {"profile": "4444", "vendor": "apl0", "global_quality": str(2 * 118)}
     encoding = Encoding("mov", "prores_ks", "yuva444p10le", options, clip.colour.matrix)
     return VideoWriter(path, clip, (*clip.shape[:2], 4), clip.dtype, encoding)
-
-
-class _StackWriter(Writer):
-    def __init__(self, path: FilePath, clip: Clip, shape: tuple[int, ...]) -> None:
-        super().__init__(path, shape, clip.dtype)
-        self._resolution = (clip.pixel_aspect.denominator, clip.pixel_aspect.numerator)
-        file = self._open.enter_context(self._path.open("wb"))
-        self._tiff = self._open.enter_context(tifffile.TiffWriter(file, bigtiff=True, ome=False))
-
-    def _write(self, image: Image, time: float) -> None:
-        add_page(self._tiff, image, f"{TIME_LABEL}{float(time)!r}", self._resolution)
-
-
-def add_page(
-    stack: tifffile.TiffWriter, image: Image, label: str, resolution: tuple[float, float]
-) -> None:
-    stack.write(
-        image,
-        photometric="rgb" if image.ndim == 3 else "minisblack",
-        description=label,
-        resolution=resolution,
-        resolutionunit="none",
-        metadata=None,
-    )
