@@ -128,3 +128,20 @@ def test_the_mask_of_a_dask_array_marks_its_gaps():
     np.testing.assert_allclose(
         decompose(masked).filled, decompose(np.where(gaps, np.nan, X)).filled
     )
+
+
+@pytest.mark.needs("dask")
+@pytest.mark.parametrize("entries", [2**22, 2**10])
+def test_lines_that_are_missing_altogether_are_not_filled_with_zeros(entries, monkeypatch):
+    """Whether the frames are sampled, or the pixels."""
+    monkeypatch.setattr(fitting, "SAMPLED_ENTRIES", entries)
+    rng = np.random.default_rng(0)
+    scene = rng.uniform(100, 200, (12, 14))
+    frames = scene + rng.normal(size=(30, 12, 14))
+    frames[7], frames[:, 2, 3] = np.nan, np.nan
+    with pytest.warns(UnmingleWarning, match="nothing is observed"):
+        parts = decompose(pytest.importorskip("dask.array").from_array(frames))
+    filled = np.asarray(parts.filled)
+    np.testing.assert_array_equal(np.isnan(filled).all(axis=0), np.isnan(frames).all(axis=0))
+    assert np.nanmax(np.abs(filled[7] - scene)) < 2
+    assert np.isfinite(parts.row_scores).all()

@@ -15,10 +15,11 @@ from unmingle.solvers.blocks import take, with_gaps
 from unmingle.solvers.linalg import is_complex
 from unmingle.solvers.loop import Callback, Solver, solve
 from unmingle.solvers.problem import Problem, check_choice, check_count, check_weights
-from unmingle.solvers.robust import sample, varying
+from unmingle.solvers.robust import median, sample, varying
 from unmingle.table.codes import find_codes
 from unmingle.table.model import (
     ColumnScaled,
+    Completed,
     Model,
     RowScaled,
     TableModel,
@@ -139,11 +140,12 @@ def decompose_stored(
             f" {first_few(unseen)}; low_rank is zero there"
         )
     return split_all(
-        model,
+        Completed(model, median(values), transposed),
         container,
         matrix,
         mask,
         transposed=transposed,
+        uniform=isinstance(model, UniformModel),
         converged=fitted.converged,
         iterations=fitted.iterations,
     )

@@ -10,7 +10,7 @@ from unmingle.prox import Array
 from unmingle.solvers.automatic import hard_threshold
 from unmingle.solvers.blocks import map_rows
 from unmingle.solvers.irls import RIDGE_SHARE, precision, robust_regression
-from unmingle.solvers.robust import Floats, centre_and_scale, quantile, sample
+from unmingle.solvers.robust import Floats, centre_and_scale, median, quantile, sample
 from unmingle.table.columns import Columns
 from unmingle.table.factors import MOST_FACTORS, Factors
 from unmingle.table.gaussian import OUTLIER_SIGMAS
@@ -181,6 +181,36 @@ class RowScaled:
         scales = _row_scales(values)
         coordinates, expected, scores = self.model.split(values / scales)
         return Split(coordinates * scales, expected * scales, scores)
+
+
+@dataclass(frozen=True)
+class Completed:
+    """A model of a stored matrix, whose whole lines may be missing.
+
+    As in memory, such a row of X is expected to be the median row, and such a column stays empty.
+    """
+
+    model: Model
+    typical: Array
+    """The median of the rows that the model has seen, and NaN in the columns that it has not."""
+    transposed: bool
+
+    @property
+    def basis(self) -> Array:
+        return self.model.basis
+
+    @property
+    def noise(self) -> float:
+        return self.model.noise
+
+    def split(self, values: Array) -> Split:
+        coordinates, expected, scores = self.model.split(values)
+        unseen, empty = np.isnan(self.typical), np.isnan(values).all(axis=1)
+        if unseen.any():
+            others = median(expected[:, ~unseen].T)[:, None]
+            expected[:, unseen], scores[:, unseen] = others if self.transposed else np.nan, np.nan
+        expected[empty] = np.nan if self.transposed else self.typical
+        return Split(coordinates, expected, scores)
 
 
 def _row_scales(values: Floats) -> Floats:

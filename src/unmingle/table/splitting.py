@@ -16,7 +16,7 @@ from unmingle.solvers.als import outlier_limit
 from unmingle.solvers.answers import LazyAnswers, in_range
 from unmingle.solvers.blocks import collect, is_stored, map_rows, with_gaps
 from unmingle.solvers.linalg import ThinSVD, adjoint
-from unmingle.table.model import Model, UniformModel
+from unmingle.table.model import Model
 
 PARTS, JUDGEMENT = slice(4), slice(4, None)  # Of what `_split` returns.
 
@@ -28,10 +28,14 @@ def split_all(
     observed: Array | None,
     *,
     transposed: bool = False,
+    uniform: bool = False,
     converged: bool = True,
     iterations: int,
 ) -> Decomposition:
-    """`matrix` holds the container's values. If `transposed`, the model takes its columns."""
+    """`matrix` holds the container's values. If `transposed`, the model takes its columns.
+
+    If `uniform`, it has one level of noise.
+    """
     mapped = is_stored(matrix) and not is_dask_array(matrix)
     run = partial(_split_all, model, matrix, observed, transposed)
     # On disk, the expected values and the scores take room only if they are asked for.
@@ -50,7 +54,7 @@ def split_all(
         svd.transposed() if transposed else svd,
         judge,
         noise=model.noise,
-        uniform=isinstance(model, UniformModel),
+        uniform=uniform,
         converged=converged,
         iterations=iterations,
     )

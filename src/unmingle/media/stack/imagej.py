@@ -45,6 +45,7 @@ def write_imagej(
     description = tifffile.imagej_description(
         shape,
         axes="TCYXS" if is_rgb else "TCYX",
+        rgb=is_rgb,
         mode="composite" if channels > 1 else None,
         **calibration.space | calibration.time | calibration.values,
     )
