@@ -12,9 +12,9 @@ from unmingle.cpu import default_threads
 from unmingle.errors import InputError
 from unmingle.image.lowrank import PatchAutoencoder, PatchPCP
 from unmingle.image.method import Method, Task
-from unmingle.image.noise_model import NoiseModel
 from unmingle.image.patches import DetectAndInpaint
 from unmingle.image.samples import Mask, Samples, colour_channels
+from unmingle.image.survey import survey
 from unmingle.image.tiles import Workers
 from unmingle.progress import Progress, silent
 
@@ -87,7 +87,7 @@ def denoise_image(
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
     workers = Workers(threads or default_threads(), progress or silent)
-    noise = NoiseModel.of(samples, workers)
+    noise = survey(samples, workers)
     clean, corrupted = image.copy(), np.zeros(image.shape, bool)
     outputs = colour_channels(clean), colour_channels(corrupted)
     restore(Task(samples, noise, workers, device, *outputs))

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from unmingle.image.method import Task
 from unmingle.image.samples import Floats
-from unmingle.image.tiles import Tile
+from unmingle.image.tiles import Tile, tiles_of
 from unmingle.solvers import pcp
 
 LowRankPart = Callable[[Floats], Floats]
@@ -66,7 +66,7 @@ def _restore(task: Task, low_rank_part: LowRankPart, stride: int) -> None:
         task.clean[tile.core] = task.samples.from_levels(low_rank)
         task.corrupted[tile.core] = np.abs(levels[inner] - low_rank) > OUTLIER_LEVELS
 
-    task.workers.finish("Restoring", restore, task.clean.shape)
+    task.workers.finish("Restoring", restore, tiles_of(task.clean.shape))
 
 
 def _by_patches(levels: Floats, low_rank_part: LowRankPart, stride: int) -> Floats:

@@ -1,22 +1,16 @@
-"""Two passes over the image that estimate the kinds of impulse noise and their densities."""
+"""What is known of an image's impulses, and what that says about the samples of a window."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Self
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unmingle.image import random_valued, salt_pepper
-from unmingle.image.density import OPEN_SIDE, OPEN_SPREAD
-from unmingle.image.filters import neighbour_range
-from unmingle.image.random_valued import MAX_HOT_DENSITY, RandomValued
+from unmingle.image import salt_pepper
+from unmingle.image.density import ALIKE, are_alike
+from unmingle.image.palette import Palette
+from unmingle.image.random_valued import RandomValued
 from unmingle.image.salt_pepper import FixedValued
 from unmingle.image.samples import TOP, Floats, Mask, Samples, Window
-from unmingle.image.tiles import Tile, Workers
 
-HOT_RATIO = 4  # Impulses are hot pixels if the bright outnumber the dark by this much.
 REPORTED_SHARE = 0.06  # A kind of noise is reported if it makes up this share of the impulses.
 
 
@@ -26,9 +20,9 @@ class Observation:
 
     levels: Floats
     missing: Mask
-    """The samples that are known to be salt or pepper."""
+    """The samples that are known to be impulses."""
     trusted: Mask
-    """The samples that are the picture's own black and white."""
+    """The samples that are the picture's own black, white or fine detail."""
     retest_prior: Floats
     """The density of salt or pepper at an extreme that may be re-tested, and 0 elsewhere."""
 
@@ -42,67 +36,44 @@ class Observation:
 
 @dataclass(frozen=True)
 class NoiseModel:
-    pepper: FixedValued
-    salt: FixedValued
+    palette: Palette
+    defects: Mask
+    """The samples that are hot or dead."""
+    detail: Mask
+    """The samples that look like impulses, but are point sources or recur."""
+    pepper: FixedValued = field(default_factory=FixedValued)
+    salt: FixedValued = field(default_factory=FixedValued)
     uniform: RandomValued = field(default_factory=RandomValued)
     """Random-valued impulses, which are uniform over the range."""
+    hot: int = 0
+    """How many of the defects are bright."""
+    dead: int = 0
 
-    @classmethod
-    def of(cls, samples: Samples, workers: Workers) -> Self:
-        def total(stage: str, count: Callable[[Tile], NDArray[Any]]) -> Any:
-            return sum(workers.over_tiles(stage, count, samples.values.shape))
-
-        ends = total("Counting extremes", partial(_count_extremes, samples))
-        channels = samples.values.shape[2]
-        pepper, salt = (FixedValued.from_counts(*end, channels=channels) for end in ends)
-        noise = cls(pepper, salt)
-        counts = total("Counting other impulses", partial(_count_random_valued, samples, noise))
-        return replace(noise, uniform=RandomValued.from_counts(counts))
+    @property
+    def density(self) -> float:
+        return self.pepper.density + self.salt.density + self.uniform.density
 
     def observe(self, samples: Samples, window: Window) -> Observation:
-        dark, bright = salt_pepper.find_contexts(samples, window)
-        prior = self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)
-        trusted = dark.joined | bright.joined
+        dark, bright = salt_pepper.find_contexts(samples, self.palette, window)
+        detail = self.detail[window]
+        prior = (self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)) * ~detail
+        trusted = dark.joined | bright.joined | detail
         observed = Observation(samples.levels(window), np.zeros_like(trusted), trusted, prior)
-        return observed.with_missing(self.pepper.noise_in(dark) | self.salt.noise_in(bright))
+        fixed = self.pepper.noise_in(dark) | self.salt.noise_in(bright)
+        return observed.with_missing(fixed & ~detail | self.defects[window])
 
     @property
     def kind(self) -> str:
         """The noise in words."""
         # Random values reach the two extremes too, once in `TOP` times.
-        by_chance = HOT_RATIO * self.uniform.density / TOP
+        by_chance = ALIKE * self.uniform.density / TOP
         pepper, salt = (end.density * (end.density > by_chance) for end in (self.pepper, self.salt))
-        dark, bright = pepper + self.uniform.darker / 2, salt + self.uniform.brighter / 2
-        if HOT_RATIO * dark < bright < MAX_HOT_DENSITY:
+        # A sensor's hot pixels are few, and have many heights or outnumber the dead ones.
+        salty = are_alike(salt, pepper) and self.hot < 2 * salt * self.defects.size
+        if self.hot and not (salty or self.uniform.is_two_sided):
             return "hot pixels"
         shares = {"salt and pepper": salt + pepper, "random values": self.uniform.density}
-        named = [kind for kind, share in shares.items() if share > REPORTED_SHARE * (dark + bright)]
-        return " and ".join(named) or "none"
-
-
-def _count_extremes(samples: Samples, tile: Tile) -> NDArray[np.int64]:
-    levels = samples.levels(tile.window)
-    core = _core(tile, levels)
-    areas = core, core & _is_open(levels)
-    ends = salt_pepper.find_contexts(samples, tile.window)
-    return np.array([[end.count(area) for area in areas] for end in ends])
-
-
-def _count_random_valued(samples: Samples, noise: NoiseModel, tile: Tile) -> NDArray[np.float64]:
-    observed = noise.observe(samples, tile.window)
-    _, beside_missing = neighbour_range(observed.missing.astype(np.float32))
-    usable = _core(tile, observed.levels) & ~observed.missing & (beside_missing == 0)
-    usable[[0, -1]] = usable[:, [0, -1]] = False  # There, the end of a line looks isolated.
-    extreme = np.logical_or(*samples.extremes(tile.window))
-    return random_valued.count(observed.levels, usable, extreme, _is_open(observed.levels))
-
-
-def _core(tile: Tile, levels: Floats) -> Mask:
-    core = np.zeros(levels.shape, bool)
-    core[tile.inner()] = True
-    return core
-
-
-def _is_open(levels: Floats) -> Mask:
-    least, greatest = neighbour_range(levels, side=OPEN_SIDE)
-    return greatest - least <= OPEN_SPREAD
+        named = [kind for kind, share in shares.items() if share > REPORTED_SHARE * self.density]
+        if self.dead and not (salt or self.uniform.is_two_sided or self.palette.is_page):
+            return "dead pixels"
+        return " and ".join(named) or ("dead pixels" if self.dead else "none")

@@ -7,18 +7,20 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr
 
-from unmingle.image import nonlocal_bayes
+from unmingle.image import nonlocal_bayes, repeats
 from unmingle.image.biharmonic import BIHARMONIC, initial_posterior
 from unmingle.image.filters import correlate
 from unmingle.image.method import Task
-from unmingle.image.noise_model import NoiseModel, Observation
+from unmingle.image.noise_model import Observation
 from unmingle.image.posterior import DEGREES, Posterior, Prediction, infer
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.samples import TOP, Floats, Mask, Samples
-from unmingle.image.tiles import Tile
+from unmingle.image.survey import survey
+from unmingle.image.tiles import Tile, tiles_of
 
 ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
 RANDOM_VALUED_ROUNDS = 3  # Here each round also clears fine detail that was taken for noise.
+TWO_LEVEL_ROUNDS = 2  # The second undoes half of the mistakes of the first.
 NONLOCAL_BUDGET = 1.5e6  # Non-local predictions in an image. It bounds the time for a large one.
 BUDGET_PER_PIXEL = 0.1, 0.5  # The fewest and the most predictions for each pixel.
 RETEST_SHARE = 0.25  # The further share of the budget that may go to re-tests.
@@ -36,15 +38,39 @@ class DetectAndInpaint:
     def __call__(self, task: Task) -> None:
         for passes_left in reversed(range(MAX_PASSES)):
             noise, samples = task.noise, task.samples
-            found = noise.pepper.density or noise.salt.density or noise.uniform.density
-            if not found or samples.lowest == samples.highest:
+            if not (noise.density or noise.hot or noise.dead) or samples.lowest == samples.highest:
                 return
-            task.workers.finish("Restoring", partial(_restore, task), task.clean.shape)
+            _restore_image(task)
             finer = Samples.of(task.clean)
             if not passes_left or RANGE_RATIO * finer.step > samples.step:
                 return
             finer = replace(finer, values=finer.values.copy())  # Tiles read one another's edges.
-            task = replace(task, samples=finer, noise=NoiseModel.of(finer, task.workers))
+            task = replace(task, samples=finer, noise=survey(finer, task.workers))
+
+
+def _restore_image(task: Task) -> None:
+    palette, shape = task.noise.palette, task.clean.shape
+    if not palette.two_levels:
+        task.workers.finish("Restoring", partial(_restore, task), tiles_of(shape))
+    # Shapes are recognised better once most of the noise has gone.
+    for _ in range(TWO_LEVEL_ROUNDS if palette.two_levels else palette.is_page):
+        contexts = replace(task.samples, values=task.clean.copy())
+        revise = partial(_revise_by_repeats, task, contexts)
+        task.workers.finish("Restoring", revise, tiles_of(shape, repeats.TILE_SIDE))
+
+
+def _revise_by_repeats(task: Task, contexts: Samples, tile: Tile) -> None:
+    """Put back the samples that recur. Given two levels, also flip those that are out of place."""
+    samples, palette = task.samples, task.noise.palette
+    verdicts = repeats.judge(samples.levels(tile.window), contexts.levels(tile.window), palette)
+    recurs, misplaced = (mask[tile.inner()] for mask in verdicts)
+    values, clean = samples.values[tile.core], task.clean[tile.core]
+    if palette.two_levels:
+        other = np.where(values == samples.lowest, samples.highest, samples.lowest)
+        clean[:], task.corrupted[tile.core] = np.where(misplaced, other, values), misplaced
+    else:
+        np.copyto(clean, values, where=recurs)
+        task.corrupted[tile.core] &= ~recurs
 
 
 def _restore(task: Task, tile: Tile) -> None:

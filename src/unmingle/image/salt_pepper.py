@@ -5,17 +5,18 @@ samples extreme in every context. A context with many more extremes is part of t
 highlight, a black border or a letter. This is the idea of the discrete universal denoiser (DUDE).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc
+from scipy.special import betainc, pdtr
 
-from unmingle.image.density import estimate_density
+from unmingle.image.density import SPARSE, estimate_density
 from unmingle.image.filters import correlate, neighbour_range
+from unmingle.image.palette import Palette
 from unmingle.image.samples import Floats, Mask, Samples, Window
 
 Classes = NDArray[np.intp]
@@ -31,6 +32,8 @@ MIN_CLEAR = 0.02  # If a smaller share of samples is clear of an extreme, it is 
 HEAVY = 0.2  # Above this density, too few samples are isolated, so small clusters count too.
 LINE, LINE_SHARE = 21, 0.7  # A line's length in pixels, and its share of extremes beyond the noise.
 SIGNIFICANCE = 1e-5, 0.2  # Bounds on the level of the test that a context is part of the picture.
+MAX_DIAGONALS = 0.03  # Of the paper, the most that small print covers with diagonal strokes.
+DITHER_SIGNIFICANCE = 1e-3, 1e-4  # For the few telling contexts, and for each of the many others.
 
 
 def _shapes(members: Mask) -> tuple[Floats, Classes]:
@@ -46,6 +49,7 @@ def _shapes(members: Mask) -> tuple[Floats, Classes]:
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)
 _NEIGHBOURS = np.isin(np.square(np.mgrid[-2:3, -2:3]).sum(axis=0), (1, 2, 4))
 _BITS, _SHAPES = _shapes(_NEIGHBOURS)
+_SIDES = int(_BITS[[1, 2, 2, 3], [2, 1, 3, 2]].sum())
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,15 @@ class Contexts:
         return counts.reshape(len(_SHAPES), len(GAPS), 2)
 
 
-def find_contexts(samples: Samples, window: Window) -> list[Contexts]:
+def find_contexts(samples: Samples, palette: Palette, window: Window) -> list[Contexts]:
     """The contexts for the image's lowest value, and for its highest."""
     dark, bright = samples.extremes(window)
     low, high = samples.extreme_levels
     least, greatest = neighbour_range(samples.levels(window), absent=dark | bright)
     spread = (greatest - least).clip(0)
     near, clear = (times * spread + MIN_GAP * samples.count for times in CLEARANCES)
+    if palette.is_small:  # A dither steps to the next colour, but never across half of the range.
+        clear = clear.clip((high - low) / 2)
 
     def classify(hits: Mask, opposite: Mask, gap: Floats) -> Contexts:
         opposed = correlate(opposite.astype(np.float32), _RING) >= OPPOSITE_NEIGHBOURS
@@ -93,18 +99,24 @@ def _shape(hits: Mask) -> Classes:
 class FixedValued:
     """The model of the fixed-valued impulses at one extreme: pepper or salt."""
 
-    density: float
+    density: float = 0
     """The share of all samples that noise sets to this value."""
-    is_noise: Mask
+    is_noise: Mask = field(default_factory=lambda: np.zeros((len(_SHAPES), len(GAPS)), bool))
     """For each shape and gap, whether the value is more likely noise there than not."""
 
     @classmethod
-    def from_counts(cls, everywhere: Counts, in_open: Counts, *, channels: int) -> Self:
+    def from_counts(
+        cls, everywhere: Counts, in_open: Counts, *, channels: int, palette: Palette
+    ) -> Self:
         hits, totals = everywhere[..., 1], everywhere.sum(axis=2)
         alone, open_ = everywhere[0, CLEAR:].sum(axis=0), in_open[0, CLEAR:].sum(axis=0)
-        density = estimate_density(alone[1], alone.sum(), open_[1], open_.sum())
+        density = estimate_density(
+            alone[1], alone.sum(), open_[1], open_.sum(), is_page=palette.is_page
+        )
+        if palette.is_small and _is_dither(everywhere / channels, in_open / channels, density):
+            return cls()
         if not density or alone.sum() < MIN_CLEAR * totals[0].sum():
-            return cls(0, np.zeros(hits.shape, bool))
+            return cls()
         if density > HEAVY:
             sparse = np.bitwise_count(np.arange(len(hits))) <= _NEIGHBOURS.sum() // 3
             density = hits[sparse].sum() / totals[sparse].sum()
@@ -112,7 +124,10 @@ class FixedValued:
         excess = 1 - 2 * density * totals.sum(axis=0) / hits.sum(axis=0).clip(1)
         # A binomial test. Noise may strike whole pixels, so channels do not count as independent.
         by_chance = betainc(hits.clip(1) / channels, (totals - hits) / channels + 1, density)
-        is_signal = (hits > 2 * density * totals) & (by_chance < excess.clip(*SIGNIFICANCE))
+        level = np.tile(excess.clip(*SIGNIFICANCE), (len(hits), 1))
+        if density < SPARSE:  # Such noise hardly ever makes a cluster, but a saturated star does.
+            level[np.bitwise_count(np.arange(len(hits))) >= 2, :CLEAR] = SIGNIFICANCE[1]
+        is_signal = (hits > 2 * density * totals) & (by_chance < level)
         return cls(float(density), ~is_signal)
 
     def noise_in(self, contexts: Contexts) -> Mask:
@@ -130,4 +145,27 @@ class FixedValued:
 
     def retest_prior(self, contexts: Contexts) -> Floats:
         """The prior of an impulse, at extremes that may be re-tested. Ink on paper may not."""
-        return np.where(contexts.hits & (contexts.gap != OPPOSITE), np.float32(self.density), 0)
+        retested = contexts.hits & (contexts.gap != OPPOSITE)
+        if self.density < SPARSE:  # The corner of a lamp is more likely than an impulse beside it.
+            retested &= ~contexts.joined | (contexts.gap < CLEAR)
+        return np.where(retested, np.float32(self.density), 0)
+
+
+def _is_dither(everywhere: NDArray[Any], in_open: NDArray[Any], density: float) -> bool:
+    """Whether the isolated hits are the dots of a dither, from the counts for one channel.
+
+    Noise strikes beside a hit as readily as anywhere else, whereas a dither keeps its dots apart.
+    It also has many more dots that touch others only by a corner than print has.
+    """
+    shapes = np.arange(len(everywhere))
+    apart = everywhere[shapes & _SIDES == 0, CLEAR:].sum(axis=(0, 1))
+    if apart[1] > (2 * density + MAX_DIAGONALS) * apart.sum():
+        return True
+    beside = everywhere[np.bitwise_count(shapes) == 1, CLEAR:].sum(axis=1)
+    counts = np.vstack([beside, beside.sum(axis=0), in_open[0, CLEAR:].sum(axis=0)])
+    return any(
+        np.any(pdtr(tested[:, 1], density / 2 * tested.sum(axis=1)) < level)
+        for tested, level in zip(
+            (counts, everywhere[:, CLEAR:].sum(axis=1)), DITHER_SIGNIFICANCE, strict=True
+        )
+    )

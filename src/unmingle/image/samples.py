@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from unmingle.errors import InputError
 
 Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Window = tuple[slice, slice]
 
+WHOLE: Window = slice(None), slice(None)
 TOP = 255
 """Methods work in levels from 0 to this. For an 8-bit image, a level is one count."""
 

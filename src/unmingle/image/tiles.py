@@ -39,13 +39,9 @@ class Workers:
     progress: Progress
 
     def over_tiles(
-        self, stage: str, task: Callable[[Tile], Result], shape: tuple[int, ...]
+        self, stage: str, task: Callable[[Tile], Result], tiles: list[Tile]
     ) -> Iterator[Result]:
-        """Run `task` on each tile of an image, and give the results in a fixed order."""
-        tiles = [
-            Tile((rows, columns), (_widen(rows), _widen(columns)))
-            for rows, columns in product(_cut(shape[0]), _cut(shape[1]))
-        ]
+        """Run `task` on each tile, and give the results in their order."""
         self.progress(stage, 0, len(tiles))
         with serial_blas:
             pool = ThreadPoolExecutor(self.threads, "unmingle-tile")
@@ -56,14 +52,21 @@ class Workers:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def finish(self, stage: str, task: Callable[[Tile], None], shape: tuple[int, ...]) -> None:
+    def finish(self, stage: str, task: Callable[[Tile], None], tiles: list[Tile]) -> None:
         """Run a task that writes its own results."""
-        for _ in self.over_tiles(stage, task, shape):
+        for _ in self.over_tiles(stage, task, tiles):
             pass
 
 
-def _cut(length: int) -> list[slice]:
-    parts = ceil(length / SIDE)
+def tiles_of(shape: tuple[int, ...], side: int | None = None) -> list[Tile]:
+    return [
+        Tile((rows, columns), (_widen(rows), _widen(columns)))
+        for rows, columns in product(*(_cut(length, side or SIDE) for length in shape[:2]))
+    ]
+
+
+def _cut(length: int, side: int) -> list[slice]:
+    parts = ceil(length / side)
     return [slice(*ends) for ends in pairwise(length * part // parts for part in range(parts + 1))]
 
 

@@ -1,0 +1,84 @@
+"""Which values a picture uses: a continuous range, steps of a quantum, or a few colours."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.image.samples import WHOLE, Floats, Indices, Samples
+
+MAX_COLOURS, MAX_GREYS = 256, 32  # The most that a palette holds. More greys are continuous tone.
+DARK_FRAME = 32  # Levels. Few values within so narrow a range are grain, and no palette.
+EXAMINED = 2**16  # Pixels, which are enough to count the common values.
+MIN_STEPS = 0.005  # The share of the samples that must show a quantum. Impulses are fewer.
+PAPER_SHARE = 0.6  # Of a page's samples, those that are paper and not ink or noise.
+STROKE = 3  # Pixels. Most of the ink on a page has paper so near on both sides.
+PAPER_GRAIN = 12  # Levels by which scanned paper varies.
+INK_CONTRAST, INK_SHARE = 64, 0.005  # Ink is so many levels from the paper, in such a share.
+
+
+@dataclass(frozen=True)
+class Palette:
+    is_small: bool
+    """Whether there are so few colours that the picture may be dithered."""
+    quantum: float
+    """The usual step from one value to the next, such as the counts for one photon."""
+    paper: float
+    """The median level."""
+    grain: int | None
+    """In levels, if the picture is ink on paper: 0 for a screenshot, and more for a scan."""
+    two_levels: bool
+    """Whether every sample has the lowest value or the highest."""
+
+    @property
+    def is_page(self) -> bool:
+        return self.grain is not None
+
+    @classmethod
+    def of(cls, samples: Samples) -> Self:
+        height, width, channels = samples.values.shape
+        places = np.arange(min(height * width, EXAMINED))
+        if height * width > EXAMINED:  # A regular grid could keep in step with a dither.
+            places = np.random.default_rng(0).integers(height * width, size=EXAMINED)
+        window = np.divmod(places, width)
+        pixels, levels = samples.values[window].astype(np.float64), samples.levels(window)
+        colours = len(np.unique(sum(pixels[:, c] * np.sqrt(c + 1) for c in range(channels))))
+        few = colours <= (MAX_GREYS if (pixels == pixels[:, :1]).all() else MAX_COLOURS)
+        green = channels // 2
+        values, counts = np.unique(pixels[:, green], return_counts=True)
+        quantum = _quantum(values, counts) or samples.count * samples.step
+        paper = float(np.median(levels[:, green]))
+        grain = _grain(samples, *window, paper)
+        two_levels = len(values) <= 2 and bool(np.logical_or(*samples.extremes(WHOLE)).all())
+        is_small = two_levels or (few and np.ptp(np.percentile(levels, [5, 95])) > DARK_FRAME)
+        return cls(bool(is_small), quantum, paper, grain, two_levels)
+
+
+def _quantum(values: NDArray[Any], counts: NDArray[np.intp]) -> float:
+    """The median gap between successive values, weighted by the rarer of the two."""
+    weights = np.minimum(counts[1:], counts[:-1])
+    if weights.sum() <= max(MIN_STEPS * counts.sum(), 4):
+        return 0
+    return float(np.median(np.repeat(np.diff(values), weights)))
+
+
+def _grain(samples: Samples, y: Indices, x: Indices, paper: float) -> int | None:
+    height, width, channels = samples.values.shape
+
+    def at(dy: int, dx: int) -> Floats:
+        window = (y + dy).clip(0, height - 1), (x + dx).clip(0, width - 1)
+        return samples.levels(window)[:, channels // 2] - np.float32(paper)
+
+    own = at(0, 0)
+    if (ink := np.abs(own) > INK_CONTRAST).mean() < INK_SHARE:
+        return None
+    if np.mean(own == at(0, 1)) > PAPER_SHARE:
+        return 0
+    if np.mean(np.abs(own) <= PAPER_GRAIN) < PAPER_SHARE:
+        return None
+    left, right, above, below = (
+        np.abs(at(dy * STROKE, dx * STROKE)) <= INK_CONTRAST
+        for dy, dx in ((0, -1), (0, 1), (-1, 0), (1, 0))
+    )
+    return PAPER_GRAIN if (left & right | above & below)[ink].mean() > 0.5 else None
