@@ -104,7 +104,8 @@ def _integral_hash(tones: Floats) -> tuple[Hashes, Hashes]:
         return np.outer(rows, columns)
 
     terms = (tones - tones.min()).astype(np.uint64) * powers(1)
-    return np.pad(terms.cumsum(axis=0).cumsum(axis=1, dtype=np.uint64), ((1, 0), (1, 0))), powers(-1)
+    sums = np.asarray(terms.cumsum(axis=0).cumsum(axis=1), np.uint64)
+    return np.pad(sums, ((1, 0), (1, 0))), powers(-1)
 
 
 @compiled
