@@ -15,6 +15,14 @@ def passing(picture):
     return np.array([picture[: SHAPE[0], left : left + SHAPE[1]] for left in LEFTS])
 
 
+def specks(lefts):
+    rng, field = np.random.default_rng(0), np.zeros((120, 400), bool)
+    for top, left in rng.integers(0, (115, 395), (90, 2)):
+        field[top : top + 5, left : left + 5] = True
+    truth = np.array([field[:, left : left + 160] for left in lefts])
+    return film(truth, np.full((*SHAPE, 3), 150), colour=(60, 60, 60)), truth
+
+
 def test_a_tripod_behind_a_crowd_is_still():
     rng, crowd = np.random.default_rng(0), np.zeros((120, 320), bool)
     for top, left in rng.integers(0, (100, 300), (20, 2)):
@@ -35,11 +43,7 @@ def test_a_pan_along_stripes_and_under_a_logo_is_followed():
 
 @pytest.mark.parametrize("speed", [1, 4])
 def test_a_flow_over_a_plain_ground_is_foreground(speed):
-    rng, specks = np.random.default_rng(0), np.zeros((120, 400), bool)
-    for top, left in rng.integers(0, (115, 395), (90, 2)):
-        specks[top : top + 5, left : left + 5] = True
-    truth = np.array([specks[:, left : left + 160] for left in range(0, 60 * speed, speed)])
-    footage = film(truth, np.full((*SHAPE, 3), 150), colour=(60, 60, 60))
+    footage, truth = specks(range(0, 60 * speed, speed))
     with pytest.warns(UnmingleWarning, match="over a plain ground .* taken to be fixed"):
         found = masks_of(footage, method="lowrank")
     assert f_measure(found, truth) > 0.85
@@ -74,6 +78,25 @@ def test_a_camera_that_looks_away_and_back_is_followed():
 def test_a_side_that_stays_while_the_rest_moves_is_named():
     views = passing(landscape())
     views[:, -18:] = landscape(2)[:18, :160]
-    with pytest.warns(UnmingleWarning, match=r"one side of the view .* between 0\.0 s and 0\.9 s"):
+    with pytest.warns(UnmingleWarning, match=r"part of the view .* between 0\.0 s and 0\.9 s"):
         _ = separate_video(film(EMPTY, views), method="lowrank").plate
     _ = separate_video(film(EMPTY, views), method="lowrank", camera="moving").plate
+
+
+def test_a_shake_over_a_plain_ground_is_no_flow():
+    footage, _ = specks(np.random.default_rng(0).integers(0, 16, 24))
+    assert masks_of(footage, method="lowrank").mean() < 0.002
+
+
+def test_a_pan_does_not_decide_for_the_shot_before_it():
+    flow, truth = specks(LEFTS)
+    footage = np.concatenate([flow, film(EMPTY, passing(landscape()))])
+    with pytest.warns(UnmingleWarning, match=r"plain ground between 0\.0 s and 0\.9 s"):
+        assert f_measure(masks_of(footage, method="lowrank")[:24], truth) > 0.85
+
+
+def test_a_full_turn_is_no_train():
+    lefts = [0] * 4 + [*range(0, 400, 20)] + [0] * 4
+    views = np.array([np.roll(landscape(), -left, 1)[:120, :160] for left in lefts])
+    footage = film(np.zeros(views.shape[:3], bool), views)
+    assert masks_of(footage, method="lowrank").mean() < 0.01

@@ -131,12 +131,33 @@ def test_the_bars_of_a_letterbox_do_not_move_with_the_scene(tmp_path):
         assert np.abs(frames[9].background - np.pad(VIEWS[9], (*margins[1:], (0, 0)))).mean() < 2
 
 
+@pytest.mark.filterwarnings("ignore:.*part of the view stays")  # This is much text.
+def test_burnt_in_text_neither_holds_a_pan_still_nor_is_foreground(tmp_path):
+    truth = boxes(np.linspace(10, 130, 24), top=50, side=16, shape=(120, 160))
+    faint = 110 + 0.3 * (landscape() - 110)
+    footage = film(truth, np.array([faint[:120, left : left + 160] for left in range(0, 96, 4)]))
+    for image in footage:
+        for text, place in ("2026-05-04 12:31 REC", (4, 12)), ("P120 T04  Camera 01", (4, 114)):
+            cv2.putText(image, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
+    separation = separate_video(footage, method="lowrank")
+    masks = np.array([frame.mask for frame in separation])
+    assert separation.plate.shape[1] > 240
+    assert f_measure(masks, truth) > 0.9
+
+    store = ShotStore(tmp_path)
+    store.put(range(24), separation.fit_chunk(range(24)))
+    (stored,) = separate_video(footage, method="lowrank").stream(range(9, 10), store)
+    np.testing.assert_array_equal(stored.mask, masks[9])
+
+
 def test_a_slow_drift_under_heavy_noise_is_measured():
     rng, spots = np.random.default_rng(0), np.zeros((140, 200), np.float32)
     spots[*rng.integers(140, size=(2, 70))] = 15_000
     lefts, cells = 20 + 0.7 * np.arange(24), cv2.GaussianBlur(spots, (0, 0), 2)
     stack = rng.poisson(200 + panned(lefts, cells)).astype(np.uint16)
-    assert np.abs(centres(separate_video(stack, method="lowrank"))[:, 0] - (lefts - 20)).max() < 1
+    with pytest.warns(UnmingleWarning, match="drift as one .* taken to be moving"):
+        found = centres(separate_video(stack, method="lowrank"))
+    assert np.abs(found[:, 0] - (lefts - 20)).max() < 1
 
 
 def test_a_view_in_which_nothing_stays_is_named_unless_it_is_only_noise():

@@ -53,7 +53,8 @@ class Samples:
     """From the images to their frames, once they are aligned."""
     shaking: bool = False
     picture: Box | None = None
-    """That of their canvas."""
+    captions: Mask | None = None
+    """These two are their canvas's."""
 
     @property
     def own(self) -> list[NDArray[Any]]:
@@ -66,14 +67,15 @@ class Samples:
 
     @cached_property
     def seen(self) -> Mask:
-        """(N, h, w): the pixels of each aligned image's thumbnail that lie wholly in its frame."""
+        """(N, h, w): the pixels of each aligned image's thumbnail that wholly show the scene."""
         frame, model = self.grids.frame, self.grids.model
         onto = model.thumbnail(frame)
         margin = round((model.width / onto.width - 1) / 2)
         inner = Grid(*(max(side - 2 * margin, 1) for side in (frame.height, frame.width)))
         inwards, enlarge = translation(-margin, -margin), scaling(onto, model)
         moves = (None if x is None else inwards @ x @ enlarge for x in self.transforms)
-        return np.array([footprint(move, inner, onto) for move in moves])
+        clear = None if self.captions is None else ~inner.resample_mask(self.captions)
+        return np.array([footprint(move, inner, onto, clear) for move in moves])
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,7 @@ class Footage:
             self.clip.dtype,
             Grids(Grid.of(box) if box else Grid(*self.clip.shape[:2]), canvas.frame),
             picture=box,
+            captions=canvas.captions,
         )
 
     def _cropped(self, pictures: Iterable[Picture], box: Box | None) -> Iterator[Picture]:

@@ -312,9 +312,11 @@ class Separation:
         if not scene.panorama:
             return self.segmenter
         if shot not in self._segmenters:
-            config = replace(
-                self._config, ignore=None if ignore is None else ignore[scene.picture or ...]
-            )
+            ignore = None if ignore is None else ignore[scene.picture or ...]
+            if shot.canvas and shot.canvas.captions is not None:
+                captions = scene.grids.full.resample_mask(shot.canvas.captions)
+                ignore = captions if ignore is None else captions | ignore
+            config = replace(self._config, ignore=ignore)
             self._segmenters[shot] = Segmenter(scene.grids.full, scene.grids.frame, config)
         return self._segmenters[shot]
 

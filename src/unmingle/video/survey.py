@@ -7,44 +7,47 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.cpu import serial_blas
-from unmingle.media import Clip, Picture
+from unmingle.media import Picture
 from unmingle.video.camera.bars import picture_within_bars
 from unmingle.video.camera.canvas import Canvas, divide
+from unmingle.video.camera.captions import find_captions, paint_out
 from unmingle.video.camera.cuts import find_cuts
-from unmingle.video.camera.ground import InPlace
 from unmingle.video.camera.homography import adjugate, displacement
 from unmingle.video.camera.motion import (
     DRIFTS,
     MOVING,
+    PASSING,
     WIDEST_SWAY,
     Motion,
     Reader,
     Verdict,
     drifts,
 )
+from unmingle.video.camera.passers import without_passers
 from unmingle.video.camera.path import Path, follow
 from unmingle.video.camera.signatures import signature
-from unmingle.video.camera.stabilisation import SHAKING
 from unmingle.video.findings import Finding, guessed, not_fixed, untrusted
 from unmingle.video.footage import Footage, Samples
 from unmingle.video.grid import Grid
-from unmingle.video.plan import overlap
 
 Camera = Literal["auto", "fixed", "moving"]
 
 SMOOTHING = 25  # Frames over which a shake averages out.
 DOUBTS: Mapping[Verdict, str] = {
     "restless": "nothing in view stays in place",
-    "plain ground": "things move as one over a plain ground",
-    "moves in part": "one side of the view stays in place while the rest moves",
+    "flow": "things pass as one over a plain ground",
+    "drift": "things drift as one over a plain ground",
+    "moves in part": "part of the view stays in place while the rest moves",
 }
-UNFOLLOWED = "the camera's motion cannot be followed"
+LOST = "the camera's motion cannot be followed"
+WORDY = 0.1  # Share of a picture above which captions may as well be the scene beside a conveyor.
 BRIEFEST = 8  # Frames between two stretches that are lost, below which they count as one.
 
 
@@ -63,43 +66,106 @@ class Span:
 
 def survey(footage: Footage, chunk: range, samples: Samples, camera: Camera) -> list[Span]:
     with serial_blas:  # Its threads would only spin, on matrices so small.
-        signatures, indices = list(map(signature, samples.own)), samples.indices
-        found = find_cuts(chunk, indices, signatures, footage.between(chunk, indices), footage.read)
-        cuts, spans, divided = [cut for cut in found if cut in chunk[1:]], list[Span](), []
-        inner = picture_within_bars(samples.own, footage.grid)
-        images = [image[inner or ...] for image in samples.own]
-
-        def read(frames: range) -> Iterator[Picture]:
-            return (replace(x, image=x.image[inner or ...]) for x in footage.read(frames))
-
-        follows = camera == "moving"
-        for frames in _between(chunk, cuts):
-            own = slice(bisect_left(indices, frames.start), bisect_left(indices, frames.stop))
-            motion = Motion(indices[own], images[own]) if indices[own] else None
-            verdict = motion.judge(signatures[own], read) if motion else "stays"
-            follows |= verdict in MOVING and camera != "fixed"
-            findings = tuple(_doubts(footage.clip, frames, verdict, camera))
-            reusable = motion if frames == chunk and not inner else None
-            spans.append(Span(frames, frames.start in cuts, None, reusable, findings))
-            if verdict == "moves in part":
-                divided.append(spans[-1])
-        if follows or (camera == "auto" and any(_glides(read, chunk, cut) for cut in cuts)):
-            followed = _followed(footage, chunk, samples, cuts, forced=camera == "moving")
-            return [_with_findings(span, divided) for span in followed]
-    return spans
+        return _Survey(footage, chunk, samples, camera).spans()
 
 
-def _doubts(clip: Clip, frames: range, verdict: Verdict, camera: Camera) -> Iterator[Finding]:
-    if camera == "auto" and verdict in DOUBTS:
-        yield guessed(clip, frames, DOUBTS[verdict], moving=verdict in MOVING)
-    if camera == "fixed" and verdict == "moves":
-        yield not_fixed(clip, frames)
+class _Survey:
+    def __init__(self, footage: Footage, chunk: range, samples: Samples, camera: Camera) -> None:
+        self._footage, self._chunk, self._samples, self._camera = footage, chunk, samples, camera
+        self._signatures, indices = list(map(signature, samples.own)), samples.indices
+        between = footage.between(chunk, indices)
+        cuts = find_cuts(chunk, indices, self._signatures, between, footage.read)
+        self._cuts = [cut for cut in cuts if cut in chunk[1:]]
+        self._inner = picture_within_bars(samples.own, footage.grid)
+        self._captions = find_captions(samples.own[0], self._signatures)
+        self._images = list(map(self._scene, samples.own))
+        self._judged: dict[range, tuple[Motion | None, Verdict]] = {}
 
+    def spans(self) -> list[Span]:
+        shots = _between(self._chunk, self._cuts)
+        if self._camera == "moving" or (self._camera == "auto" and self._seems_to_move(shots)):
+            return list(self._followed())
+        as_sampled = not self._cuts and not self._inner and self._captions is None
+        motion = self._judge(self._chunk)[0] if as_sampled else None
+        return [
+            Span(frames, frames.start in self._cuts, None, motion, self._doubts(frames))
+            for frames in shots
+        ]
 
-def _with_findings(span: Span, others: Sequence[Span]) -> Span:
-    """If it has a canvas, it takes on those of the others that it shares frames with."""
-    more = (x.findings for x in others if span.canvas and overlap(x.frames, span.frames))
-    return replace(span, findings=sum(more, span.findings))
+    def _seems_to_move(self, shots: Sequence[range]) -> bool:
+        moves = any(self._judge(frames)[1] in MOVING for frames in shots)
+        return moves or any(_glides(self._read, self._chunk, cut) for cut in self._cuts)
+
+    def _scene(self, image: NDArray[Any]) -> NDArray[Any]:
+        """What moves with the camera, of a picture on the working grid."""
+        return paint_out(image, self._captions)[self._inner or ...]
+
+    def _read(self, frames: range) -> Iterator[Picture]:
+        return (replace(x, image=self._scene(x.image)) for x in self._footage.read(frames))
+
+    def _own(self, frames: range) -> slice:
+        return slice(*(bisect_left(self._samples.indices, n) for n in (frames.start, frames.stop)))
+
+    def _judge(self, frames: range) -> tuple[Motion | None, Verdict]:
+        if frames not in self._judged:
+            own = self._own(frames)
+            indices = self._samples.indices[own]
+            motion = Motion(indices, self._images[own]) if indices else None
+            verdict = motion.judge(self._signatures[own], self._read) if motion else "stays"
+            captioned = 0 if self._captions is None else self._captions.mean()
+            verdict = "moves in part" if verdict == "moves" and captioned > WORDY else verdict
+            self._judged[frames] = motion, verdict
+        return self._judged[frames]
+
+    def _doubts(self, frames: range, moving: bool = False) -> tuple[Finding, ...]:
+        """What to say of a shot whose camera is taken to be `moving`, or fixed."""
+        if self._camera == "moving":
+            return ()
+        clip, (_, verdict) = self._footage.clip, self._judge(frames)
+        if self._camera == "fixed":
+            return (not_fixed(clip, frames),) if verdict == "moves" else ()
+        if verdict not in DOUBTS or (moving and verdict not in MOVING):
+            return ()
+        return (guessed(clip, frames, DOUBTS[verdict], moving=moving),)
+
+    def _followed(self) -> Iterator[Span]:
+        """The spans by the camera's path. The samples' cuts hold only where it rests."""
+        footage, chunk, samples = self._footage, self._chunk, self._samples
+        picture = picture_within_bars(samples.own, samples.grids.full)
+        grid, captions = footage.moving_grid(picture), self._captions
+        if captions is not None:
+            inner = footage.grid.resample_mask(captions)[self._inner or ...]
+            captions = Grid(*captions.shape).resample_mask(inner)
+        pictures = footage.read_moving(chunk, picture)
+        painted = (replace(x, image=paint_out(x.image, captions)) for x in pictures)
+        path = follow(painted, chunk, grid)
+        gaps = _gaps(path)
+        breaks = [gap.start for gap in gaps if len(gap) == 1 and path.part(gap).changed.any()]
+        unfollowed = [gap for gap in gaps if len(gap) > 1]
+        fresh = [gap[-1] for gap in unfollowed if path.part(gap).changed.any()]
+        shown = range(max(chunk.start + 2, samples.indices[0] + 1), chunk.stop - 1)  # No leader.
+        for frames in _between(chunk, [x for x in sorted(breaks + fresh) if x in shown]):
+            pieces, doubts = self._canvases(path.part(frames), grid)
+            for own, canvas in pieces.items():
+                cut = own.start in breaks if own.start == frames.start else canvas is None
+                lost = [untrusted(footage.clip, x, LOST) for x in unfollowed if x.start in own]
+                placed = canvas and replace(canvas, picture=picture, captions=captions)
+                yield Span(own, cut, placed, findings=(*lost, *doubts))
+
+    def _canvases(
+        self, path: Path, grid: Grid
+    ) -> tuple[Mapping[range, Canvas | None], tuple[Finding, ...]]:
+        """Those of one shot, or None for each of its parts if its camera stays; and the doubts."""
+        frames, own = path.frames, self._own(path.frames)
+        if self._camera == "moving":
+            return divide(path, grid), ()
+        indices, images = self._samples.indices[own], self._images[own]
+        steady = without_passers(path, grid, indices, images, self._read)
+        moving = _leaves_its_view(steady, grid) and self._judge(frames)[1] not in PASSING
+        doubts = self._doubts(frames, moving) if steady is path else ()
+        if moving:
+            return divide(steady, grid), doubts
+        return dict.fromkeys(_between(frames, [x for x in self._cuts if x in frames[2:-1]])), doubts
 
 
 def _glides(read: Reader, chunk: range, cut: int) -> bool:
@@ -110,31 +176,6 @@ def _glides(read: Reader, chunk: range, cut: int) -> bool:
         {way * (n - first): seen[n] for n in seen} for first, way in ((cut - 1, -1), (cut, 1))
     )
     return any(drifts(side[0], side.get) for side in (before, after) if 0 in side)
-
-
-def _followed(
-    footage: Footage, chunk: range, samples: Samples, cuts: Sequence[int], *, forced: bool
-) -> Iterator[Span]:
-    """The spans of a chunk by its path. Those `cuts` hold only where the camera rests."""
-    picture = picture_within_bars(samples.own, samples.grids.full)
-    grid = footage.moving_grid(picture)
-    path = follow(footage.read_moving(chunk, picture), chunk, grid)
-    gaps = _gaps(path)
-    breaks = [gap.start for gap in gaps if len(gap) == 1 and path.part(gap).changed.any()]
-    unfollowed = [gap for gap in gaps if len(gap) > 1]
-    fresh = [gap[-1] for gap in unfollowed if path.part(gap).changed.any()]
-    shown = range(max(chunk.start + 2, samples.indices[0] + 1), chunk.stop - 1)  # After a leader.
-    starts = [start for start in sorted(breaks + fresh) if start in shown]
-    for frames in _between(path.frames, starts):
-        part = path.part(frames)
-        if forced or (_leaves_its_view(part, grid) and not _was_covered(part, grid, samples)):
-            pieces: Mapping[range, Canvas | None] = divide(part, grid)
-        else:
-            pieces = dict.fromkeys(_between(frames, [x for x in cuts if x in frames[2:-1]]))
-        for own, canvas in pieces.items():
-            cut = own.start in breaks if own.start == frames.start else canvas is None
-            lost = (untrusted(footage.clip, x, UNFOLLOWED) for x in unfollowed if x.start in own)
-            yield Span(own, cut, canvas and replace(canvas, picture=picture), findings=tuple(lost))
 
 
 def _gaps(path: Path) -> list[range]:
@@ -154,26 +195,6 @@ def _leaves_its_view(path: Path, grid: Grid) -> bool:
         poses = np.asarray(cv2.blur(entries, (1, length)), np.float64).reshape(poses.shape)
         reach = displacement(poses @ adjugate(np.median(poses, axis=0)), grid).max()
     return not reach <= WIDEST_SWAY * grid.size or bool(path.lost[1:].mean() > 0.5)
-
-
-def _was_covered(path: Path, grid: Grid, samples: Samples) -> bool:
-    """Whether a view in which the camera rested is back, although its path has led far away.
-
-    Then the path is that of something which has passed in front of it, such as a train.
-    """
-    own = [(n, x) for n, x in zip(samples.indices, samples.own, strict=True) if n in path.frames]
-    if len(own) < 3:
-        return False
-    indices, images = zip(*own, strict=True)
-    patterns = np.array([signature(image).patterns[0] for image in images])
-    with np.errstate(all="ignore"):
-        poses = path.from_frame(path.frames.start)[np.array(indices) - path.frames.start]
-        apart = displacement(poses[:, None] @ adjugate(poses), grid)
-    rests = np.diagonal(apart, 1) < SHAKING * grid.size
-    likeness = patterns[:-1] @ patterns.T * (apart[:-1] > min(grid.height, grid.width))
-    likeness[~rests] = 0
-    one, other = np.unravel_index(likeness.argmax(), likeness.shape)
-    return likeness[one, other] > 0 and InPlace.of([images[one]], [images[other]]).is_uncovered()
 
 
 def _between(frames: range, starts: Sequence[int]) -> list[range]:

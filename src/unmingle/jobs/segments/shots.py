@@ -39,6 +39,7 @@ class ShotStore:
             entry["findings"] = list(map(asdict, shot.findings))
             if canvas := shot.canvas:
                 np.save(files / f"{shot.frames.start}.npy", canvas.transforms)
+                entry["captions"] = None if canvas.captions is None else canvas.captions.tolist()
                 entry["canvas"] = canvas.frames.start, canvas.frames.stop
             index[str(shot.frames.start)] = entry
         (files / _INDEX).write_text(json.dumps(index), encoding="utf-8")
@@ -59,6 +60,7 @@ class ShotStore:
                 range(*entry["canvas"]),
                 transforms,
                 background.picture,
+                entry["captions"] and np.array(entry["captions"]),
             )
         findings = tuple(Finding(**each) for each in entry["findings"])
         shot = Shot.of(frames, background, canvas)

@@ -79,6 +79,8 @@ class Canvas:
     """(T, 3, 3): from it to each of these, on the working grid."""
     picture: Box | None = None
     """The part of a full-size frame that the working grid covers, if there are bars around it."""
+    captions: Mask | None = None
+    """Where text or a logo is burnt into that part, on a coarse grid."""
 
     def transform(self, index: int) -> Homography:
         """To a frame, or to the nearest that it has."""

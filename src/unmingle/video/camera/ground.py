@@ -18,11 +18,11 @@ SCENE_PIXELS = 80 * 60
 BORDER = 0.15  # Share of a side.
 ASIDE = (0, 3), (3, 0), (3, 3), (3, -3)  # Shifts after which only stripes are still alike.
 OUTER = np.arange(9).reshape(3, 3) != 4  # Ninths. A logo or a bonnet reaches under half of them.
-# The similarity that a scene needs in the whole view, where 24 moving cameras have under 0.003 and
-# generated crowds over 0.02; and at the border, which a followed object does not reach.
-BEHIND, AT_BORDER = 0.015, 0.005
-ALONG_SIDE = 0.012  # The same for one side's border, where those cameras have under 0.005,
-UNCOVERED = 0.1  # and for a view with little in front of it.
+# Similarities. 24 moving cameras have under 0.003 in the whole view, dust on a lens gives up to
+# 0.02, and generated crowds over a patterned floor have over 0.04.
+TRACE, BEHIND, UNCOVERED = 0.015, 0.03, 0.1
+AT_BORDER = 0.005  # The same at the border, which a followed object does not reach,
+ALONG_SIDE = 0.012  # and all along one side of it.
 STRIPS = 16  # Across a picture, and down. A skyline changes all of one.
 # The share of each that must be unchanged. Pans have up to 0.07, and dense crowds from 0.15.
 PLAIN = 0.12
@@ -54,9 +54,9 @@ class InPlace:
         whole, border = np.median([self.whole[OUTER], self.border[OUTER]], axis=1)
         return bool(whole > BEHIND and border > AT_BORDER)
 
-    def is_along_a_side(self) -> bool:
+    def is_in_part(self) -> bool:
         sides = np.vstack([self.border[::2], self.border.T[::2]])
-        return bool(sides.min(axis=1).max() > ALONG_SIDE)
+        return bool(sides.min(axis=1).max() > ALONG_SIDE or np.median(self.whole) > TRACE)
 
     def is_uncovered(self) -> bool:
         return bool(np.median(self.whole) > UNCOVERED)

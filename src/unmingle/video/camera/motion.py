@@ -6,7 +6,7 @@ the camera's only if undoing it makes two whole pictures more alike than they we
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import itemgetter
 from statistics import mode
 from typing import Any, Literal
@@ -17,7 +17,14 @@ from numpy.typing import NDArray
 from unmingle.media import Picture
 from unmingle.media.clip import spread
 from unmingle.video.camera.ground import InPlace, share_a_ground
-from unmingle.video.camera.homography import displacement, footprint, rescale, warp
+from unmingle.video.camera.homography import (
+    Homography,
+    displacement,
+    footprint,
+    rescale,
+    step_back,
+    warp,
+)
 from unmingle.video.camera.registration import Match, outwardness
 from unmingle.video.camera.signatures import (
     TEXTURED,
@@ -48,10 +55,10 @@ BETTER = 1.5  # Times by which undoing a move must raise the similarity of two p
 ALIKE = TEXTURED, 0.2  # What it must be raised to, in the fine pattern or in the coarse one.
 LEAD = 2  # Votes by which a move, or a shake or a crowd, must be ahead.
 
-Verdict = Literal["stays", "restless", "plain ground", "moves in part", "moves"]
-"""All but the first and the last are doubtful: nothing stays put; things move as one over a ground
-on which no motion would show; or all moves as one but for a side of the view."""
-MOVING = "moves in part", "moves"
+Verdict = Literal["stays", "restless", "crowd", "flow", "drift", "moves in part", "moves"]
+"""If nothing stays put, a view is restless. A crowd passes as one before a scene that stays, and a
+flow over a plain ground. A drift is a flow that remains in view."""
+MOVING, PASSING = ("drift", "moves in part", "moves"), ("crowd", "flow")
 
 Reader = Callable[[range], Iterable[Picture]]
 Soon = Callable[[int], NDArray[Any] | None]
@@ -77,9 +84,8 @@ class Motion:
         found = {place: x.transform @ self._centre for place, x in self._found.items() if x}
         if self.misfit > 0.5 or not is_shaking(list(found.values()), self._grid):
             return None
-        farthest = next(iter(self._far(self._found)), None)
-        if farthest is not None and share_a_ground(self._images[farthest], self._middle):
-            return None  # That is a slow flow.
+        if self._is_slow_flow(list(found.values())):
+            return None
         probes = [self._images[place] for place in found]
         aligned = list(map(partial(warp, back=True), probes, found.values()))
         before, after = (
@@ -115,8 +121,8 @@ class Motion:
                 if lead > 0:
                     return mode(x for x in votes if x in MOVING)
                 break
-        if "plain ground" in votes:
-            return "plain ground"
+        if passing := [x for x in votes if x in PASSING]:
+            return mode(passing)
         return "restless" if self._is_restless() else "stays"
 
     def _is_restless(self) -> bool:
@@ -136,11 +142,18 @@ class Motion:
         """Of a sample in which much moves as one. It may be a crowd, a train or a flow."""
         scene = InPlace.of([image, self._middle], [self._images[n] for n in self._probes])
         if scene.is_behind_a_crowd():
-            return "stays"
-        # What does not leave the view is rather a specimen on a stage that drifts.
-        if leaves and image is not self._middle and share_a_ground(image, self._middle):
-            return "plain ground"
-        return "moves in part" if scene.is_along_a_side() else "moves"
+            return "crowd"
+        if image is not self._middle and share_a_ground(image, self._middle):
+            return "flow" if leaves else "drift"
+        return "moves in part" if scene.is_in_part() else "moves"
+
+    def _is_slow_flow(self, transforms: Sequence[Homography]) -> bool:
+        """Whether what the probes have followed creeps far, and over a plain ground."""
+        steps = [displacement(step_back(x, y), self._grid) for x, y in pairwise(transforms)]
+        return any(
+            np.median(steps) < distance / 2 and share_a_ground(self._images[place], self._middle)
+            for place, distance in islice(self._far(self._found).items(), 1)
+        )
 
     def _far(self, found: dict[int, Match | None]) -> dict[int, float]:
         """The probes that have left the middle position, and by how much: the farthest first."""

@@ -1,0 +1,61 @@
+"""Burnt-in text and logos, which stay at the edge of the picture while the scene moves behind them.
+
+Their corners are the sharpest of all, and would hold a moving camera still.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unmingle.video.camera.signatures import Signature, pattern_grids
+from unmingle.video.filters import blur, dilate
+from unmingle.video.grid import Grid, Mask
+
+LASTING = 0.7  # The mean of a pixel's pattern, which is at most 1, if every sample has it.
+FEWEST = 8  # Samples, for that to mean anything.
+MARGIN = 0.2  # Share of a side within which captions lie.
+# The most that may be lasting: of the middle, or else the scene itself stays; and of the margin.
+IN_MIDDLE, IN_MARGIN = 0.02, 0.5
+STRIPE = 0.2  # Share of a side. A longer line may be a horizon, which a pan leaves in its place.
+REACH = 7  # Pixels of the pattern over which letters, and the digits that change, are joined,
+DENSE = 0.35  # and the share of that square that is lasting in a caption.
+
+
+def find_captions(image: NDArray[Any], signatures: Sequence[Signature]) -> Mask | None:
+    """On a coarse grid, from the signatures of pictures like this one. None if there are none."""
+    grid = pattern_grids(image)[0]
+    mean = math.sqrt(grid.pixels) * np.mean([one.patterns[0] for one in signatures], axis=0)
+    mean = mean.reshape(grid.height, grid.width)
+    lasting = _unless_striped(mean > LASTING) | _unless_striped(mean < -LASTING)
+    lasting &= blur(lasting.astype(np.float32), REACH) > DENSE
+    rows, columns = (int(MARGIN * side) for side in mean.shape)
+    middle = np.s_[rows : grid.height - rows, columns : grid.width - columns]
+    if len(signatures) < FEWEST or lasting[middle].mean() > IN_MIDDLE:
+        return None
+    lasting[middle] = False
+    captions = dilate(lasting, REACH)
+    if captions.all(axis=0).any() or captions.all(axis=1).any():
+        return None  # A whole side may be the scene, beside a train.
+    return captions if 0 < captions.mean() < IN_MARGIN * (1 - (1 - 2 * MARGIN) ** 2) else None
+
+
+def paint_out(image: NDArray[Any], captions: Mask | None) -> NDArray[Any]:
+    """A copy in which they are a blur of what lies around them."""
+    if captions is None:
+        return image
+    coarse, grid = Grid(*captions.shape), Grid(*image.shape[:2])
+    around = np.where(captions, np.float32(1e-3), np.float32(1))[..., None]
+    values, weights = (blur(x, 4 * REACH) for x in (around * coarse.resample(image), around))
+    filled = grid.resample(values / weights).astype(image.dtype)
+    return cv2.copyTo(filled, grid.resample_mask(captions).view(np.uint8), image.copy())
+
+
+def _unless_striped(mask: Mask) -> Mask:
+    height, width = (math.ceil(STRIPE * side) | 1 for side in mask.shape)
+    lines = np.ones((1, width), np.uint8), np.ones((height, 1), np.uint8)
+    across, down = (cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, x) for x in lines)
+    return np.asarray(mask & (across + down == 0))
