@@ -362,18 +362,3 @@ def test_parquet_keeps_its_schema_and_its_other_cells(tmp_path):
     assert back.take([0, 2]) == original.take([0, 2])
     assert back.schema.metadata == {b"by": b"me"}
     assert [back[name][1].as_py() for name in numbers(table)] == [7, 7, 7]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1251", ["Температура", "Влажность"]),
-        ("cp1253", ["Θερμοκρασία", "Υγρασία"]),
-        ("cp932", ["データ", "サンプル番号"]),
-        ("gbk", ["销售数量", "平均价格"]),
-        ("cp1252", ["Größe", "Température (°C)"]),
-    ],
-)
-def test_a_code_page_is_told_from_the_header_alone(read, encoding, names):
-    content = (";".join(names) + "\n" + "1,5;2,25\n3,5;4,75\n" * 100).encode(encoding)
-    assert list(read(content).names) == names

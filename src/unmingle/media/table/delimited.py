@@ -8,12 +8,12 @@ from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+import chardet
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
 from unmingle.errors import InputError, first_few
 from unmingle.media.files import open_input, warn
-from unmingle.media.table.encodings import detect_encoding
 from unmingle.media.table.grid import Grid
 from unmingle.media.table.layout import is_blank
 from unmingle.media.table.numerals import as_text
@@ -25,6 +25,9 @@ DIALECTS = [SimpleDialect(delimiter, '"', "") for delimiter in ",;\t|"]
 # CleverCSV favours whatever gives more fields, so it is not shown a field such as 12,5.
 DECIMAL_COMMA = re.compile(r"(?<![^\t;|\r\n])[-+ ]*[\d.]+,\d+(?![^\t;|\r\n])")
 SNIFFED_LINES, SNIFFED_CHARACTERS = 200, 50_000
+# A table has too little text to tell one code page from another. Under the wrong one, its bytes
+# are still written back as they were.
+ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 
 class Delimited(Grid):
@@ -50,7 +53,8 @@ class Delimited(Grid):
                 file.write(self._spliced(at, edits[at]) if at in edits else record)
 
     def _decode(self, content: bytes, encoding: str | None) -> list[str]:
-        if not (encoding := encoding or detect_encoding(content)):
+        detect = partial(chardet.detect, max_bytes=len(content), include_encodings=ENCODINGS)
+        if not (encoding := encoding or detect(content)["encoding"]):
             raise InputError(f"{self.path}: is not text; tables are CSV, TSV, .xlsx or .parquet")
         self._encoding = encoding
         try:
