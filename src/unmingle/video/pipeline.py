@@ -225,6 +225,8 @@ class Separation:
         numbers = [pictures[t].index for t in places]
         inner = slice(bisect_left(numbers, own.start), bisect_left(numbers, own.stop))
         window, model = shot.window(images, numbers, inner)
+        if self.can_fit_ahead:  # The model is of this very recording.
+            window = replace(window, numbers=numbers)
         estimate = self._method(window, model)
         if share.movers:
             estimate = share.movers.join(estimate, window, numbers, shot.misfit)

@@ -34,6 +34,8 @@ class Window:
     """The working grid."""
     box: Box | None = None
     """The part of a moving camera's canvas that the images are of."""
+    numbers: Sequence[int] | None = None
+    """Of the frames, if the model was fitted to their own recording."""
 
     @classmethod
     def register(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from threading import Lock
 from typing import Any, Self
@@ -15,10 +15,14 @@ from unmingle.errors import InputError
 from unmingle.media import Image
 from unmingle.media.archive import Arrays, read_archive, write_archive
 from unmingle.media.files import FilePath
+from unmingle.video.background.activity import find_activity
+from unmingle.video.background.baseline import fit_baseline
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
 from unmingle.video.background.model import Model
+from unmingle.video.background.particles import WIDTHS, Particles
 from unmingle.video.background.regression import Fit, regress
+from unmingle.video.background.sources import Sources
 from unmingle.video.background.variation import sample_residuals
 from unmingle.video.camera.canvas import Grids
 from unmingle.video.camera.homography import Homography, warp
@@ -154,6 +158,12 @@ class Background:
         arrays: Arrays = {"images": fit.images, "variance": fit.variance}
         arrays |= {} if detail is None else {"detail": detail}
         arrays |= {} if self.residuals is None else {"residuals": self.residuals}
+        if particles := self.model.particles:
+            facts["particles"] = astuple(particles)
+        if sources := self.model.sources:
+            facts["smoothing"] = sources.width
+            arrays |= {"times": sources.times, "curves": sources.curves, "noise": sources.noise}
+            arrays["quiet"] = sources.quiet.astype(np.float32)  # Older releases take only floats.
         if panorama := self.panorama:
             facts["frame"] = panorama.frame.height, panorama.frame.width
             facts["picture"] = self.picture and [(x.start, x.stop) for x in self.picture]
@@ -181,7 +191,8 @@ class Background:
                 or not all(x.dtype == np.float32 and np.isfinite(x).all() for x in arrays.values())
             ):
                 raise ValueError("its arrays do not agree")
-            model, shaking = Model(fit, levels), bool(facts["shaking"])
+            model = Model(fit, levels, _read_sources(facts, arrays, fit), _read_particles(facts))
+            shaking = bool(facts["shaking"])
             loaded = cls(
                 shape, dtype, model, detail, shaking=shaking, residuals=residuals, panorama=panorama
             )
@@ -191,6 +202,26 @@ class Background:
             return loaded
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is a damaged background: {error}") from error
+
+
+def _read_sources(facts: dict[str, Any], arrays: Arrays, fit: Fit) -> Sources | None:
+    if "smoothing" not in facts:
+        return None
+    times, curves, quiet, noise = (arrays[name] for name in ("times", "curves", "quiet", "noise"))
+    (count, terms), width, shape = curves.shape, float(facts["smoothing"]), fit.variance.shape[1:]
+    suits = (times.shape, quiet.shape, noise.shape) == ((count,), shape, shape)
+    if not (suits and count and terms < len(fit.images) and quiet.max() > 0 < width < max(shape)):
+        raise ValueError("its arrays do not agree")
+    return Sources(times, curves, quiet > 0, width, noise)
+
+
+def _read_particles(facts: dict[str, Any]) -> Particles | None:
+    if "particles" not in facts:
+        return None
+    found = Particles(*map(float, facts["particles"]))
+    if not (min(WIDTHS) <= found.width <= max(WIDTHS) and np.isfinite(astuple(found)).all()):
+        raise ValueError("its particles are impossible")
+    return found
 
 
 def _read_panorama(facts: dict[str, Any], known: Mask, canvas: Grid) -> Panorama:
@@ -205,18 +236,14 @@ def _read_panorama(facts: dict[str, Any], known: Mask, canvas: Grid) -> Panorama
 
 
 def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Background:
-    """Find the plate and what occludes it, and then fit a subspace to the rest."""
-    images, local, seen = samples.images, len(samples.indices), samples.seen
+    """The background of a shot, by the model that suits its foreground."""
     # The pool supplies the parallelism, and sums then come out the same on any machine.
     with serial_blas:
-        levels = Levels.measure(images[:local])
-        design = fit_design(images, seen, local, levels, sensitivity, pool)
-        release_memory()
-        model = Model(regress(images, levels, design, pool), levels)
-        residuals = sample_residuals(model, images[:local], seen)
+        levels = Levels.measure(samples.own)
+        model, detail, residuals = _behind_added_light(samples, levels) or _behind_objects(
+            samples, levels, sensitivity, pool
+        )
     release_memory()
-    best = design.weights >= design.weights.max(axis=0)
-    detail = DetailSource(samples.originals, samples.transforms, design.gains, best)
     panorama = Panorama.of(samples)
     return Background(
         samples.shape,
@@ -227,6 +254,39 @@ def fit_to_samples(samples: Samples, sensitivity: float, pool: Executor) -> Back
         residuals=residuals,
         panorama=panorama,
     )
+
+
+Parts = tuple[Model, DetailSource, Floats | None]
+"""A background's model, detail and residuals."""
+
+
+def _behind_objects(samples: Samples, levels: Levels, sensitivity: float, pool: Executor) -> Parts:
+    """Find the plate and what occludes it, and then fit a subspace to the rest."""
+    images, local, seen = samples.images, len(samples.indices), samples.seen
+    design = fit_design(images, seen, local, levels, sensitivity, pool)
+    release_memory()
+    model = Model(regress(images, levels, design, pool), levels)
+    best = design.weights >= design.weights.max(axis=0)
+    detail = DetailSource(samples.originals, samples.transforms, design.gains, best)
+    return model, detail, sample_residuals(model, images[:local], seen)
+
+
+def _behind_added_light(samples: Samples, levels: Levels) -> Parts | None:
+    """Under a microscope, the foreground may add to the background in place of hiding it."""
+    own, times = samples.own, samples.indices
+    if samples.grids.canvas:
+        return None
+    if activity := find_activity(own, times, levels):
+        fit, sources, clear = fit_baseline(own, times, levels, activity)
+        model = Model(fit, levels, sources)
+    elif particles := Particles.recognise(own, levels):
+        fit, clear = particles.fit_ground(own, levels)
+        model = Model(fit, levels, particles=particles)
+    else:
+        return None
+    best = np.pad(clear | ~clear.any(axis=0), [(0, len(samples.images) - len(own)), (0, 0), (0, 0)])
+    gains = np.ones(len(best), np.float32)
+    return model, DetailSource(samples.originals, samples.transforms, gains, best), None
 
 
 def to_image(

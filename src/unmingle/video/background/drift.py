@@ -4,7 +4,10 @@ Such a part has an outline and differs from the plate, just as an object does. B
 and goes, while drift follows a slow curve from the first sample to the last. Values are in levels.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.video.filters import blur, brightness, dilate, median
 from unmingle.video.grid import Floats, Mask
@@ -46,10 +49,16 @@ def follows_drift(thumbnails: Floats, gains: Floats) -> Mask:
     return np.asarray(dilate(drifting & (drifts >= AGREEING * changes), MARGIN) & ~passing)
 
 
+def slow_curves(times: NDArray[Any]) -> Floats:
+    """(N, 4): an orthonormal basis of drift at these times. The first curve is constant."""
+    elapsed = (times - times[0]) / (times[-1] - times[0])
+    decays = np.exp(-elapsed[:, None] / [np.inf, *reversed(LIFETIMES)])
+    return np.linalg.qr(decays)[0].astype(np.float32)
+
+
 def _on_curve(values: Floats, limit: Floats) -> Mask:
     """Fit a curve to each column by Huber's estimate, so that something may pass in front."""
-    decays = np.exp(-np.linspace(0, 1, len(values))[:, None] / [*LIFETIMES, np.inf])
-    basis = np.linalg.qr(decays)[0].astype(np.float32)
+    basis = slow_curves(np.arange(len(values)))
     residuals = values - basis @ (basis.T @ values)
     for _ in range(REFITS):
         residuals -= basis @ (basis.T @ residuals.clip(-limit, limit))

@@ -1,5 +1,6 @@
 """The low-rank model of a background: a frame's coefficients in it, and its scores against it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled, serial_blas
+from unmingle.video.background.particles import Particles
 from unmingle.video.background.plate import common_gain
 from unmingle.video.background.regression import Fit
+from unmingle.video.background.sources import Sources
 from unmingle.video.filters import box_around, brightness
 from unmingle.video.grid import Bytes, Floats, Mask
 from unmingle.video.levels import Levels, boost
@@ -33,10 +36,20 @@ BLACK = 16.0  # Levels added to a brightness that such a gain scales, so that bl
 class Model:
     """A frame's background is ``coefficients[:-1] @ images + coefficients[-1]``, in levels.
 
-    The first image is the plate, so the first coefficient is the frame's gain.
+    The first image is the plate, so the first coefficient is the frame's gain. A baseline under
+    activity has `sources`, and the ground of a suspension has `particles`.
     """
 
-    def __init__(self, fit: Fit, levels: Levels) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        levels: Levels,
+        sources: Sources | None = None,
+        particles: Particles | None = None,
+    ) -> None:
+        self.sources, self.particles = sources, particles
+        self.finder = sources or particles
+        """What makes the masks of a foreground that adds to the background."""
         self.fit, self.images, self.levels = fit, fit.images, levels
         self.variance = fit.variance + np.square(NOISE_FLOORS, dtype=np.float32)[:, None, None]
         self.noise: Floats = np.sqrt(self.variance.sum(axis=0))
@@ -45,15 +58,20 @@ class Model:
 
     @cached_property
     def _probes(self) -> "_Probes":
-        return _Probes(self.images, self.noise)
+        return _Probes(self.images, self.noise, self.sources.quiet if self.sources else None)
 
     @property
     def plate(self) -> Floats:
         """The empty scene on the working grid, in pixel values."""
         return self.levels.values(self.images[0])
 
-    def coefficients(self, frames: NDArray[Any], valid: Mask | None = None) -> Floats:
-        """Fit (T, H, W, channels) frames, where they are `valid`, by reweighted least squares."""
+    def coefficients(
+        self, frames: NDArray[Any], valid: Mask | None = None, numbers: Sequence[int] | None = None
+    ) -> Floats:
+        """Fit (T, H, W, channels) frames, where they are `valid`, by reweighted least squares.
+
+        They have `numbers` if they are from the recording that the model was fitted to.
+        """
         probes = self._probes
         values = self.levels.of(
             frames.reshape(len(frames), -1, frames.shape[-1]).take(probes.pixels, 1)
@@ -61,6 +79,8 @@ class Model:
         used = np.ones(values.shape[:2], bool)
         if valid is not None:
             used = valid.reshape(len(frames), -1).take(probes.pixels, 1)
+        if self.sources and numbers is not None:
+            return probes.complete(values, used, self.sources.bleaching(numbers))
         gains = common_gain(brightness(values), probes.plate, used)
         found, inliers = probes.fit(values, used, gains, 4)
         # What fills most of a frame takes that fit with it. From the plate's own light, and with
@@ -128,9 +148,10 @@ class Model:
 class _Probes:
     """A model at a few random pixels, divided by their noise."""
 
-    def __init__(self, images: Floats, noise: Floats) -> None:
+    def __init__(self, images: Floats, noise: Floats, among: Mask | None) -> None:
         generator = np.random.default_rng(0)
-        self.pixels = np.sort(generator.choice(noise.size, min(PROBES, noise.size), False))
+        pixels = np.arange(noise.size) if among is None else np.flatnonzero(among)
+        self.pixels = np.sort(generator.choice(pixels, min(PROBES, len(pixels)), False))
         self.noise = noise.ravel()[self.pixels]
         probed = images.reshape(len(images), noise.size, -1)[:, self.pixels].astype(np.float64)
         self.plate = brightness(probed[0])
@@ -142,6 +163,24 @@ class _Probes:
         self.products = np.einsum("ncp,ncp->pn", self.basis[j], self.basis[k])
         self.pairs = np.empty((len(self.basis),) * 2, np.intp)
         self.pairs[j, k] = self.pairs[k, j] = np.arange(len(j))
+
+    def complete(self, values: Floats, used: Mask, known: Floats) -> Floats:
+        """Each frame's coefficients, of which the first are `known`."""
+        found = np.pad(known, [(0, 0), (0, len(self.basis) - known.shape[1])])
+        free = np.s_[known.shape[1] :]
+        basis = self.basis[free]
+        for frame, inside, coefficients in zip(values, used, found, strict=True):
+            weights = inside.astype(np.float64)
+            for _ in range(REWEIGHTINGS):
+                residuals = frame.T / self.noise - np.einsum("k,kcp->cp", coefficients, self.basis)
+                normal = np.einsum("jcp,kcp->jk", basis * weights, basis) + 1e-3 * np.eye(
+                    len(basis)
+                )
+                step = np.linalg.solve(normal, np.einsum("kcp,cp->k", basis, residuals * weights))
+                coefficients[free] += step
+                errors = np.mean((residuals - np.einsum("k,kcp->cp", step, basis)) ** 2, axis=0)
+                weights = inside / (1 + errors / SIGMAS**2) ** 2
+        return found
 
     def fit(
         self, values: Floats, used: Mask, gains: Floats, widening: float

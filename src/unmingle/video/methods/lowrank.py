@@ -2,10 +2,17 @@
 
 from concurrent.futures import Executor
 
+import numpy as np
+
 from unmingle.video.background import Background, fit_to_samples
+from unmingle.video.background.model import Model
+from unmingle.video.filters import brightness
 from unmingle.video.footage import Samples
+from unmingle.video.grid import Floats
 from unmingle.video.methods.base import Method
-from unmingle.video.records import Estimate, Scores, Window
+from unmingle.video.records import Estimate, Logits, Scores, Window
+
+CERTAIN = 20.0  # A logit that no sensitivity overturns.
 
 
 class LowRank(Method):
@@ -19,7 +26,21 @@ class LowRank(Method):
         return fit_to_samples(samples, self.options.sensitivity, pool)
 
     def __call__(self, window: Window, model: Background) -> Estimate:
-        coefficients = model.model.coefficients(window.images)
+        coefficients = model.model.coefficients(window.images, numbers=window.numbers)
+        if model.model.finder:
+            return Estimate(model, coefficients, self._added(window, model.model, coefficients))
         return Estimate(
             model, coefficients, Scores(*model.model.score(window.images, coefficients))
         )
+
+    def _added(self, window: Window, model: Model, coefficients: Floats) -> Logits:
+        """The masks of activity or of particles, which need no clean-up."""
+        assert model.finder
+        count, height, width, _ = window.images.shape
+        objects = np.full((count, height, width), -CERTAIN, np.float32)
+        for t in window.own:
+            residual = brightness(window.images[t] - model.background(coefficients[t]))
+            found = model.finder.find(residual / model.levels.step, self.options.sensitivity)
+            objects[t][found] = CERTAIN
+        halves = count, (height + 1) // 2, (width + 1) // 2
+        return Logits(objects, np.full(halves, -CERTAIN, np.float32))

@@ -58,6 +58,8 @@ class UnfoldedMethod(LowRank):
                     self._prepared[model] = Features(model), Screen(model.model)
 
     def __call__(self, window: Window, model: Background) -> Estimate:
+        if model.model.finder:  # The network joins particles, and takes activity for lighting.
+            return super().__call__(window, model)
         return self.split(window, model, self.screen(window, model))
 
     def screen(self, window: Window, model: Background) -> Screening:
@@ -90,6 +92,8 @@ class UnfoldedMethod(LowRank):
             objects[own, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
+        if model.model.sources:  # There a local change of light is the foreground.
+            gains[:] = 0
         return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
 
     def _run(self, inputs: Inputs) -> Sequence[Floats]:

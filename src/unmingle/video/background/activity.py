@@ -1,0 +1,181 @@
+"""Recognise activity: things that light up in place and fade again, as cells in calcium imaging do.
+
+It has three marks. It adds light, it recurs with the same shape in the same place, and it has
+every strength between on and off.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from unmingle.video.background.drift import FEWEST_SAMPLES, slow_curves
+from unmingle.video.background.spots import (
+    LEAST_NOISE,
+    band_pass,
+    deviation,
+    grain,
+    noise_gain,
+    peaks,
+    tremor,
+)
+from unmingle.video.filters import brightness, halve, median
+from unmingle.video.grid import Floats
+from unmingle.video.levels import Levels
+
+WIDTH = 1.2  # Of the filter that shows a source, in pixels of the octave that suits it.
+# Octaves with more pixels are passed over, to save time. Footage in colour is seldom of cells.
+MOST_GREY, MOST_COLOUR = 140_000, 20_000
+SMALLEST = 10  # Pixels along the side of an octave.
+# A change of light may be this many times the share that it seems, since a camera adds an offset.
+MOST_GAIN = 3.0
+CALM = 0.1  # Share of the pixels, those that change least, from which it is measured.
+CLEAR, SIGMAS = 3.0, 4.0  # Deviations of the noise that a change needs, and that a peak does.
+WEAKEST = 0.2  # Share of the strong peaks' height that it needs besides.
+MOST_PEAKS = 2000  # That are judged.
+DARK, LIT, FULL = 0.1, 0.25, 0.7  # Shares of a peak's height that its place has in other samples.
+PATCH = 5  # Pixels along the side of a peak's shape.
+STRONG = 20.0  # Deviations of the noise, above which a source needs no more smoothing.
+# Limits on the `Marks`. Cells, real and generated, lie above them, and other footage below.
+CLEAR_LIKENESS, FAINT_LIKENESS, RESTLESS_LIKENESS = 0.9, 0.7, 0.93
+SKEWED, BRIGHT, MOST, GRADED = 0.5, 0.8, 0.55, 0.2
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The spots that come and go in one octave."""
+
+    scores: Floats
+    """(N, h, w), in deviations of what a typical pixel does."""
+    usual: Floats
+    """(h, w): the spots of the mean picture."""
+    crowding: float
+    """That deviation over the sensor's noise. Where sources are everywhere, it is high."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the peaks of change in some samples are like. The shares are weighted by height."""
+
+    skew: float
+    """The mean cube of the changes, over that of their sizes."""
+    bright: float
+    """The share that lie on bright spots of the usual picture."""
+    recurring: float
+    """The share whose place is lit in another sample too,"""
+    returning: float
+    """and has been dark in between."""
+    likeness: float
+    """Their correlation with those samples: over 0.9 for cells, about 0.5 for what passes."""
+    graded: float
+    """The share of the lit samples that are not fully so. A decay has 0.7, and a lamp none."""
+
+    @classmethod
+    def of(cls, changes: Changes, least: float) -> Self | None:
+        scores, usual = changes.scores, changes.usual
+        found = [np.transpose(peaks(each, least)) for each in scores]
+        sample = np.repeat(np.arange(len(found)), list(map(len, found)))
+        if not len(sample):
+            return None
+        stride = len(sample) // MOST_PEAKS + 1
+        sample, (y, x) = sample[::stride], np.concatenate(found)[::stride].T
+        series, own = scores[:, y, x], (sample, np.arange(len(sample)))
+        shares = series / series[own]
+        others = ((shares > LIT) & (series > CLEAR)) * shares.clip(max=1) ** 2
+        others[own] = 0
+        episodes = np.cumsum(shares < DARK, axis=0)
+
+        padded = np.pad(scores, [(0, 0), *[(PATCH // 2, PATCH // 2)] * 2], "edge")
+        patches = sliding_window_view(padded, (PATCH, PATCH), (1, 2))[:, y, x]
+        patches = patches - patches.mean(axis=(2, 3), keepdims=True)
+        patches /= np.linalg.norm(patches, axis=(2, 3), keepdims=True) + np.float32(1e-9)
+        alike = np.einsum("npyx,pyx,np->p", patches, patches[own], others)
+
+        def mean(values: NDArray[Any]) -> float:
+            return float(np.average(values, weights=series[own]))
+
+        cubes, recurring = scores[np.abs(scores) > CLEAR] ** 3, mean(others.any(axis=0))
+        full, lit = ((series > share * series.max(axis=0)).sum(axis=0) for share in (FULL, LIT))
+        return cls(
+            float(cubes.sum() / np.abs(cubes).sum()),
+            mean(usual[y, x] > 0),
+            recurring,
+            mean((others * (episodes != episodes[own])).any(axis=0)),
+            mean(alike / others.sum(axis=0).clip(1e-9)) / max(recurring, 1e-9),
+            mean(1 - full / lit),
+        )
+
+    @property
+    def are_of_activity(self) -> bool:
+        """Noise blurs the shape of faint sources, and those that never rest have little skew."""
+        clear = self.likeness > CLEAR_LIKENESS and self.skew > SKEWED / 2
+        faint = self.likeness > FAINT_LIKENESS and self.skew > SKEWED
+        restless = self.likeness > RESTLESS_LIKENESS
+        plausible = self.bright > BRIGHT and self.recurring > MOST and self.graded > GRADED
+        return plausible and (clear or ((faint or restless) and self.returning > MOST))
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The scales of a shot's sources, as the number of times that a frame is halved."""
+
+    extent: int
+    """To make a source, or a group that fires as one, a small spot."""
+    smoothing: int
+    """To bring it well above the noise."""
+
+
+def find_activity(
+    samples: Sequence[NDArray[Any]], times: Sequence[int], levels: Levels
+) -> Activity | None:
+    """The activity in a shot's samples, if that is what changes in them."""
+    if len(samples) < FEWEST_SAMPLES or min(samples[0].shape[:2]) < SMALLEST:
+        return None
+    curves = slow_curves(np.asarray(times))
+    found = {n: _changes(images, curves, n) for n, images in _octaves(samples, levels)}
+    heights = {n: float(np.quantile(x.scores.max(axis=(1, 2)), 0.95)) for n, x in found.items()}
+    if not heights:
+        return None
+    # The more pixels an octave has, the higher its noise alone reaches.
+    octave = max(heights, key=lambda n: heights[n] - math.sqrt(2 * math.log(found[n].usual.size)))
+    marks = Marks.of(found[octave], max(SIGMAS, WEAKEST * heights[octave]))
+    if not (marks and marks.are_of_activity):
+        return None
+    strong = [n for n in heights if n and heights[n] * found[n].crowding > STRONG]
+    return Activity(octave, min([octave, *strong]))
+
+
+def _octaves(samples: Sequence[NDArray[Any]], levels: Levels) -> Iterator[tuple[int, Floats]]:
+    images, octave = list(samples), 0
+    most = MOST_GREY if images[0].shape[2] == 1 else MOST_COLOUR
+    while min(images[0].shape[:2]) >= SMALLEST:
+        if images[0][..., 0].size <= most:
+            images = list(np.asarray(images, np.float32))  # Whole numbers would be rounded.
+            yield octave, levels.of(brightness(np.array(images)))
+        images, octave = list(map(halve, images)), octave + 1
+
+
+def _changes(images: Floats, curves: Floats, octave: int) -> Changes:
+    spots = np.array([band_pass(image, WIDTH) for image in images])
+    usual = spots.mean(axis=0)
+    spots -= np.tensordot(curves, np.tensordot(curves.T, spots, 1), 1)
+
+    # When all the light changes, every bright spot changes in place.
+    series = images[:, ::2, ::2].reshape(len(images), -1)
+    sizes = (series - curves @ (curves.T @ series)).std(axis=0)
+    light = np.median(series[:, sizes <= np.quantile(sizes, CALM)], axis=1)
+    gains = (light - curves @ (curves.T @ light)) / (np.abs(light).mean() + 1)
+    followed = np.tensordot(gains, spots, 1) / (gains @ gains + np.float32(1e-12))
+    most = MOST_GAIN * np.abs(usual)
+    spots -= np.multiply.outer(gains, followed.clip(-most, most))
+
+    spots -= tremor(spots, usual)
+    spots -= median(spots)
+    white = max(deviation(grain(images[1] - images[0])) / math.sqrt(2), LEAST_NOISE / 2**octave)
+    least = LEAST_NOISE * noise_gain(WIDTH) / 2**octave
+    typical = max(deviation(spots[:, ::3, ::3]), least)
+    return Changes(spots / np.float32(typical), usual, typical / (white * noise_gain(WIDTH)))

@@ -1,0 +1,47 @@
+"""What a baseline under activity needs besides its images: its course in time, and its noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmingle.video.background.spots import gaussian
+from unmingle.video.filters import dilate, look_up, regions
+from unmingle.video.grid import Floats, Mask
+
+SIGMAS = (
+    6.0  # Deviations that a source needs. Shot noise has a long tail, and falls as it bleaches.
+)
+OUTLINE = 0.4  # Share of a source's peak at which it ends,
+REACH = 3  # within this many widths of the smoothing.
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    times: Floats
+    """(N,): the numbers of the sampled frames."""
+    curves: Floats
+    """(N, terms): their coefficients for the slow images, which follow the plate."""
+    quiet: Mask
+    """(H, W): the pixels with least activity, from which all other coefficients are found."""
+    width: float
+    """Of the Gaussian that a residual is smoothed with, in pixels."""
+    noise: Floats
+    """(H, W): the deviation that is left then, in levels."""
+
+    def bleaching(self, numbers: Sequence[int]) -> Floats:
+        """The coefficients of the plate and of the slow images, in these frames.
+
+        Cells that fire together look just like cells that have bleached less. Only the time tells.
+        """
+        slow = [np.interp(numbers, self.times, curve) for curve in self.curves.T]
+        return np.array([np.ones(len(numbers)), *slow], np.float32).T
+
+    def find(self, residual: Floats, sensitivity: float) -> Mask:
+        """What is lit in the brightness of a residual, in levels."""
+        light, least = gaussian(residual, self.width), SIGMAS / sensitivity * self.noise
+        peaks = dilate(light, 2 * round(REACH * self.width) + 1)
+        count, labels = regions((light > least / 2) & (light > OUTLINE * peaks))
+        kept = np.bincount(labels[light > least], minlength=count) > 0
+        kept[0] = False
+        return look_up(kept, labels)
