@@ -178,6 +178,23 @@ def test_a_code_for_no_data_is_flagged_however_common_it_is(code, share):
     assert rms((parts.low_rank - truth)[coded]) < 0.2 * truth[:, 4].std()
 
 
+@pytest.mark.parametrize(("top", "codes"), [(5, [99]), (2, [-99]), (60, [-999, -9999])])
+def test_the_codes_of_a_questionnaire_are_flagged(top, codes):
+    rng = np.random.default_rng(0)
+    coded = rng.random(len(X)) < 0.3 * len(codes)
+    answers = np.where(coded, rng.choice(codes, len(X)), rng.integers(1, top + 1, len(X)))
+    np.testing.assert_array_equal(decompose(np.c_[X, answers]).sparse[:, -1] != 0, coded)
+
+
+@pytest.mark.parametrize(("value", "flagged"), [(999, 0), (-999, 1), (999_999, 1)])
+def test_nines_that_a_group_of_rows_shares_are_kept_if_they_could_be_its_price(value, flagged):
+    rng = np.random.default_rng(0)
+    group = rng.random(len(X)) < 0.3
+    prices = np.where(group, value, rng.uniform(5, 80, len(X)))
+    parts = decompose(np.c_[X + 8 * np.outer(group, UNITS), prices])
+    assert np.mean(parts.sparse[group, -1] != 0) == pytest.approx(flagged, abs=0.02)
+
+
 @pytest.mark.parametrize("prices", [[19, 49, 99, 999], np.linspace(0, 1400, 50).clip(max=999)])
 def test_a_price_or_a_ceiling_of_999_is_no_code(prices):
     column = np.random.default_rng(0).choice(prices, 400)
@@ -200,6 +217,12 @@ def test_complex_columns_may_be_in_any_units(shape):
     assert np.isfinite(parts.filled).all()
     assert np.isfinite(parts.row_scores).all()
     assert len(parts.outliers) == np.count_nonzero(parts.sparse)
+
+
+def test_an_empty_complex_column_gives_only_its_own_warning():
+    with pytest.warns(UnmingleWarning, match="nothing is observed") as caught:
+        decompose(np.c_[X[:60] * 1j, np.full(60, np.nan)])
+    assert len(caught) == 1
 
 
 def test_the_kernel_gives_the_textbook_conditionals():

@@ -146,3 +146,11 @@ def test_a_common_code_for_no_data_does_not_bend_the_cycle():
     parts = decompose(np.where(coded, -999, cycle + rng.normal(size=len(cycle))), period=24)
     np.testing.assert_array_equal(parts.sparse < -500, coded)
     assert np.abs(parts.low_rank - cycle).mean() < 2
+
+
+@pytest.mark.parametrize("daily", [True, False])
+def test_a_load_of_99_is_real_if_it_comes_daily_and_a_code_if_it_fills_whole_days(daily):
+    hours = np.arange(24 * 14)
+    full = hours % 24 < 8 if daily else hours < 24 * 4
+    load = np.where(full, 99, np.random.default_rng(0).uniform(2, 12, len(hours)))
+    np.testing.assert_array_equal(decompose(load, period=24).sparse > 50, full & (not daily))

@@ -34,7 +34,8 @@ def median(values: Floats) -> Floats:
 
 def varying(values: Floats) -> Mask:
     """Which columns have two different values."""
-    found: Mask = np.fmax.reduce(values) > np.fmin.reduce(values)
+    highest = np.fmax.reduce(values)
+    found: Mask = (highest != np.fmin.reduce(values)) & ~np.isnan(highest)
     return found
 
 

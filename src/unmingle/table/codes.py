@@ -4,8 +4,12 @@ A few are outliers like any other. A quarter of a column would pass for a second
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from unmingle.solvers.robust import Floats
+from unmingle.solvers.robust import Floats, Mask, centre_and_scale, sample
+
+Codes = dict[int, list[float]]
+"""Those of each column that has any."""
 
 _NINES = [(10**digits - 1) / 10**decimals for digits in range(2, 10) for decimals in range(3)]
 CODES = np.array([*(x for x in _NINES if x > 9), 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31])
@@ -14,35 +18,80 @@ HUGE = 1e20  # From here on, any number may be a fill value, as those of NetCDF 
 COMMON = 0.1  # The share of a column from which a code could sway the fit.
 FEWEST_VALUES = 10  # Different ones beside the code. With fewer, it may be one price among some.
 CLEARANCE = 3  # Times the range of the other values, by which a positive code lies above them.
+ABSURD = 100  # The same, from which it is a code whichever rows hold it.
+SAMPLED_ROWS, SAMPLED_COLUMNS = 1024, 64  # Enough to show a common code, and the groups of rows.
+NEIGHBOURS = 5  # Fewer than the rows that hold a common code in a table of 50.
+FAR = 3.0  # Standard deviations. One wrong cell must not part a row from its neighbours.
+FORETOLD = 0.5  # Youden's index, halfway from chance to a certain prediction.
 
 
-def find_codes(values: Floats) -> Floats:
-    """(2, columns): each column's lowest and highest value if that is a code, and otherwise NaN."""
-    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    sizes = np.abs(ends)
+def find_codes(values: Floats, context: Floats | None = None) -> Codes:
+    """A price of 999 or a load of 99% is no code if the rest of the row foretells it.
+
+    That is `context`, or else the other columns.
+    """
+    rows = sample(len(values), SAMPLED_ROWS)
+    values = values[rows]
+    sizes = np.abs(values)
     # In single precision, a code such as 99.9 is not exact.
-    usual = np.isin(sizes.clip(max=HUGE).astype(np.float32), CODES.astype(np.float32))
-    codes = np.full(ends.shape, np.nan)
-    for end, column in np.argwhere(usual | (sizes >= HUGE)):
-        cells, code = values[:, column], ends[end, column]
-        cells = cells[~np.isnan(cells)]
-        others = cells[~np.isin(cells, ends[:, column])]
-        if np.mean(cells == code) >= COMMON and _stands_apart(code, others):
-            codes[end, column] = code
+    suspect = np.isin(sizes.clip(max=HUGE).astype(np.float32), CODES.astype(np.float32))
+    suspect |= sizes >= HUGE
+    known = ~np.isnan(values)
+    least = (COMMON * known.sum(axis=0)).clip(min=1)
+    doubted = suspect.sum(axis=0) >= least
+    if not doubted.any():
+        return {}
+    neighbours = _neighbours(values[:, ~doubted] if context is None else context[rows])
+    codes: Codes = {}
+    for column in np.flatnonzero(doubted).tolist():
+        cells = values[:, column]
+        others = cells[known[:, column] & ~suspect[:, column]]
+        numbers, counts = np.unique(cells[suspect[:, column]], return_counts=True)
+        for number in numbers[counts >= least[column]].tolist():
+            if _is_code(number, others, _is_foretold(cells == number, neighbours)):
+                codes.setdefault(column, []).append(number)
     return codes
 
 
-def without_codes(values: Floats, codes: Floats) -> Floats:
+def without_codes(values: Floats, codes: Codes) -> Floats:
     """With NaN in their place."""
-    if np.isnan(codes).all():
-        return values
-    return np.where((values == codes[0]) | (values == codes[1]), np.nan, values)
+    values = values.copy() if codes else values
+    for column, numbers in codes.items():
+        values[np.isin(values[:, column], numbers), column] = np.nan
+    return values
 
 
-def _stands_apart(code: float, others: Floats) -> bool:
-    if len(np.unique(others)) < FEWEST_VALUES:
+def _is_code(number: float, others: Floats, is_foretold: bool) -> bool:
+    levels = np.unique(others)
+    if len(levels) < 2:
         return False
     low, high = np.quantile(others, (0.02, 0.98))
-    if code < 0:
-        return bool(low >= 0 or low - code > high - low)
-    return bool(code - high > CLEARANCE * (high - low))
+    if number < 0 <= low:
+        return True
+    is_rating = (np.diff(levels) == 1).all()
+    if len(levels) < FEWEST_VALUES and not is_rating:
+        return False
+    span = max(high - low, is_rating)
+    if number < 0:
+        return bool(low - number > span)
+    return bool(number - high > (ABSURD if is_foretold else CLEARANCE) * span)
+
+
+def _neighbours(rows: Floats) -> Floats:
+    """For each row, weights that average the nearest of the others."""
+    rows = rows[:, sample(rows.shape[1], SAMPLED_COLUMNS)]
+    centre, scale = centre_and_scale(rows)
+    standard = np.nan_to_num((rows - centre) / np.where(scale > 0, scale, 1)).clip(-FAR, FAR)
+    distances = cdist(standard, standard) if standard.size else np.zeros((len(rows), len(rows)))
+    np.fill_diagonal(distances, np.inf)
+    near = distances <= np.sort(distances)[:, :NEIGHBOURS].max(axis=1, keepdims=True)
+    weights: Floats = near / near.sum(axis=1, keepdims=True)
+    return weights
+
+
+def _is_foretold(holding: Mask, neighbours: Floats) -> bool:
+    """Whether the rows that hold a number are neighbours of one another, and not of the rest."""
+    if holding.all():
+        return False
+    shares = neighbours @ holding
+    return bool(shares[holding].mean() - shares[~holding].mean() > FORETOLD)

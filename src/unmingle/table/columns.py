@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from unmingle.solvers.robust import Floats, Mask, centre_and_scale, quantile
-from unmingle.table.codes import find_codes, without_codes
+from unmingle.table.codes import Codes, without_codes
 
 GROSS = 1e4  # A cell this many deviations from its column's centre would drown the rest of its row.
 FEWEST_AMOUNTS = 5  # Fewer values in a column of zeros may well be errors.
@@ -23,12 +23,12 @@ class Columns:
     """0 in a column that has no negative value, and otherwise minus infinity."""
     rounding: Floats
     """For each standardised column, the variance of rounding to its steps (Sheppard's)."""
-    codes: Floats
+    codes: Codes
     """The values that stand for no data. They have no say in the fit, and so are outliers."""
 
     @classmethod
-    def fit(cls, values: Floats) -> Self:
-        values = without_codes(values, codes := find_codes(values))
+    def fit(cls, values: Floats, codes: Codes) -> Self:
+        values = without_codes(values, codes)
         centre, scale = centre_and_scale(values)
         tiny = ROUNDING * np.abs(centre)
         varying = scale > tiny

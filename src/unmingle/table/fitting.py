@@ -106,7 +106,7 @@ def _may_be_uniform(problem: Problem, tol: float) -> bool:
     """A column that is mostly a code for no data would seem to fit, with its values as outliers."""
     rows, columns = map(sample, problem.matrix.shape, CODED_SHAPE)
     values = with_gaps(*take(rows, problem.matrix, problem.observed, columns=columns))
-    coded = not is_complex(values) and not np.isnan(find_codes(values)).all()
+    coded = not is_complex(values) and find_codes(values)
     return not coded and passes_pilot(problem, tol)
 
 

@@ -11,6 +11,7 @@ from unmingle.solvers.automatic import hard_threshold
 from unmingle.solvers.blocks import map_rows
 from unmingle.solvers.irls import RIDGE_SHARE, precision, robust_regression
 from unmingle.solvers.robust import Floats, centre_and_scale, median, quantile, sample
+from unmingle.table.codes import find_codes
 from unmingle.table.columns import Columns
 from unmingle.table.factors import MOST_FACTORS, Factors
 from unmingle.table.gaussian import OUTLIER_SIGMAS
@@ -88,7 +89,7 @@ class TableModel:
     @classmethod
     def fit(cls, values: Floats) -> Self:
         height, width = values.shape
-        columns = Columns.fit(values)
+        columns = Columns.fit(values, find_codes(values))
         values = values[sample(height, max(SAMPLED_ROWS, SAMPLED_ENTRIES // width))]
         values = columns.standardise(values[~np.isnan(values).all(axis=1)])
         narrow = is_narrow(*values.shape)

@@ -50,10 +50,10 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     if np.iscomplexobj(matrix):
         raise InputError("period takes only real values, but X is complex")
     stated = with_gaps(matrix, known)
-    values = without_codes(stated, find_codes(stated))
 
-    foldings = [_Folding(places, period) for places in _placings(container.times(), len(values))]
-    folding = min(foldings, key=lambda each: each.misfit(values))
+    foldings = [_Folding(places, period) for places in _placings(container.times(), len(stated))]
+    readings = [(each, without_codes(stated, find_codes(stated, each.phases))) for each in foldings]
+    folding, values = min(readings, key=lambda reading: reading[0].misfit(reading[1]))
     folded = folding.fold(values)
     svd = _usual_cycles(folded)
     usual = svd.rows()
@@ -78,6 +78,12 @@ class _Folding:
     def __init__(self, places: Floats, period: int) -> None:
         """`places` gives each value's number of steps from the first."""
         self._places, self._period = places.astype(int), period
+
+    @property
+    def phases(self) -> Floats:
+        """Each value's place in its cycle, as a point on a circle."""
+        angles = 2 * np.pi * (self._places % self._period) / self._period
+        return np.column_stack([np.cos(angles), np.sin(angles)])
 
     def fold(self, values: Floats) -> Floats:
         folded = np.full((self._places[-1] // self._period + 1, self._period), np.nan)
@@ -153,7 +159,7 @@ def _deviations(values: Floats, fit: Floats, folding: _Folding, folded_fit: Floa
     """For each phase, with heavy tails, noise that grows with the level, and rounding."""
     noise = _phase_noise(folding.fold(values), folded_fit)
     deviations = folding.unfold(np.broadcast_to(noise, folded_fit.shape))
-    columns = Columns.fit(values)
+    columns = Columns.fit(values, codes={})
     if not columns.varying.any():
         return deviations
     expected, variance = columns.standardise(fit), (deviations / columns.scale) ** 2
