@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from table.tables import f_score
 
-from unmingle import decompose
+from unmingle import decompose, fixed_rank
 
 
 def perfusion():
@@ -21,3 +22,12 @@ def test_the_first_frame_of_a_perfusion_series_is_not_extrapolated(lazy):
     frames = perfusion()
     stack = pytest.importorskip("dask.array").from_array(frames) if lazy else frames
     assert np.abs(np.asarray(decompose(stack).low_rank) - frames)[0].max() < 0.2
+
+
+def test_the_outliers_of_a_narrow_matrix_are_not_excused_by_leverage():
+    rng = np.random.default_rng(2)
+    low_rank = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 6))
+    wrong = rng.random(low_rank.shape) < 0.03
+    noise = rng.normal(0, 0.02, wrong.shape)
+    errors = wrong * rng.choice([-1, 1], wrong.shape) * rng.uniform(0.3, 3, wrong.shape)
+    assert f_score(fixed_rank(low_rank + noise + errors, 3).sparse != 0, wrong) > 0.87

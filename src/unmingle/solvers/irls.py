@@ -14,6 +14,7 @@ MAX_PRODUCTS = 2**22  # Products of two entries of the basis that are held at a 
 # remove their bias. Each row stops by itself, so that its result does not depend on the others.
 CONVEX_ROUNDS, REDESCENDING_ROUNDS = 12, 16
 SAFE_LEVERAGE = 0.75  # Up to this, leaving an entry out at most doubles the noise of its residual.
+UNUSUAL_LEVERAGE = 3  # Times the mean. Among few columns, a high one is ordinary.
 LEAST_PRECISION = 0.01  # So that an entry 30 standard deviations off is always an outlier.
 SETTLED = 0.1  # Of the noise: a row whose coordinates move less is done.
 
@@ -58,7 +59,8 @@ def precision(basis: Array) -> Array:
     """
     xp = array_namespace(basis)
     leverage = xp.sum(xp.abs(basis) ** 2, axis=0)
-    return xp.where(leverage > SAFE_LEVERAGE, 1 - leverage, 1.0).clip(min=LEAST_PRECISION)
+    high = max(SAFE_LEVERAGE, UNUSUAL_LEVERAGE * basis.shape[0] / basis.shape[1])
+    return xp.where(leverage > high, 1 - leverage, 1.0).clip(min=LEAST_PRECISION)
 
 
 def _row_noise(squares: Array, observed: Array, noise: float) -> Array:
