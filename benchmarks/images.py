@@ -4,6 +4,7 @@ The data folder holds ``images/classic`` (the paper's ten grey pictures) and ``i
 R-PSNR is PSNR after minus PSNR before, in dB.
 """
 
+import json
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import image_forms
 import numpy as np
 import skimage.data
 from harness import Benchmark, race, run_python
@@ -33,6 +35,7 @@ PAPER = {
     "peppers": ((0.92, 3.51, 9.53), (1.02, 3.25, 6.37)),
 }
 DENSITIES = 0.1, 0.2
+VISIBLE = 40  # Counts from which an error on a page is seen.
 SALT, RANDOM = "salt and pepper", "random values"
 
 
@@ -182,6 +185,59 @@ def unseen(options):
     return _beside_the_median(options, truths, noises)
 
 
+def textured(options):
+    """R-PSNR under salt and pepper of 0.2 on textured photographs, on which nothing was tuned."""
+    names = "grass", "gravel", "brick", "coins", "camera", "chelsea", "ihc", "motorcycle_left"
+    everything, rows = held_out(), []
+    for name in names:
+        truth = everything[name]
+        truth = truth if truth.ndim == 2 else cv2.cvtColor(truth, cv2.COLOR_RGB2GRAY)
+        noisy = corrupt(truth, SALT, 0.2)
+        default, peer = (r_psnr(f(noisy), noisy, truth) for f in (ours(options), biharmonic))
+        rows.append(
+            {"Picture": name, "Default": default, "Biharmonic": peer, "Lead": default - peer}
+        )
+    means = {key: float(np.mean([row[key] for row in rows])) for key in list(rows[0])[1:]}
+    return [*rows, {"Picture": "**Mean**"} | means]
+
+
+def _forms(options) -> tuple[np.random.Generator, dict[str, np.ndarray]]:
+    names = "astronaut", "camera", "coffee", "rocket"
+    return np.random.default_rng(options.seed), {name: held_out()[name] for name in names}
+
+
+def detail(options):
+    """Pixels changed in generated pictures whose own detail looks like impulses."""
+    random, photographs = _forms(options)
+    kinds = {
+        "Stars and fluorescence": image_forms.star_fields(random),
+        "Dithers, halftones and palettes": image_forms.dithers(photographs),
+        "Text, tables and line art": image_forms.pages(random),
+        "Clipped highlights, glitter and night lights": image_forms.glints(random, photographs),
+    }
+    return [_harm(options, kind, [truth for _, truth, _ in forms]) for kind, forms in kinds.items()]
+
+
+def among(options):
+    """Impulses among such detail. One is repaired if its error is halved at least."""
+    random, _ = _forms(options)
+    kinds = {
+        "Hot and dead pixels, among stars or by a lamp": (image_forms.defects(random), 0),
+        "Specks on text and line art": (image_forms.speckled_pages(random), VISIBLE),
+    }
+    rows = []
+    for kind, (forms, least) in kinds.items():
+        counts = np.zeros(4, int)
+        for _, truth, noisy in forms:
+            before, after = (abs(x - truth.astype(float)) for x in (noisy, ours(options)(noisy)))
+            struck = before > least
+            harmed = (after > least) & (before == 0)
+            counts += 1, struck.sum(), (struck & (after < before / 2)).sum(), harmed.sum()
+        columns = "Pictures", "Impulses", "Repaired", "Other samples changed"
+        rows.append({"Set": kind} | dict(zip(columns, counts.tolist(), strict=True)))
+    return rows
+
+
 def hot(options):
     """100 hot samples in each of the 14 pictures, dimmed to a quarter, with grain of 3 counts."""
     random, counts = np.random.default_rng(1), np.zeros(3, int)
@@ -195,17 +251,17 @@ def hot(options):
     return [dict(zip(("Hot samples", "Repaired", "Others changed"), counts.tolist(), strict=True))]
 
 
+def _harm(options, name: str, truths):
+    shares = [np.atleast_3d(ours(options)(t) != t).any(axis=2).mean() for t in truths]
+    worst = f"{max(shares):.4%}"
+    return {"Set": name, "Pictures": len(shares), "Untouched": shares.count(0), "Worst": worst}
+
+
 def clean(options):
     """Pixels changed in pictures that have no impulse noise."""
     test_pictures = pictures(options, "classic") | pictures(options, "colour")
-    rows = []
-    for name, truths in {"Test pictures": test_pictures, "scikit-image's": held_out()}.items():
-        shares = [np.atleast_3d(ours(options)(t) != t).any(axis=2).mean() for t in truths.values()]
-        worst = f"{max(shares):.4%}"
-        rows.append(
-            {"Set": name, "Pictures": len(shares), "Untouched": shares.count(0), "Worst": worst}
-        )
-    return rows
+    sets = {"Test pictures": test_pictures, "scikit-image's": held_out()}
+    return [_harm(options, name, truths.values()) for name, truths in sets.items()]
 
 
 def _timed(options, label: str, truth: np.ndarray, repeats: int):
@@ -231,23 +287,30 @@ def speed(options):
 
 
 def large(options):
-    """The whole command on a mosaic of the colour pictures, 4000 × 3000, at a density of 0.2."""
+    """The whole command on a mosaic of the colour pictures, 4000 × 3000."""
     mosaic = np.tile(np.hstack(list(pictures(options, "colour").values())), (6, 2, 1))
     threads = ("--threads", options.threads) if options.threads else ()
+    night = np.random.default_rng(1).normal(mosaic / 4, 3).clip(0, 255).astype(np.uint8)
+    hot_pixels = night.copy()
+    hot_pixels.flat[np.random.default_rng(2).choice(night.size, 300)] = 255
+    cases = {f"{kind} 0.2": (mosaic, corrupt(mosaic, kind, 0.2)) for kind in (SALT, RANDOM)}
     rows = []
-    for kind in (SALT, RANDOM):
+    for kind, (truth, noisy) in (cases | {"300 hot samples": (night, hot_pixels)}).items():
         with tempfile.TemporaryDirectory() as folder:
             source, out = Path(folder, "noisy.png"), Path(folder, "out")
-            write_image(source, noisy := corrupt(mosaic, kind, 0.2))
+            write_image(source, noisy)
             seconds, megabytes = run_python("-m", "unmingle", "image", source, "-o", out, *threads)
-            score = r_psnr(read_image(out / "clean.png"), noisy, mosaic)
-        rows.append({"Noise": kind, "Seconds": seconds, "Peak MB": megabytes, "R-PSNR": score})
+            score = r_psnr(read_image(out / "clean.png"), noisy, truth)
+            restoring = json.loads((out / "run.json").read_bytes())["timings"]["restoring"]
+        times = {"Seconds": seconds, "Of which restoring": restoring}
+        rows.append({"Noise": kind, **times, "Peak MB": megabytes, "R-PSNR": score})
     return rows
 
 
 if __name__ == "__main__":
-    parts = grey, colour, unseen, hot, clean, pcp, table2, speed, large
+    parts = grey, colour, unseen, textured, hot, clean, detail, among, pcp, table2, speed, large
     benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
     benchmark.parser.add_argument("--data", type=Path, required=True)
     benchmark.parser.add_argument("--threads", type=int, help="by default one a core")
+    benchmark.parser.add_argument("--seed", type=int, default=1, help="of the generated pictures")
     benchmark.run()

@@ -65,11 +65,14 @@ def test_a_deep_tiff_stays_one(run, dtype):
     assert rms(clean / 16, TRUTH[..., 0]) < 1
 
 
-def test_a_clean_jpeg_becomes_a_png_of_the_same_pixels(run, capsys):
+def test_a_clean_jpeg_becomes_a_png_of_the_same_pixels(run, tmp_path, capsys):
     PIL.Image.fromarray(TRUTH).save("a.jpg")
     assert run(source="a.jpg") == 0
     assert np.array_equal(read("out/clean.png"), read("a.jpg"))
-    assert "no impulse noise" in capsys.readouterr().out
+    noise = json.loads((tmp_path / "out/run.json").read_bytes())["noise"]
+    assert noise["summary"] == "Found no impulse noise, so the picture is unchanged."
+    assert noise["summary"] in capsys.readouterr().out
+    assert "No impulse noise</b> was found" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_jpeg_is_written_on_request_unless_it_would_lose_alpha(run, tmp_path, capsys):

@@ -41,3 +41,28 @@ def random_values(image, density, *, whole=False):
 
 def rms(image, truth):
     return np.sqrt(np.mean((image.astype(float) - truth) ** 2))
+
+
+def sky(width, *, level=800.0, brightest=30_000):
+    """A grid of stars this wide at half height, as expected photon counts, and their centres."""
+    random = np.random.default_rng(3)
+    y, x = np.mgrid[:128, :128]
+    centres = 8 + 16 * np.argwhere(np.ones((8, 8))) + random.uniform(-2, 2, (64, 2))
+    light = level * (1 + x / 128)
+    for (row, column), peak in zip(centres, np.geomspace(level / 2, brightest, 64), strict=True):
+        light = light + peak * 0.5 ** (((y - row) ** 2 + (x - column) ** 2) / (width / 2) ** 2)
+    return light, tuple(centres.round().astype(int).T)
+
+
+def table():
+    """Rows of numbers in a 3 × 5 font, with decimal points of one pixel. Also gives the points."""
+    digits = 0x7B6F, 0x2C97, 0x73E7, 0x73CF, 0x5BC9, 0x79CF, 0x79EF, 0x7249, 0x7BEF, 0x7BCF
+    glyphs = (np.array(digits)[:, None] >> np.arange(14, -1, -1) & 1).reshape(10, 5, 3)
+    random = np.random.default_rng(4)
+    ink, points = np.zeros((2, 220, 220), bool)
+    for top in range(4, 170, 9):
+        for left in range(4, 200, 26):
+            for x in 0, 4, 11, 15:
+                ink[top : top + 5, left + x : left + x + 3] = random.choice(glyphs)
+            points[top + 4, left + 8 + 1] = True
+    return np.where(ink | points, 0, 255).astype(np.uint8), points

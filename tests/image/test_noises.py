@@ -123,3 +123,11 @@ def test_strokes_survive_the_pepper_around_them():
     assert np.mean(clean[80, 5:155] == 0) > 0.95
     assert np.mean(clean[90:] != 255) < 0.001
     assert rms(clean, truth) < 0.7 * rms(noisy, truth)
+
+
+def test_impulses_in_a_colour_jpeg_are_mended_better_than_by_a_median():
+    truth = photograph(colour=True)
+    noisy = salt_and_pepper(truth, 0.2, whole=True)[..., ::-1]
+    noisy = cv2.imdecode(cv2.imencode(".jpg", noisy, [cv2.IMWRITE_JPEG_QUALITY, 92])[1], 1)
+    noisy = noisy[..., ::-1].copy()
+    assert rms(denoise_image(noisy).clean, truth) < rms(cv2.medianBlur(noisy, 3), truth)

@@ -1,13 +1,8 @@
-"""The fast, local prediction of a pixel: biharmonic interpolation of its neighbours."""
-
-from functools import partial
+"""The plainest prediction of a pixel: biharmonic interpolation of its neighbours."""
 
 import numpy as np
 
-from unmingle.image.filters import blur, correlate, median, separable
-from unmingle.image.noise_model import Observation
-from unmingle.image.posterior import Posterior, Prediction, infer
-from unmingle.image.random_valued import RandomValued
+from unmingle.image.filters import blur, correlate
 from unmingle.image.samples import Floats, Mask
 
 # Four parts of a thin plate (biharmonic) to one of a membrane, which amplifies grain less.
@@ -21,35 +16,19 @@ BIHARMONIC = np.float32(0.01) * np.array(
     ],
     np.float32,
 )
-RELAXATION = 0.7  # The damping of a Jacobi step. Above 1, adjacent holes would oscillate.
-RELAXATIONS = 6  # Enough for holes of a few pixels.
+RELAXATION = 0.9  # The damping of a Jacobi step, without which adjacent holes would oscillate.
+RELAXATIONS = 4  # Enough for holes of a few pixels.
+COLOUR_RELAXATIONS = 8  # Detail passes slowly from one channel to another.
+MOMENTUM = 0.5  # The share of a step that is carried into the next, which halves their number.
+MAX_CORRELATION = 0.99  # Rounding alone leaves each channel some detail of its own.
 FILL_SIGMAS = 0.8, 2, 6, 18  # Pixels. Each average reaches holes that the last one did not.
-SCALE_SIGMA = 1.5  # Pixels over which the size of the errors is taken to be steady.
-MIN_VARIANCE = 1.0  # Levels². Rounding, and a margin for areas that happen to be flat.
-MIN_CONFIDENCE = 0.01  # So that a pixel with no trusted neighbours still has a variance.
-INDEPENDENT_SHARE = 0.03  # Of a channel's variance, which the other channels never explain.
-DENSITY_PER_ROUND = 0.12  # Each such step of density adds a round with a 5 × 5 median.
-BIHARMONIC_ROUNDS = 2  # More do not help, since the non-local prediction follows.
 
 
-def initial_posterior(observed: Observation, uniform: RandomValued) -> Posterior:
-    """Fill the missing samples of an (H, W, channels) tile, and find most other impulses."""
-    estimate = _fill(observed.levels, observed.missing)
-    probability = observed.missing.astype(np.float32)
-    # An undetected impulse disturbs the interpolation, so the first rounds use medians.
-    density = uniform.density
-    medians = [5] * round(density / DENSITY_PER_ROUND) + [3] if density else []
-    predictors = [partial(median, side=side) for side in medians]
-    predictors += [partial(correlate, kernel=BIHARMONIC)] * (BIHARMONIC_ROUNDS if density else 1)
-    for predict in predictors:
-        mean = predict(estimate)
-        covariance = _covariance(estimate - mean, 1 - probability)
-        posterior = infer(observed, Prediction(mean, covariance), uniform)
-        estimate, probability = posterior.estimate, posterior.probability
-    return posterior
+def predict(image: Floats) -> Floats:
+    return correlate(image, BIHARMONIC)
 
 
-def _fill(observed: Floats, missing: Mask) -> Floats:
+def fill(observed: Floats, missing: Mask) -> Floats:
     """Inpaint the holes: start at a normalised convolution, then take damped Jacobi steps."""
     if not missing.any():
         return observed
@@ -58,29 +37,35 @@ def _fill(observed: Floats, missing: Mask) -> Floats:
     for sigma in FILL_SIGMAS:
         weight = blur(known, sigma)
         reached = holes & (weight > 1e-3)
-        np.divide(blur(observed * known, sigma), weight, out=filled, where=reached)
+        filled += reached * (blur(observed * known, sigma) / weight.clip(1e-3) - filled)
         if not (holes := holes & ~reached).any():
             break
-    step = np.float32(RELAXATION) * missing
-    for _ in range(RELAXATIONS):
-        filled += step * (correlate(filled, BIHARMONIC) - filled)
-    return filled
+    return relax(filled, 1 - known)
 
 
-def _covariance(errors: Floats, confidence: Floats) -> Floats:
-    """For each pixel, the covariance of the trusted errors around it, leaving out its own."""
-    channels = errors.shape[2]
-    bell = np.exp(-0.5 * np.square(np.arange(-3, 4) / SCALE_SIGMA)).astype(np.float32)
+def relax(image: Floats, freedom: Floats) -> Floats:
+    """Move samples towards their prediction, as far as their `freedom`, from 0 to 1, allows.
 
-    def around(image: Floats) -> Floats:
-        return separable(image, bell) - image
+    The channels share most of their detail, so a sample takes on that of its pixel's fixed ones.
+    """
+    known, step = 1 - freedom, np.float32(RELAXATION) * freedom
+    count, motion = known.sum(axis=0), np.zeros_like(image)
+    examined = (slice(None), *[slice(None, None, 3)] * 2)
+    intact = known[examined].prod(axis=0)
+    for _ in range(RELAXATIONS if len(image) == 1 else COLOUR_RELAXATIONS):
+        detail = image - predict(image)
+        if correlation := _correlation(intact * detail[examined]):
+            detail -= (known * detail).sum(axis=0) / (count + (1 / correlation - 1))
+        motion = MOMENTUM * motion - step * detail
+        image = image + motion
+    return image
 
-    weight = confidence @ np.full(channels, 1 / channels, np.float32) + MIN_CONFIDENCE
-    scale = 1 / around(weight)
-    planes = [np.ascontiguousarray(errors[..., c]) for c in range(channels)]
-    covariance = np.empty((channels, channels, *weight.shape), np.float32)
-    for c in range(channels):
-        for d in range(c + 1):
-            covariance[c, d] = covariance[d, c] = around(weight * planes[c] * planes[d]) * scale
-        covariance[c, c] = covariance[c, c] * (1 + INDEPENDENT_SHARE) + MIN_VARIANCE
-    return np.ascontiguousarray(covariance.transpose(2, 3, 0, 1))
+
+def _correlation(detail: Floats) -> float:
+    """The mean correlation of two channels, or 0 if that is negative or there is only one."""
+    if len(detail) == 1:
+        return 0
+    flat = detail.reshape(len(detail), -1)
+    products = flat @ flat.T
+    shared = (products.sum() - products.trace()) / (len(detail) - 1)
+    return float(np.clip(shared / (products.trace() + 1), 0, MAX_CORRELATION))

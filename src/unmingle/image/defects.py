@@ -15,8 +15,9 @@ Doubles = NDArray[np.float64]
 
 MIN_SKIRT = 0.06  # That of a Gaussian spot that is one pixel wide at half its height.
 USUAL_SKIRT = 0.15  # Optics are taken to be no sharper than this, unless some source shows it.
-SKIRTS = np.array([0, *np.geomspace(MIN_SKIRT, 1, 16)])  # The components of the mixture.
-WIDTHS = 0.01 + 0.1 * SKIRTS  # Their standard deviations, which join them up.
+SKIRT_MARGIN = 0.7  # Other sources may be sharper than that by this factor.
+SKIRTS = np.geomspace(MIN_SKIRT, 1, 16)  # The components of the mixture, besides the impulses.
+WIDTH, WIDTH_SHARE = 0.01, 0.1  # Their standard deviation, in part a share, which joins them up.
 PROOF_SCORE = 8  # Standard deviations at which a peak may serve as proof of impulses.
 PROOF = 4  # Nats by which impulses must improve the mixture's likelihood.
 REPAIR_SCORE = 5.5  # Standard deviations from which a peak is repaired, once there is proof.
@@ -48,16 +49,17 @@ def find_defects(peaks: Peaks, recurring: Mask, median: float) -> Peaks:
     """
     dots = recurring.flat[peaks.index]
     strays, peaks = STRAY_DOTS * np.count_nonzero(dots & _may_be_bare(peaks)), peaks[~dots]
-    proof = peaks[peaks.strict_score > _proof_score(peaks)]
+    proof = peaks.strict_score > _proof_score(peaks)
+    if np.count_nonzero(proof) <= strays:
+        return peaks[:0]
+    likelihoods = _likelihoods(peaks)
     plain = peaks[_may_be_bare(peaks) & (peaks.score > PROOF_SCORE)]
     if (
-        len(proof) <= strays
-        or _gain_from_impulses(proof) < PROOF
+        _gain_from_impulses(likelihoods[proof]) < PROOF
         or _are_clustered(plain, recurring.shape)
         or _keep_to_shadows(plain, median)
     ):
         return peaks[:0]
-    likelihoods = _likelihoods(peaks)
     joint = likelihoods * (_fit_weights(likelihoods) + 1 / likelihoods.size)
     bare = joint[:, 0] > joint[:, 1:].sum(axis=1)
     lowest = bare & (peaks.score < REPAIR_SCORE)
@@ -104,19 +106,19 @@ def _may_be_bare(peaks: Peaks) -> Mask:
     return peaks.skirt < MIN_SKIRT / 2 + 2 * peaks.skirt_error
 
 
-def _gain_from_impulses(peaks: Peaks) -> float:
+def _gain_from_impulses(likelihoods: Doubles) -> float:
     """The log-likelihood ratio of the best mixture with impulses to the best without."""
-    every = _likelihoods(peaks)
-    sharpest = peaks.skirt[_has_skirt(peaks)].min(initial=USUAL_SKIRT)
-    optical = every[:, max(np.searchsorted(SKIRTS, sharpest) - 2, 1) :]
-    with_, without = (np.log(part @ _fit_weights(part)).sum() for part in (every, optical))
+    parts = likelihoods, likelihoods[:, 1:]
+    with_, without = (np.log(part @ _fit_weights(part)).sum() for part in parts)
     return float(with_ - without)
 
 
 def _likelihoods(peaks: Peaks) -> Doubles:
-    """Of each peak's skirt under each component."""
-    variance = np.square(peaks.skirt_error[:, None]) + WIDTHS**2
-    squares = np.square(peaks.skirt.clip(max=1)[:, None] - SKIRTS) / variance
+    """Of each peak's skirt: first as an impulse's, then under each skirt that the optics allow."""
+    sharpest = peaks.skirt[_has_skirt(peaks)].min(initial=USUAL_SKIRT)
+    skirts = np.append(0, SKIRTS[SKIRT_MARGIN * sharpest < SKIRTS])
+    variance = np.square(peaks.skirt_error[:, None]) + np.square(WIDTH + WIDTH_SHARE * skirts)
+    squares = np.square(peaks.skirt.clip(max=1)[:, None] - skirts) / variance
     exponents = -(squares + np.log(variance)) / 2
     return np.asarray(np.exp((exponents - exponents.max(axis=1, keepdims=True)).clip(-50)))
 

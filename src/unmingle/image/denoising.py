@@ -36,7 +36,8 @@ class Denoised:
     corrupted: Mask = field(repr=False)
     """A bool array, true at the samples that were classified as impulses."""
     kind: str
-    """One of "salt and pepper", "random values", both joined by "and", "hot pixels" or "none"."""
+    """One of "salt and pepper", "random values", both joined by "and", "hot pixels", "dead pixels"
+    or "none". With "none", the default method returns the image unchanged."""
     share: float
     """The share of the grey or colour samples that are `corrupted`."""
 

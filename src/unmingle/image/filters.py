@@ -1,5 +1,6 @@
-"""OpenCV's filters, on arrays that keep their shape even with one channel."""
+"""OpenCV's filters, applied to each plane of a (channels, H, W) array."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -12,19 +13,27 @@ _FAR = 1e4  # Levels, beyond any sample.
 
 
 def correlate(image: Floats, kernel: Floats, border: int = cv2.BORDER_REFLECT_101) -> Floats:
-    return _like(image, cv2.filter2D(image, -1, kernel, borderType=border))
+    return _each(image, lambda plane, out: cv2.filter2D(plane, -1, kernel, out, borderType=border))
 
 
 def separable(image: Floats, kernel: Floats) -> Floats:
-    return _like(image, cv2.sepFilter2D(image, -1, kernel, kernel))
+    return _each(image, lambda plane, out: cv2.sepFilter2D(plane, -1, kernel, kernel, out))
 
 
 def blur(image: Floats, sigma: float) -> Floats:
-    return _like(image, cv2.GaussianBlur(image, (0, 0), sigma))
+    return _each(image, lambda plane, out: cv2.GaussianBlur(plane, (0, 0), sigma, out))
 
 
 def median(image: Floats, side: int) -> Floats:
-    return _like(image, cv2.medianBlur(image, side))
+    return _each(image, lambda plane, out: cv2.medianBlur(plane, side, out))
+
+
+def count_in_box(mask: Mask, height: int, width: int) -> NDArray[np.uint8]:
+    """How many samples are true in a box around each, its own included."""
+    return _each(
+        mask.view(np.uint8),
+        lambda plane, out: cv2.boxFilter(plane, -1, (width, height), out, normalize=False),
+    )
 
 
 def neighbour_range(
@@ -33,11 +42,18 @@ def neighbour_range(
     """The least and greatest of the samples around each. With none, least exceeds greatest."""
     ring = np.ones((side, side), np.uint8)
     ring[side // 2, side // 2] = 0
-    push = 0 if absent is None else absent * np.float32(_FAR)
-    least = cv2.erode(image + push, ring, borderValue=(_FAR,) * 4)
-    greatest = cv2.dilate(image - push, ring, borderValue=(-_FAR,) * 4)
-    return _like(image, least), _like(image, greatest)
+    push = None if absent is None else absent * np.float32(_FAR)
+    raised, lowered = (image, image) if push is None else (image + push, image - push)
+    return (
+        _each(raised, lambda plane, out: cv2.erode(plane, ring, out, borderValue=(_FAR,))),
+        _each(lowered, lambda plane, out: cv2.dilate(plane, ring, out, borderValue=(-_FAR,))),
+    )
 
 
-def _like(image: Floats, filtered: NDArray[Any]) -> Floats:
-    return filtered.reshape(image.shape)
+def _each(
+    image: NDArray[Any], apply: Callable[[NDArray[Any], NDArray[Any]], object]
+) -> NDArray[Any]:
+    filtered = np.empty(image.shape, image.dtype)
+    for plane, out in zip(image, filtered, strict=True):
+        apply(plane, out)
+    return filtered

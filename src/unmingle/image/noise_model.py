@@ -1,22 +1,24 @@
 """What is known of an image's impulses, and what that says about the samples of a window."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from unmingle.image import salt_pepper
 from unmingle.image.density import ALIKE, are_alike
 from unmingle.image.palette import Palette
+from unmingle.image.peaks import Peaks
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.salt_pepper import FixedValued
-from unmingle.image.samples import TOP, Floats, Mask, Samples, Window
+from unmingle.image.samples import TOP, Floats, Indices, Mask, Samples, Window, as_planes, pick
 
 REPORTED_SHARE = 0.06  # A kind of noise is reported if it makes up this share of the impulses.
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Samples in levels, with what the noise model says about them. All have one shape."""
+    """Samples in levels, with what the noise model says about them. All are (channels, ...)."""
 
     levels: Floats
     missing: Mask
@@ -26,8 +28,8 @@ class Observation:
     retest_prior: Floats
     """The density of salt or pepper at an extreme that may be re-tested, and 0 elsewhere."""
 
-    def __getitem__(self, pixels: Mask) -> "Observation":
-        return Observation(*(array[pixels] for array in vars(self).values()))
+    def __getitem__(self, pixels: Indices) -> "Observation":
+        return Observation(*(pick(array, pixels) for array in vars(self).values()))
 
     def with_missing(self, more: Mask) -> "Observation":
         trusted, prior = self.trusted & ~more, self.retest_prior * ~more
@@ -37,16 +39,16 @@ class Observation:
 @dataclass(frozen=True)
 class NoiseModel:
     palette: Palette
-    defects: Mask
-    """The samples that are hot or dead."""
     detail: Mask
     """The samples that look like impulses, but are point sources or recur."""
     pepper: FixedValued = field(default_factory=FixedValued)
     salt: FixedValued = field(default_factory=FixedValued)
     uniform: RandomValued = field(default_factory=RandomValued)
     """Random-valued impulses, which are uniform over the range."""
+    defects: Peaks = field(default_factory=Peaks.none)
+    """The hot and dead samples, apart from those that are salt or pepper."""
     hot: int = 0
-    """How many of the defects are bright."""
+    """How many peaks were taken for impulses, salt included."""
     dead: int = 0
 
     @property
@@ -55,12 +57,21 @@ class NoiseModel:
 
     def observe(self, samples: Samples, window: Window) -> Observation:
         dark, bright = salt_pepper.find_contexts(samples, self.palette, window)
-        detail = self.detail[window]
-        prior = (self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)) * ~detail
-        trusted = dark.joined | bright.joined | detail
-        observed = Observation(samples.levels(window), np.zeros_like(trusted), trusted, prior)
+        detail = np.ascontiguousarray(as_planes(self.detail[window]))
         fixed = self.pepper.noise_in(dark) | self.salt.noise_in(bright)
-        return observed.with_missing(fixed & ~detail | self.defects[window])
+        missing = fixed & ~detail | self.defects_in(window)
+        prior = self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)
+        trusted = (dark.joined | bright.joined | detail) & ~missing
+        return Observation(samples.planes(window), missing, trusted, prior * ~(detail | missing))
+
+    def defects_in(self, window: Window) -> Mask:
+        return np.ascontiguousarray(as_planes(self._is_defect[window]))
+
+    @cached_property
+    def _is_defect(self) -> Mask:
+        mask = np.zeros(self.detail.shape, bool)
+        mask.flat[self.defects.index] = True
+        return mask
 
     @property
     def kind(self) -> str:
@@ -69,7 +80,7 @@ class NoiseModel:
         by_chance = ALIKE * self.uniform.density / TOP
         pepper, salt = (end.density * (end.density > by_chance) for end in (self.pepper, self.salt))
         # A sensor's hot pixels are few, and have many heights or outnumber the dead ones.
-        salty = are_alike(salt, pepper) and self.hot < 2 * salt * self.defects.size
+        salty = are_alike(salt, pepper) and self.hot < 2 * salt * self.detail.size
         if self.hot and not (salty or self.uniform.is_two_sided):
             return "hot pixels"
         shares = {"salt and pepper": salt + pepper, "random values": self.uniform.density}

@@ -11,53 +11,50 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
-from unmingle.image.biharmonic import BIHARMONIC, MIN_VARIANCE
-from unmingle.image.filters import correlate
-from unmingle.image.posterior import Posterior, Prediction
-from unmingle.image.samples import Floats, Mask
-
-Indices = NDArray[np.intp]
+from unmingle.image import biharmonic
+from unmingle.image.posterior import MIN_VARIANCE, Posterior, Prediction
+from unmingle.image.samples import Floats, Indices
 
 PATCH_LENGTH = 32  # Samples in a patch, which suits vector instructions. More hardly helps.
 PATCH_RADIUS = 3  # Pixels from a patch's centre that hold so many samples.
 SEARCH_RADIUS = 7  # Pixels to the farthest patch compared. Twice as far gains about 0.2 dB.
 MIN_DISTANCE = 4.0  # Levels². Patches that differ by less in mean square are equally good.
-RIDGE = 0.2  # A share of the group's mean squared distance. It grows away from the centre.
+RIDGE = 0.13  # A share of the group's mean squared distance. It grows away from the centre.
 IMPULSE_RIDGE = 0.5  # Added to that for a sample that is itself only an estimate.
-MIN_WEIGHT = 0.25  # A share of the mean weight. Patches below it cost time and add nothing.
+MIN_WEIGHT = 0.7  # A share of the mean weight. Patches below it cost time and add nothing.
 
 
-def predict(posterior: Posterior, chosen: Mask) -> Prediction:
-    """Predict the `chosen` pixels of an (H, W, channels) posterior, in row order."""
-    channels, border = posterior.estimate.shape[2], SEARCH_RADIUS + PATCH_RADIUS
-    margins = (border, border), (border, border), (0, 0)
+def predict(posterior: Posterior, chosen: Indices) -> Prediction:
+    """Predict the pixels of a (channels, H, W) posterior that are at the flat indices `chosen`."""
+    channels, border = len(posterior.estimate), SEARCH_RADIUS + PATCH_RADIUS
+    margins = (0, 0), (border, border), (border, border)
     estimate = np.pad(posterior.estimate, margins, "reflect")
-    pixels, width = np.flatnonzero(np.pad(chosen, border)), estimate.shape[1]
+    _, height, width = estimate.shape
+    y, x = np.divmod(chosen, width - 2 * border)
+    pixels, search = (y + border) * width + x + border, _search(width)
 
     # Patches are relative to the biharmonic prediction, so the ridge shrinks towards that.
     dy, dx, channel = layout(channels)
-    members = (dy * width + dx) * channels + channel
-    base = correlate(estimate, BIHARMONIC).reshape(-1, channels)
-    patches = np.zeros((len(base), PATCH_LENGTH), np.float32)
-    _cut_patches(estimate.ravel(), base, members, channel, patches)
+    members = (channel * height + dy) * width + dx
+    base = biharmonic.predict(estimate).reshape(channels, -1)
+    patches = np.empty((height * width, PATCH_LENGTH), np.float32)
+    _cut_patches(estimate.ravel(), base, members, channel, pixels, search[0], patches)
 
     closeness = np.zeros(PATCH_LENGTH, np.float32)
     closeness[:-channels] = 1 / (dy**2 + dx**2)[:-channels]
     probability = np.pad(posterior.probability, margins, "edge").ravel()
-    probability = probability[channels * pixels[:, None] + members]
     ridges = RIDGE * closeness[:-channels].mean() / closeness[:-channels]
-    ridges = ridges + IMPULSE_RIDGE * probability[:, :-channels]
+    ridges = ridges + IMPULSE_RIDGE * probability.take(pixels[:, None] + members[:-channels])
 
-    confidence = np.pad(np.square(1 - posterior.probability.sum(axis=2) / channels), border).ravel()
-    mean = base[pixels]
-    covariance = np.empty((len(pixels), channels, channels), np.float32)
+    confidence = np.pad(np.square(1 - posterior.probability.mean(axis=0)), border).ravel()
+    mean = base.take(pixels, axis=1)
+    covariance = np.empty((channels, channels, len(pixels)), np.float32)
     closeness /= closeness.sum()
-    search = _search(width)
     _predict_groups(patches, confidence, pixels, *search, closeness, ridges, mean, covariance)
-    return Prediction(mean, covariance + MIN_VARIANCE * np.eye(channels, dtype=np.float32))
+    covariance[range(channels), range(channels)] += MIN_VARIANCE
+    return Prediction(mean, covariance)
 
 
 @cache
@@ -83,13 +80,24 @@ def _search(width: int) -> tuple[Indices, Floats]:
 
 @compiled
 def _cut_patches(
-    estimate: Floats, base: Floats, members: Indices, channel: Indices, patches: Floats
+    estimate: Floats,
+    base: Floats,
+    members: Indices,
+    channel: Indices,
+    pixels: Indices,
+    steps: Indices,
+    patches: Floats,
 ) -> None:
-    pixels, channels = base.shape
-    skipped = max(members.max(), -members.min()) // channels + 1
-    for pixel in range(skipped, pixels - skipped):
-        for k in range(len(members)):
-            patches[pixel, k] = estimate[pixel * channels + members[k]] - base[pixel, channel[k]]
+    """Fill in the patches of `pixels`, and of those that are `steps` from them."""
+    needed = np.zeros(len(patches), np.bool_)
+    for pixel in pixels:
+        needed[pixel] = True
+        for step in steps:
+            needed[np.uintp(pixel + step)] = True
+    for pixel in np.flatnonzero(needed):
+        for k in range(len(members)):  # An unsigned index is spared the test for a negative one.
+            own = base[np.uintp(channel[k]), np.uintp(pixel)]
+            patches[pixel, k] = estimate[np.uintp(pixel + members[k])] - own
 
 
 @compiled
@@ -105,7 +113,7 @@ def _predict_groups(
     covariances: Floats,
 ) -> None:
     """Add each pixel's correction to `means`, and fill `covariances`."""
-    length, around, channels = patches.shape[1], ridges.shape[1], means.shape[1]
+    length, around, channels = patches.shape[1], ridges.shape[1], len(means)
     weights = np.empty(len(steps), np.float32)
     own, mean = np.zeros(length, np.float32), np.empty(length, np.float32)
     group = np.empty((len(steps), length), np.float32)
@@ -144,9 +152,9 @@ def _predict_groups(
             covariance[j, j] += ridges[n, j] * difference
         _condition_on_zeros(mean, covariance, around)
         for c in range(channels):
-            means[n, c] += mean[around + c]
+            means[c, n] += mean[around + c]
             for d in range(channels):
-                covariances[n, c, d] = covariance[around + c, around + d]
+                covariances[c, d, n] = covariance[around + c, around + d]
 
 
 @compiled

@@ -21,11 +21,15 @@ INK_CONTRAST, INK_SHARE = 64, 0.005  # Ink is so many levels from the paper, in 
 @dataclass(frozen=True)
 class Palette:
     is_small: bool
-    """Whether there are so few colours that the picture may be dithered."""
+    """Whether there are too few colours for any to be random values."""
+    may_be_dithered: bool
+    """Whether they are also far enough apart for a dither's dots to look like impulses."""
     quantum: float
     """The usual step from one value to the next, such as the counts for one photon."""
     paper: float
     """The median level."""
+    contrast: float
+    """The usual distance in levels from that to the samples that are far from it."""
     grain: int | None
     """In levels, if the picture is ink on paper: 0 for a screenshot, and more for a scan."""
     two_levels: bool
@@ -44,15 +48,18 @@ class Palette:
         window = np.divmod(places, width)
         pixels, levels = samples.values[window].astype(np.float64), samples.levels(window)
         colours = len(np.unique(sum(pixels[:, c] * np.sqrt(c + 1) for c in range(channels))))
-        few = colours <= (MAX_GREYS if (pixels == pixels[:, :1]).all() else MAX_COLOURS)
+        is_small = colours <= (MAX_GREYS if (pixels == pixels[:, :1]).all() else MAX_COLOURS)
         green = channels // 2
         values, counts = np.unique(pixels[:, green], return_counts=True)
         quantum = _quantum(values, counts) or samples.count * samples.step
         paper = float(np.median(levels[:, green]))
         grain = _grain(samples, *window, paper)
         two_levels = len(values) <= 2 and bool(np.logical_or(*samples.extremes(WHOLE)).all())
-        is_small = two_levels or (few and np.ptp(np.percentile(levels, [5, 95])) > DARK_FRAME)
-        return cls(bool(is_small), quantum, paper, grain, two_levels)
+        is_wide = np.ptp(np.percentile(levels, [5, 95])) > DARK_FRAME
+        dithered = two_levels or bool(is_small and is_wide)
+        distances = np.abs(levels[:, green] - paper)
+        contrast = float(np.median(np.append(distances[distances > INK_CONTRAST], INK_CONTRAST)))
+        return cls(is_small, dithered, quantum, paper, contrast, grain, two_levels)
 
 
 def _quantum(values: NDArray[Any], counts: NDArray[np.intp]) -> float:

@@ -1,4 +1,4 @@
-"""The default method: detect the impulses, and inpaint only those from similar patches."""
+"""The default method: detect the impulses, and inpaint only those from the picture around them."""
 
 import math
 from dataclasses import replace
@@ -7,29 +7,35 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr
 
-from unmingle.image import nonlocal_bayes, repeats
-from unmingle.image.biharmonic import BIHARMONIC, initial_posterior
-from unmingle.image.filters import correlate
+from unmingle.image import biharmonic, kriging, nonlocal_bayes, repeats
+from unmingle.image.filters import median
 from unmingle.image.method import Task
 from unmingle.image.noise_model import Observation
 from unmingle.image.posterior import DEGREES, Posterior, Prediction, infer
 from unmingle.image.random_valued import RandomValued
-from unmingle.image.samples import TOP, Floats, Mask, Samples
+from unmingle.image.samples import TOP, WHOLE, Floats, Indices, Mask, Samples, as_planes, pick
 from unmingle.image.survey import survey
 from unmingle.image.tiles import Tile, tiles_of
 
+DENSITY_PER_MEDIAN = 0.12  # Each such step of density adds a round with a 5 × 5 median.
+LOCAL_ROUNDS = 3  # Of prediction from the nearest neighbours. More gain nothing.
+LOCAL_DAMPING = 0.15  # The share of its last estimate that a hole keeps, lest holes oscillate.
+LOCAL_SHARE = 0.25  # Their share in the final estimate. The non-local one errs differently.
+SURE = 0.9  # The probability of an impulse that both must give for their estimates to be mixed.
 ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
 RANDOM_VALUED_ROUNDS = 3  # Here each round also clears fine detail that was taken for noise.
 TWO_LEVEL_ROUNDS = 2  # The second undoes half of the mistakes of the first.
-NONLOCAL_BUDGET = 1.5e6  # Non-local predictions in an image. It bounds the time for a large one.
-BUDGET_PER_PIXEL = 0.1, 0.5  # The fewest and the most predictions for each pixel.
+NONLOCAL_BUDGET = 1e6  # Non-local predictions in an image. It bounds the time for a large one.
+BUDGET_PER_PIXEL = 0.06, 0.5  # The fewest and the most predictions for each pixel.
+LARGE = 6e6  # Pixels beyond which an image gets one round fewer of each kind.
 RETEST_SHARE = 0.25  # The further share of the budget that may go to re-tests.
+RETEST_ERROR = 16  # Levels from the biharmonic prediction at which an extreme is re-tested.
 GOOD_VARIANCE = 0.5  # Levels². An estimate that is expected to be this close is left as it is.
 RIM = 3  # Pixels around a tile's core that are predicted too, because its patches hold them.
 RANGE_RATIO = 4  # Impulses that widened the range this many times may have hidden fainter ones.
 MAX_PASSES = 4  # Enough for that ratio to take a 16-bit range down to 8 bits.
-
-RETEST_ERROR = 16  # Levels from the biharmonic prediction at which an extreme is re-tested.
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG's weights of red, green and blue.
+FINEST_STEP = 2**-16  # Of the range. Squares of finer levels would overflow single precision.
 
 
 class DetectAndInpaint:
@@ -38,7 +44,13 @@ class DetectAndInpaint:
     def __call__(self, task: Task) -> None:
         for passes_left in reversed(range(MAX_PASSES)):
             noise, samples = task.noise, task.samples
-            if not (noise.density or noise.hot or noise.dead) or samples.lowest == samples.highest:
+            if samples.lowest == samples.highest:
+                return
+            if not noise.density:
+                _repair_defects(task)
+                return
+            if noise.uniform.are_grey and task.clean.shape[2] > 1:
+                self._restore_luma(task)
                 return
             _restore_image(task)
             finer = Samples.of(task.clean)
@@ -46,6 +58,45 @@ class DetectAndInpaint:
                 return
             finer = replace(finer, values=finer.values.copy())  # Tiles read one another's edges.
             task = replace(task, samples=finer, noise=survey(finer, task.workers))
+
+    def _restore_luma(self, task: Task) -> None:
+        """Find the impulses in the brightness alone, and give them the colour around them."""
+        samples, tiles = task.samples, tiles_of(task.clean.shape)
+        luma = Samples.of(samples.from_levels(samples.levels(WHOLE) @ LUMA))
+        clean, corrupted = luma.values.copy(), np.zeros(luma.values.shape, bool)
+        self(Task(luma, survey(luma, task.workers), task.workers, task.device, clean, corrupted))
+        before, after = (replace(samples, values=values) for values in (luma.values, clean))
+
+        def colour(tile: Tile) -> None:
+            chroma = median(samples.planes(tile.window) - before.planes(tile.window), 3)
+            struck = np.broadcast_to(as_planes(corrupted[tile.window]), chroma.shape)
+            _write(task, tile, after.planes(tile.window) + chroma, struck)
+
+        task.workers.finish("Restoring", colour, tiles)
+
+
+def _repair_defects(task: Task) -> None:
+    """Inpaint a few known samples, in levels as fine as the image's, whatever its range."""
+    defects = task.noise.defects
+    if not len(defects):
+        return
+    task.clean.flat[defects.index], task.corrupted.flat[defects.index] = defects.background, True
+    samples = Samples.of(task.clean.copy())
+    step = max(task.noise.palette.quantum, FINEST_STEP * (samples.highest - samples.lowest))
+    samples = replace(samples, step=step)
+
+    def repair(tile: Tile) -> None:
+        missing = task.noise.defects_in(tile.window)
+        if not (chosen := _largest(missing, 0, tile, missing[0].size - 1)).size:
+            return
+        levels = samples.planes(tile.window)
+        observed = Observation(levels, missing, ~missing, np.zeros_like(levels))
+        posterior = Posterior(levels, missing.astype(np.float32), np.zeros_like(levels))
+        prediction = nonlocal_bayes.predict(posterior, chosen)
+        posterior.update(chosen, infer(observed[chosen], prediction, RandomValued()))
+        _write(replace(task, samples=samples), tile, posterior.estimate, missing)
+
+    task.workers.finish("Restoring", repair, tiles_of(task.clean.shape))
 
 
 def _restore_image(task: Task) -> None:
@@ -62,58 +113,101 @@ def _restore_image(task: Task) -> None:
 def _revise_by_repeats(task: Task, contexts: Samples, tile: Tile) -> None:
     """Put back the samples that recur. Given two levels, also flip those that are out of place."""
     samples, palette = task.samples, task.noise.palette
-    verdicts = repeats.judge(samples.levels(tile.window), contexts.levels(tile.window), palette)
-    recurs, misplaced = (mask[tile.inner()] for mask in verdicts)
-    values, clean = samples.values[tile.core], task.clean[tile.core]
+    verdicts = repeats.judge(samples.planes(tile.window), contexts.planes(tile.window), palette)
+    recurs, misplaced = (mask[:, *tile.inner()] for mask in verdicts)
+    values, clean, corrupted = (
+        as_planes(array[tile.core]) for array in (samples.values, task.clean, task.corrupted)
+    )
     if palette.two_levels:
         other = np.where(values == samples.lowest, samples.highest, samples.lowest)
-        clean[:], task.corrupted[tile.core] = np.where(misplaced, other, values), misplaced
+        clean[:], corrupted[:] = np.where(misplaced, other, values), misplaced
     else:
         np.copyto(clean, values, where=recurs)
-        task.corrupted[tile.core] &= ~recurs
+        corrupted &= ~recurs
 
 
 def _restore(task: Task, tile: Tile) -> None:
-    samples, uniform, inner = task.samples, task.noise.uniform, tile.inner()
+    samples, uniform = task.samples, task.noise.uniform
     observed = task.noise.observe(samples, tile.window)
-    rate = np.clip(NONLOCAL_BUDGET / samples.values[..., 0].size, *BUDGET_PER_PIXEL)
-    budget = int(rate * observed.levels[inner][..., 0].size)
+    pixels = samples.values[..., 0].size
+    rate, is_large = np.clip(NONLOCAL_BUDGET / pixels, *BUDGET_PER_PIXEL), pixels > LARGE
+    budget = int(rate * observed.levels[0][tile.inner()].size)
 
-    posterior = initial_posterior(observed, uniform)
+    posterior = _first_posterior(observed, uniform)
     observed = _retest_extremes(observed, posterior, uniform, tile, int(RETEST_SHARE * budget))
-    for rounds_left in range(RANDOM_VALUED_ROUNDS if uniform.density else ROUNDS, 0, -1):
+    posterior = _local_posterior(observed, posterior, uniform, LOCAL_ROUNDS - is_large)
+    local, was_sure = posterior.estimate.copy(), posterior.probability > SURE
+    for rounds_left in range(
+        (RANDOM_VALUED_ROUNDS if uniform.density else ROUNDS) - is_large, 0, -1
+    ):
         chosen = _largest(posterior.variance, GOOD_VARIANCE, tile, budget // rounds_left)
-        if not chosen.any():
+        if not chosen.size:
             break
-        budget -= int(np.count_nonzero(chosen))
+        budget -= chosen.size
         prediction = nonlocal_bayes.predict(posterior, chosen)
         posterior.update(chosen, infer(observed[chosen], prediction, uniform))
+    share = np.float32(LOCAL_SHARE) * (was_sure & (posterior.probability > SURE))
+    posterior.estimate[:] += share * (local - posterior.estimate)
+    _write(task, tile, posterior.estimate, posterior.probability > 0.5)
 
-    corrupted = posterior.probability[inner] > 0.5
-    task.corrupted[tile.core] |= corrupted
-    restored = samples.from_levels(posterior.estimate[inner])
-    np.copyto(task.clean[tile.core], restored, where=corrupted)
+
+def _first_posterior(observed: Observation, uniform: RandomValued) -> Posterior:
+    """Fill the missing samples, and find most other impulses."""
+    filled = biharmonic.fill(observed.levels, observed.missing)
+    posterior = Posterior(filled, observed.missing.astype(np.float32), np.zeros_like(filled))
+    if not uniform.density:
+        return posterior
+    # An undetected impulse disturbs an interpolation, so these rounds use medians.
+    for side in [5] * round(uniform.density / DENSITY_PER_MEDIAN) + [3]:
+        prediction = Prediction.around(median(posterior.estimate, side), posterior)
+        posterior = infer(observed, prediction, uniform)
+    if len(filled) == 1:
+        return posterior
+    # A median ignores the other channels, which know most of the detail.
+    found = (posterior.probability > 0.5).astype(np.float32)
+    return replace(posterior, estimate=biharmonic.relax(posterior.estimate, found))
+
+
+def _local_posterior(
+    observed: Observation, posterior: Posterior, uniform: RandomValued, rounds: int
+) -> Posterior:
+    """Improve every pixel from its nearest neighbours."""
+    for _ in range(rounds):
+        last = posterior.estimate
+        if uniform.density and len(last) > 1:
+            # Kriging fits itself to the pixel in question, so one channel would vouch for another.
+            mean = biharmonic.predict(last)
+        else:
+            mean = kriging.predict(last, 1 - posterior.probability.mean(axis=0))
+        posterior = infer(observed, Prediction.around(mean, posterior), uniform)
+        posterior.estimate[:] += (last - posterior.estimate) * observed.missing * LOCAL_DAMPING
+    return posterior
+
+
+def _write(task: Task, tile: Tile, estimate: Floats, corrupted: Mask) -> None:
+    corrupted = corrupted[:, *tile.inner()]
+    where = np.unravel_index(np.flatnonzero(corrupted), corrupted.shape)
+    restored = task.samples.from_levels(estimate[:, *tile.inner()][where])
+    as_planes(task.clean[tile.core])[where] = restored
+    as_planes(task.corrupted[tile.core])[where] = True
 
 
 def _retest_extremes(
     observed: Observation, posterior: Posterior, uniform: RandomValued, tile: Tile, most: int
 ) -> Observation:
     """Re-test salt and pepper that passed for the edge of a white or black area."""
-    offsets = _retest_errors(observed, posterior)
-    chosen = _largest(offsets, 0, tile, most)
-    if not chosen.any():
+    if not observed.retest_prior.any():
+        return observed
+    offsets = np.abs(biharmonic.predict(posterior.estimate) - observed.levels)
+    offsets *= (observed.retest_prior > 0) & (offsets > RETEST_ERROR)
+    if not (chosen := _largest(offsets, 0, tile, most)).size:
         return observed
     prediction, impulse = nonlocal_bayes.predict(posterior, chosen), np.zeros_like(observed.missing)
-    impulse[chosen] = _is_impulse(observed[chosen], offsets[chosen] > 0, prediction)
+    found = _is_impulse(observed[chosen], pick(offsets, chosen) > 0, prediction)
+    impulse.reshape(len(impulse), -1)[:, chosen] = found
     observed = observed.with_missing(impulse)
     posterior.update(chosen, infer(observed[chosen], prediction, uniform))
     return observed
-
-
-def _retest_errors(observed: Observation, posterior: Posterior) -> Floats:
-    """The biharmonic prediction's error at each sample to re-test, and zero at all others."""
-    offset = np.abs(correlate(posterior.estimate, BIHARMONIC) - observed.levels)
-    return np.where((observed.retest_prior > 0) & (offset > RETEST_ERROR), offset, 0)
 
 
 def _is_impulse(observed: Observation, retested: Mask, prediction: Prediction) -> Mask:
@@ -124,9 +218,12 @@ def _is_impulse(observed: Observation, retested: Mask, prediction: Prediction) -
     return retested & (reached < observed.retest_prior)
 
 
-def _largest(errors: Floats, least: float, tile: Tile, most: int) -> Mask:
+def _largest(errors: Floats | Mask, least: float, tile: Tile, most: int) -> Indices:
     """Choose at most `most` pixels: those with the largest summed errors above `least`."""
-    total = np.zeros(errors.shape[:2], np.float32)
-    total[tile.inner(RIM)] = errors[tile.inner(RIM)].sum(axis=2)
-    bar = np.partition(total.ravel(), -most - 1)[-most - 1]
-    return total > max(bar, least)
+    total = np.zeros(errors.shape[1:], np.float32)
+    total[tile.inner(RIM)] = errors[:, *tile.inner(RIM)].sum(axis=0, dtype=np.float32)
+    chosen = np.flatnonzero(total > least)
+    if len(chosen) <= most:
+        return chosen
+    totals = total.ravel()[chosen]
+    return np.asarray(chosen[totals > np.partition(totals, -most - 1)[-most - 1]])

@@ -3,19 +3,21 @@
 All is in the image's own units, so a lamp or a bright star elsewhere makes no difference.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.image.palette import Palette
-from unmingle.image.samples import Floats, Samples
+from unmingle.image.samples import Floats, Samples, as_planes
 from unmingle.image.tiles import Tile
 
 RADIUS = 4  # Pixels around a peak in which the noise is measured.
 MIN_SIGMA = 1.5  # Quanta. Below this the noise is rounding, or single photons, and is not normal.
+MOSAIC = 4  # The least range of a mosaic's offsets, in median deviations from them.
 MIN_SCORE = 4.5  # Standard deviations. Lower peaks are the noise's own.
 
 _LIMIT = 1e36  # Differences of such values still fit in single precision.
@@ -50,22 +52,27 @@ class Peaks:
         return Peaks(*(array[which] for array in vars(self).values()))
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(*[np.empty(0, np.intp)] * len(fields(cls)))  # type: ignore[arg-type]
+
+    @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
 
 def find_peaks(samples: Samples, palette: Palette, tile: Tile) -> Peaks:
     """The peaks and pits in a tile's core."""
-    quantum = palette.quantum
     height, width, channels = samples.values.shape
-    window = samples.values[tile.window]
-    if window.dtype.itemsize > 2:
-        origin = np.median(window[::16, ::16])
-        window = ((window.astype(np.float64) - origin) / quantum).clip(-_LIMIT, _LIMIT)
-        unit, least = quantum, MIN_SIGMA
-    else:
-        origin, unit, least = 0, 1, MIN_SIGMA * quantum
-    planes = np.pad(np.moveaxis(window, 2, 0), [(0, 0), *[(RADIUS, RADIUS)] * 2], "reflect")
+    window = as_planes(samples.values[tile.window])
+    origin, unit = 0.0, 1.0
+    if window.dtype.itemsize > 2:  # Single precision may not hold such values as they are.
+        origin, unit = float(np.median(window[:, ::16, ::16])), palette.quantum
+        window = ((window.astype(np.float64) - origin) / unit).clip(-_LIMIT, _LIMIT)
+    least = MIN_SIGMA * palette.quantum / unit
+    mosaic = _mosaic(window)
+    if mosaic.any():
+        window = window - np.tile(mosaic, window.shape[1:])[: window.shape[1], : window.shape[2]]
+    planes = np.pad(np.ascontiguousarray(window), [(0, 0), *[(RADIUS, RADIUS)] * 2], "reflect")
     rows, columns = (slice(side.start, side.stop + 2 * RADIUS) for side in tile.inner())
     planes = np.ascontiguousarray(planes[:, rows, columns], np.float32)
 
@@ -84,9 +91,23 @@ def find_peaks(samples: Samples, palette: Palette, tile: Tile) -> Peaks:
     background, *measures = _measure(
         around * sign[:, None, None], least, *on_border, is_page=palette.is_page
     )
+    background = (
+        sign * background + mosaic[(y - tile.window[0].start) % 2, (x - tile.window[1].start) % 2]
+    )
     index = (y * width + x) * channels + channel
-    peaks = Peaks(index, sign, origin + np.float64(unit) * sign * background, *measures)
+    peaks = Peaks(index, sign, origin + np.float64(unit) * background, *measures)
     return peaks[peaks.score > MIN_SCORE]
+
+
+def _mosaic(window: NDArray[Any]) -> Floats:
+    """The 2 × 2 offsets that a colour filter array gives a raw frame, or zeros if it has none."""
+    channels, height, width = window.shape
+    if channels > 1 or min(height, width) < 2:
+        return np.zeros((2, 2), np.float32)
+    cells = sliding_window_view(window[0], (2, 2))[::8, ::8].reshape(-1, 2, 2).astype(np.float32)
+    cells -= cells.mean(axis=(1, 2), keepdims=True)
+    offsets = np.median(cells, axis=0)
+    return np.asarray(offsets * (np.ptp(offsets) > MOSAIC * np.median(np.abs(cells - offsets))))
 
 
 def _measure(

@@ -19,10 +19,10 @@ Doubles = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 
 TILE_SIDE = 768  # Pixels. A tile should hold each letter several times.
-TONE = 80  # Levels to a tone. Shapes are compared in so few tones that grain does not matter.
+TONES = 2  # Steps from paper to ink. Shapes are compared so coarsely that grain does not matter.
 REACH = 8  # Pixels to the far side of the largest rectangle.
-DISCOUNT = 2  # Standard deviations by which repeats must exceed the noise before they count.
-MIN_ODDS = 0.15  # Of picture to noise, for a sample to be kept. Lost ink is worse than a speck.
+DISCOUNT = 2.7  # Standard deviations by which repeats must exceed the noise before they count.
+MIN_ODDS = 0.06  # Of picture to noise, for a sample to be kept. Lost ink is worse than a speck.
 FLOOR_ODDS = 1e-3  # No chain gives lower odds, so that none outweighs all the others.
 SURE_REPEATS, SURE_ODDS = 2.5, 10  # So many repeats at such odds keep a dot, on one chain's word.
 
@@ -45,23 +45,25 @@ def judge(levels: Floats, contexts: Floats, palette: Palette) -> tuple[Mask, Mas
 
     A sample is neither if it has the tone of all its neighbours.
     """
-    own, tones = (np.rint((image - palette.paper) / TONE) for image in (levels, contexts))
+    own, tones = (
+        np.rint((image - palette.paper) * (TONES / palette.contrast))
+        for image in (levels, contexts)
+    )
     values = np.rint(levels.clip(0, TOP))
     if palette.grain:
         inside = (values > 0) & (values < TOP)  # Salt and pepper stay apart from paper and ink.
-        values = np.where(inside, (values - values % (2 * palette.grain)).clip(1), values)
+        values = np.where(inside, own + TOP // 2, values)
     least, greatest = neighbour_range(tones)
     flat = least == greatest
     asked, recurs = ~flat | (own != least), np.zeros(levels.shape, bool)
-    for c in range(levels.shape[2]):
-        planes = values[..., c].astype(np.uint8), tones[..., c], flat[..., c], asked[..., c]
-        recurs[..., c][asked[..., c]] = _recurs(*map(np.ascontiguousarray, planes))
+    for c in range(len(levels)):
+        recurs[c][asked[c]] = _recurs(values[c].astype(np.uint8), tones[c], flat[c], asked[c])
     return recurs, asked & ~recurs
 
 
 def _recurs(values: Bytes, tones: Floats, flat: Mask, asked: Mask) -> Mask:
     noise = _noise_rates(values, flat, asked)[values[asked]]
-    sums, inverses = _integral_hash(np.pad(tones, REACH, "edge"))
+    sums, inverses = _integral_hash(np.pad(tones, REACH, "reflect"))
     # The asked samples come first.
     places = np.concatenate([np.argwhere(asked), np.argwhere(~asked)]).astype(np.int32)
     centres = np.concatenate([values[asked], values[~asked]])
@@ -101,11 +103,10 @@ def _integral_hash(tones: Floats) -> tuple[Hashes, Hashes]:
             np.cumprod(np.full(length, pow(base, exponent, 2**64), np.uint64))
             for base, length in zip(_BASES, tones.shape, strict=True)
         )
-        return np.outer(rows, columns)
+        return np.asarray(np.outer(rows, columns), np.uint64)
 
     terms = (tones - tones.min()).astype(np.uint64) * powers(1)
-    sums = np.asarray(terms.cumsum(axis=0).cumsum(axis=1), np.uint64)
-    return np.pad(sums, ((1, 0), (1, 0))), powers(-1)
+    return np.pad(terms.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0))), powers(-1)
 
 
 @compiled

@@ -6,7 +6,7 @@ highlight, a black border or a letter. This is the idea of the discrete universa
 """
 
 from dataclasses import dataclass, field
-from functools import reduce
+from math import ceil
 from typing import Any, Self
 
 import cv2
@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from scipy.special import betainc, pdtr
 
 from unmingle.image.density import SPARSE, estimate_density
-from unmingle.image.filters import correlate, neighbour_range
+from unmingle.image.filters import correlate, count_in_box, neighbour_range
 from unmingle.image.palette import Palette
-from unmingle.image.samples import Floats, Mask, Samples, Window
+from unmingle.image.samples import Floats, Indices, Mask, Samples, Window
 
-Classes = NDArray[np.intp]
 Counts = NDArray[np.int64]
 
 TOUCHING, NEAR, CLEAR, OPPOSITE = GAPS = range(4)
@@ -32,11 +31,12 @@ MIN_CLEAR = 0.02  # If a smaller share of samples is clear of an extreme, it is 
 HEAVY = 0.2  # Above this density, too few samples are isolated, so small clusters count too.
 LINE, LINE_SHARE = 21, 0.7  # A line's length in pixels, and its share of extremes beyond the noise.
 SIGNIFICANCE = 1e-5, 0.2  # Bounds on the level of the test that a context is part of the picture.
+MIN_PAPER = 0.15  # The least share of a two-level picture that is plain, apart from its noise.
 MAX_DIAGONALS = 0.03  # Of the paper, the most that small print covers with diagonal strokes.
 DITHER_SIGNIFICANCE = 1e-3, 1e-4  # For the few telling contexts, and for each of the many others.
 
 
-def _shapes(members: Mask) -> tuple[Floats, Classes]:
+def _shapes(members: Mask) -> tuple[Floats, Indices]:
     """A filter that encodes the neighbours as bits, and each code's class under symmetries."""
     places = np.zeros(members.shape, int)
     places[members] = range(np.count_nonzero(members))
@@ -46,7 +46,6 @@ def _shapes(members: Mask) -> tuple[Floats, Classes]:
     return (members * 2**places).astype(np.float32), classes
 
 
-_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)
 _NEIGHBOURS = np.isin(np.square(np.mgrid[-2:3, -2:3]).sum(axis=0), (1, 2, 4))
 _BITS, _SHAPES = _shapes(_NEIGHBOURS)
 _SIDES = int(_BITS[[1, 2, 2, 3], [2, 1, 3, 2]].sum())
@@ -57,42 +56,43 @@ class Contexts:
     """Where one of the two extreme values lies in a window, and the context of every sample."""
 
     hits: Mask
-    shape: Classes
-    """Which of the 12 nearest neighbours have that value too. Zero for none."""
-    gap: Classes
+    neighbours: NDArray[np.uint16]
+    """A bit for each of the 12 nearest neighbours that has that value too."""
+    gap: NDArray[np.uint8]
 
     @property
     def joined(self) -> Mask:
         """The hits that have two or more others around them, as in a stroke."""
-        return self.hits & (np.bitwise_count(self.shape) >= 2)
+        return self.hits & (self.neighbours & (self.neighbours - 1) > 0)
 
     def count(self, where: Mask) -> Counts:
         """For each shape and gap, count the samples without the extreme value and with it."""
-        bins = (self.shape * len(GAPS) + self.gap) * 2 + self.hits
-        counts = np.bincount(bins[where], minlength=len(_SHAPES) * len(GAPS) * 2)
-        return counts.reshape(len(_SHAPES), len(GAPS), 2)
+        bins = ((self.neighbours * len(GAPS) + self.gap) * 2 + self.hits)[where]
+        by_neighbours = np.bincount(bins, minlength=len(_SHAPES) * len(GAPS) * 2)
+        counts = np.zeros((len(_SHAPES), len(GAPS), 2), np.int64)
+        np.add.at(counts, _SHAPES, by_neighbours.reshape(counts.shape))
+        return counts
 
 
 def find_contexts(samples: Samples, palette: Palette, window: Window) -> list[Contexts]:
     """The contexts for the image's lowest value, and for its highest."""
     dark, bright = samples.extremes(window)
     low, high = samples.extreme_levels
-    least, greatest = neighbour_range(samples.levels(window), absent=dark | bright)
-    spread = (greatest - least).clip(0)
+    least, greatest = neighbour_range(samples.planes(window), absent=dark | bright)
+    spread = greatest - least
     near, clear = (times * spread + MIN_GAP * samples.count for times in CLEARANCES)
-    if palette.is_small:  # A dither steps to the next colour, but never across half of the range.
+    if (
+        palette.may_be_dithered
+    ):  # A dither steps to the next colour, but never across half of the range.
         clear = clear.clip((high - low) / 2)
 
     def classify(hits: Mask, opposite: Mask, gap: Floats) -> Contexts:
-        opposed = correlate(opposite.astype(np.float32), _RING) >= OPPOSITE_NEIGHBOURS
-        cases = [opposed, least > greatest, gap > clear, gap > near]
-        return Contexts(hits, _shape(hits), np.select(cases, [OPPOSITE, TOUCHING, CLEAR, NEAR]))
+        opposed = count_in_box(opposite, 3, 3) - opposite >= OPPOSITE_NEIGHBOURS
+        classes = ((gap > near).view(np.uint8) + (gap > clear)) * (spread >= 0)
+        bits = correlate(hits.astype(np.float32), _BITS, cv2.BORDER_CONSTANT).astype(np.uint16)
+        return Contexts(hits, bits, np.maximum(classes, opposed * np.uint8(OPPOSITE)))
 
     return [classify(dark, bright, least - low), classify(bright, dark, high - greatest)]
-
-
-def _shape(hits: Mask) -> Classes:
-    return _SHAPES[correlate(hits.astype(np.float32), _BITS, cv2.BORDER_CONSTANT).astype(np.intp)]
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,12 @@ class FixedValued:
         density = estimate_density(
             alone[1], alone.sum(), open_[1], open_.sum(), is_page=palette.is_page
         )
-        if palette.is_small and _is_dither(everywhere / channels, in_open / channels, density):
+        if palette.may_be_dithered and _is_dither(
+            everywhere / channels, in_open / channels, density
+        ):
+            return cls()
+        paper = alone.sum() / everywhere.sum() / (1 - min(density, 0.5)) ** _NEIGHBOURS.sum()
+        if palette.two_levels and paper < MIN_PAPER:  # Random dots may then be the picture.
             return cls()
         if not density or alone.sum() < MIN_CLEAR * totals[0].sum():
             return cls()
@@ -133,22 +138,22 @@ class FixedValued:
     def noise_in(self, contexts: Contexts) -> Mask:
         if not self.density:
             return np.zeros_like(contexts.hits)
-        noise: Mask = contexts.hits & self.is_noise[contexts.shape, contexts.gap]
+        by_neighbours = self.is_noise[_SHAPES].ravel()
+        noise: Mask = contexts.hits & by_neighbours.take(
+            contexts.neighbours * len(GAPS) + contexts.gap
+        )
         # Under heavy noise a thin line has too many contexts to learn, so it is found directly.
-        hits = contexts.hits.astype(np.float32)
-        for run in (np.ones((1, LINE), np.float32), np.ones((LINE, 1), np.float32)):
-            noise &= correlate(hits, run) < LINE * (LINE_SHARE + self.density)
+        for box in (1, LINE), (LINE, 1):
+            noise &= count_in_box(contexts.hits, *box) < ceil(LINE * (LINE_SHARE + self.density))
         # A pixel that has the value in every channel is noise in all of them, or in none.
-        whole = reduce(np.logical_and, np.moveaxis(contexts.hits, 2, 0))
-        noise[whole] = noise[whole].any(axis=1, keepdims=True)
-        return noise
+        return noise | (contexts.hits.all(axis=0) & noise.any(axis=0))
 
     def retest_prior(self, contexts: Contexts) -> Floats:
         """The prior of an impulse, at extremes that may be re-tested. Ink on paper may not."""
         retested = contexts.hits & (contexts.gap != OPPOSITE)
         if self.density < SPARSE:  # The corner of a lamp is more likely than an impulse beside it.
             retested &= ~contexts.joined | (contexts.gap < CLEAR)
-        return np.where(retested, np.float32(self.density), 0)
+        return np.asarray(retested * np.float32(self.density))
 
 
 def _is_dither(everywhere: NDArray[Any], in_open: NDArray[Any], density: float) -> bool:

@@ -58,16 +58,31 @@ class Samples:
         return 1 / 257 if _is_float(self.values) else 1 / self.step
 
     @property
+    def is_deep(self) -> bool:
+        """Whether the dtype records more than the levels do."""
+        return self.count < 1
+
+    @property
     def extreme_levels(self) -> tuple[float, float]:
         return (self.lowest - self.black) / self.step, (self.highest - self.black) / self.step
 
     def levels(self, window: Window | tuple[NDArray[Any], ...]) -> Floats:
-        levels = (self.values[window] - np.float64(self.black)) / self.step
-        return np.asarray(levels, np.float32, order="C")
+        """With the channels last."""
+        return self._to_levels(self.values[window])
+
+    def planes(self, window: Window) -> Floats:
+        """The levels as (channels, H, W), on which filters and vector instructions are fastest."""
+        return self._to_levels(as_planes(self.values[window]))
 
     def extremes(self, window: Window) -> tuple[Mask, Mask]:
-        """Where samples have the image's lowest value, and its highest."""
-        return self.values[window] == self.lowest, self.values[window] == self.highest
+        """Where the planes have the image's lowest value, and its highest."""
+        values = np.ascontiguousarray(as_planes(self.values[window]))
+        return values == self.lowest, values == self.highest
+
+    def _to_levels(self, values: NDArray[Any]) -> Floats:
+        if (self.black, self.step) != (0, 1):
+            values = (values - np.float64(self.black)) / self.step
+        return np.array(values, np.float32, order="C")
 
     def from_levels(self, levels: Floats) -> NDArray[Any]:
         values = levels.astype(np.float64) * self.step + self.black
@@ -80,6 +95,16 @@ def colour_channels(image: NDArray[Any]) -> NDArray[Any]:
     if image.ndim == 2:
         return image[..., None]
     return image[..., : 3 if image.shape[2] >= 3 else 1]
+
+
+def as_planes(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of an (H, W, channels) array as (channels, H, W)."""
+    return array.transpose(2, 0, 1)
+
+
+def pick(planes: NDArray[Any], pixels: Indices) -> NDArray[Any]:
+    """From an array of shape (..., H, W), the pixels at some flat indices."""
+    return planes.reshape(*planes.shape[:-2], -1).take(pixels, axis=-1)
 
 
 def _is_float(array: NDArray[Any]) -> bool:

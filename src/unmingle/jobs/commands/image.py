@@ -1,12 +1,14 @@
 """Restore one picture."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from unmingle.cpu import default_threads
 from unmingle.errors import InputError
 from unmingle.image import Denoised, choose_method, colour_channels, denoise_image
 from unmingle.jobs.job import Run
@@ -38,6 +40,8 @@ class Noise:
     kind: str
     share: float
     samples: int
+    summary: str = ""
+    """The finding in a sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +50,7 @@ class ImageRecord(RunRecord):
     noise: Noise
 
     def describe(self) -> list[str]:
-        noise, took = self.noise, f"in {self.timings['total']:.1f} s"
-        if noise.kind == "none":
-            return [f"Found no impulse noise {took}."]
-        return [f"Found {noise.kind} in {noise.samples:,} samples ({noise.share:.2%}) {took}."]
+        return [f"{self.noise.summary} It took {self.timings['total']:.1f} s."]
 
 
 @dataclass(frozen=True)
@@ -85,23 +86,42 @@ class ImageJob:
                 "JPEG has smeared the impulses, so traces remain; a lossless original does better"
             )
         with run.log.timing("writing"):
-            if path := paths.get("clean"):
-                write_photo(path, replace(photo, pixels=result.clean))
-            if path := paths.get("noise"):
-                write_photo(path, Photo(_without_alpha(result.noise), "TIFF", dpi=photo.dpi))
-            if path := paths.get("mask"):
-                write_image(path, result.mask)
+            self._write(paths, photo, result)
         height, width, channels = np.atleast_3d(result.image).shape
         dtype = result.image.dtype.name
         record = ImageRecord(
             input=ImageInput(run.input_name, photo.format, width, height, channels, dtype),
             fingerprint=run.fingerprint,
-            noise=Noise(result.kind, result.share, int(np.count_nonzero(result.corrupted))),
+            noise=self._noise(result),
         )
         if path := paths.get("report"):
             with run.log.timing("report"):
                 write_image_report(path, run.stamp(record), result)
         return record
+
+    def _write(self, paths: Mapping[str, Path], photo: Photo, result: Denoised) -> None:
+        """Compress the pictures side by side, which for a large one is much of the work."""
+        writers: dict[str, Callable[[Path], None]] = {
+            "clean": lambda path: write_photo(path, replace(photo, pixels=result.clean)),
+            "noise": lambda path: write_photo(
+                path, Photo(_without_alpha(result.noise), "TIFF", dpi=photo.dpi)
+            ),
+            "mask": lambda path: write_image(path, result.mask),
+        }
+        with ThreadPoolExecutor(self.threads or default_threads(), "unmingle-write") as pool:
+            started = [pool.submit(write, paths[n]) for n, write in writers.items() if n in paths]
+        for writing in started:
+            writing.result()
+
+    def _noise(self, result: Denoised) -> Noise:
+        samples = int(np.count_nonzero(result.corrupted))
+        if result.kind != "none":
+            summary = f"Found {result.kind} in {samples:,} samples ({result.share:.2%})."
+        elif np.array_equal(result.clean, result.image):
+            summary = "Found no impulse noise, so the picture is unchanged."
+        else:
+            summary = f"Found no impulse noise, but {self.method} changes the picture regardless."
+        return Noise(result.kind, result.share, samples, summary)
 
     def _suffix(self, source: Path, photo: Photo) -> str:
         if self.format is None:

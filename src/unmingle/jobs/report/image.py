@@ -28,8 +28,10 @@ class Crop:
 
 def write_image_report(path: Path, record: RunRecord, result: Denoised) -> None:
     before, after = colour_channels(result.image), colour_channels(result.clean)
-    small = [thumbnail(image, OVERVIEW, Fraction(1)) for image in (before, after)]
-    levels = Levels.spanning(small[1:])
+    unchanged = not result.share and np.array_equal(before, after)
+    shown = {"Unchanged": after} if unchanged else {"Before": before, "After": after}
+    small = {name: thumbnail(image, OVERVIEW, Fraction(1)) for name, image in shown.items()}
+    levels = Levels.spanning(list(small.values())[-1:])
     corrupted = result.mask
     crops = []
     for top, left in _places(after, corrupted):
@@ -41,7 +43,7 @@ def write_image_report(path: Path, record: RunRecord, result: Denoised) -> None:
         }
         urls = {name: png_url(panel) for name, panel in panels.items()}
         crops.append(Crop(left, top, int(corrupted[window].sum()), urls))
-    whole = dict(zip(("Before", "After"), (jpeg_url(levels.show(i)) for i in small), strict=True))
+    whole = {name: jpeg_url(levels.show(image)) for name, image in small.items()}
     stretched = None if levels == Levels() else levels
     write_page(path, record, whole=whole, crops=crops, side=CROP, levels=stretched)
 

@@ -1,0 +1,136 @@
+"""Fine detail that looks like impulses is kept, and the impulses among it are still found."""
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from image.pictures import photograph, random_values, rms, salt_and_pepper, sky, table
+
+from unmingle import denoise_image
+from unmingle.image import survey, tiles
+
+
+def photons(light):
+    return np.random.default_rng(0).poisson(light)
+
+
+def scatter(shape, share):
+    return np.random.default_rng(5).random(shape) < share
+
+
+@pytest.mark.parametrize("width", [1.1, 1.5, 2.5])
+@pytest.mark.parametrize("form", ["16-bit", "saturated", "colour", "float"])
+def test_a_star_field_is_untouched(width, form):
+    light, _ = sky(width)
+    image = {
+        "16-bit": lambda: photons(light).astype(np.uint16),
+        "saturated": lambda: (photons(light) / 40).clip(0, 255).astype(np.uint8),
+        "colour": lambda: (
+            (photons(light[..., None] * [1, 0.8, 0.5]) / 120).clip(0, 255).astype("u1")
+        ),
+        "float": lambda: photons(light) * 1e-9,
+    }[form]()
+    result = denoise_image(image)
+    assert result.kind == "none"
+    assert np.array_equal(result.clean, image)
+
+
+@pytest.mark.parametrize("width", [1.3, 2.2])
+def test_hot_pixels_among_stars_go_and_the_stars_stay(width):
+    light, centres = sky(width)
+    truth, hot = photons(light), scatter(light.shape, 0.004) & (light < 1600)
+    hot[centres] = False
+    result = denoise_image((truth + 900 * hot).astype(np.uint16))
+    assert result.kind == "hot pixels"
+    assert result.mask[hot].mean() > 0.93
+    assert not result.mask[~hot].any()
+    assert np.median(np.abs(result.clean - light)[hot]) < 30  # Less than the shot noise.
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+@pytest.mark.parametrize(("change", "kind"), [(300, "hot pixels"), (-300, "dead pixels")])
+def test_a_saturated_lamp_hides_no_defect(dtype, change, kind):
+    truth = np.random.default_rng(0).normal(1000, 10, (96, 96))
+    truth[40:46, 40:46] = 65535
+    struck = scatter(truth.shape, 0.003)
+    struck[36:50, 36:50] = False
+    result = denoise_image((truth + change * struck).astype(dtype))
+    assert result.kind == kind
+    assert np.array_equal(result.mask, struck)
+    assert np.abs(result.clean[struck] - 1000.0).max() < 25
+
+
+def test_a_fill_value_spoils_no_other_repair():
+    frame = np.random.default_rng(0).normal(0, 1e-9, (48, 48))
+    frame[10, 10], frame[30, 20] = -1e30, 1e-7
+    assert np.abs(denoise_image(frame).clean).max() < 5e-9
+
+
+def test_a_raw_mosaic_keeps_its_pattern_where_hot_pixels_were():
+    light = np.tile([[500, 1500], [1500, 800]], (48, 48))
+    hot = scatter(light.shape, 0.002)
+    result = denoise_image((photons(light) + 2000 * hot).astype(np.uint16))
+    assert np.array_equal(result.mask, hot)
+    assert np.abs(result.clean - light)[hot].max() < 150
+
+
+def test_single_photons_are_not_hot_pixels():
+    counts = (37 * photons(np.full((128, 128), 0.03))).astype(np.uint16)
+    assert denoise_image(counts).kind == "none"
+
+
+def dithered(form):
+    grey = cv2.resize(photograph(), (192, 192)) * np.linspace(0.1, 1.4, 192)
+    grey = grey.clip(0, 255).astype(np.uint8)
+    bayer = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]]) + 0.5
+    thresholds = np.tile(bayer / 16, (48, 48))
+    colour = PIL.Image.fromarray(np.dstack([grey, grey.T, grey[::-1]]))
+    return {
+        "diffused": lambda: PIL.Image.fromarray(grey).convert("1").convert("L"),
+        "pale": lambda: PIL.Image.new("L", (192, 192), 251).convert("1").convert("L"),
+        "ordered": lambda: np.uint8(255) * (grey / 255 > thresholds),
+        "four levels": lambda: 85 * (grey / 85 + thresholds).astype(np.uint8),
+        "palette": lambda: colour.convert("P").convert("RGB"),
+    }[form]()
+
+
+@pytest.mark.parametrize("form", ["diffused", "pale", "ordered", "four levels", "palette"])
+def test_a_dither_is_untouched(form):
+    image = np.asarray(dithered(form))
+    assert np.array_equal(denoise_image(image).clean, image)
+
+
+@pytest.mark.parametrize("form", ["two levels", "scan", "random values"])
+def test_decimal_points_stay_where_specks_go(form):
+    truth, points = table()
+    specks = scatter(truth.shape, 0.004) & (truth > 0)
+    noisy = np.where(specks, 0, truth)
+    if form == "scan":
+        noisy = np.random.default_rng(0).normal(40 + 0.7 * noisy, 3).astype(np.uint8)
+    if form == "random values":
+        noisy = np.where(specks, random_values(truth, 1) // 2, truth)
+    clean = denoise_image(noisy).clean
+    assert (clean[points] < 128).all()
+    assert np.count_nonzero(clean[truth == 0] > 128) <= 3
+    assert np.mean(clean[specks] > 128) > 0.7
+    assert (clean[180:] > 128).all()
+
+
+def test_a_picture_of_two_levels_keeps_two_levels():
+    assert set(np.unique(denoise_image(salt_and_pepper(table()[0], 0.03)).clean)) == {0, 255}
+
+
+def test_a_channel_is_restored_with_the_detail_of_the_others():
+    texture = np.random.default_rng(0).normal(0, 15, (64, 64, 1))
+    truth = (texture + np.array([100, 120, 140])).astype(np.uint8)
+    noisy = salt_and_pepper(truth, 0.2)
+    partly = (noisy != truth) & (noisy == truth).any(axis=2, keepdims=True)
+    assert rms(denoise_image(noisy).clean[partly], truth[partly]) < 3  # From neighbours alone, 15.
+
+
+def test_noise_is_found_throughout_an_image_that_is_counted_in_part(monkeypatch):
+    monkeypatch.setattr(tiles, "SIDE", 32)
+    monkeypatch.setattr(survey, "COUNTED_TILES", 3)
+    truth = photograph()
+    noisy = salt_and_pepper(truth, 0.05)
+    assert np.array_equal(denoise_image(noisy).corrupted, noisy != truth)
