@@ -47,6 +47,16 @@ def test_hot_pixels_among_stars_go_and_the_stars_stay(width):
     assert np.median(np.abs(result.clean - light)[hot]) < 30  # Less than the shot noise.
 
 
+@pytest.mark.parametrize("noise", [salt_and_pepper, random_values])
+def test_sharp_stars_keep_their_cores_under_dense_noise(noise):
+    light, centres = sky(1.4, brightest=12_000)
+    truth = (photons(light) / 40).clip(0, 255).astype(np.uint8)
+    noisy = noise(truth, 0.04)
+    result = denoise_image(noisy)
+    assert result.mask[centres][(noisy == truth)[centres]].mean() < 0.25
+    assert result.mask[np.abs(noisy - truth.astype(int)) > 40].mean() > 0.95
+
+
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 @pytest.mark.parametrize(("change", "kind"), [(300, "hot pixels"), (-300, "dead pixels")])
 def test_a_saturated_lamp_hides_no_defect(dtype, change, kind):
@@ -134,3 +144,11 @@ def test_noise_is_found_throughout_an_image_that_is_counted_in_part(monkeypatch)
     truth = photograph()
     noisy = salt_and_pepper(truth, 0.05)
     assert np.array_equal(denoise_image(noisy).corrupted, noisy != truth)
+
+
+@pytest.mark.parametrize("tones", [(0, 255, 255), (0, 51, 255)])
+@pytest.mark.parametrize("density", [0.01, 0.1])
+def test_flat_shapes_lose_their_salt_and_pepper(tones, density):
+    truth = np.tile(np.repeat(np.uint8(tones), 40), (120, 1))
+    noisy = salt_and_pepper(truth, density)
+    assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 3

@@ -102,7 +102,7 @@ def test_hashed_contexts_count_equal_rectangles():
     places = np.argwhere(np.ones((20, 20))).astype(np.int32) + 2
     values = tones[tuple(places.T)]
     hashes = repeats._integral_hash(tones.astype(np.float32))
-    found = repeats._count(*hashes, places, values, 150, (1, 0, 2, 1))
+    found = repeats._count(*hashes, places, values, np.ones(400, np.int32), 150, (1, 0, 2, 1))
 
     contexts = np.array([np.delete(tones[y - 1 : y + 1, x - 2 : x + 2], 6) for y, x in places])
     same = (contexts[:150, None] == contexts).all(axis=2)

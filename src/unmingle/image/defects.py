@@ -8,8 +8,9 @@ measures the point spread, and tells whether there are any impulses at all.
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.image.filters import correlate, neighbour_range
 from unmingle.image.peaks import MIN_SCORE, Peaks
-from unmingle.image.samples import Mask
+from unmingle.image.samples import Floats, Mask
 
 Doubles = NDArray[np.float64]
 
@@ -19,7 +20,7 @@ SKIRT_MARGIN = 0.7  # Other sources may be sharper than that by this factor.
 SKIRTS = np.geomspace(MIN_SKIRT, 1, 16)  # The components of the mixture, besides the impulses.
 WIDTH, WIDTH_SHARE = 0.01, 0.1  # Their standard deviation, in part a share, which joins them up.
 PROOF_SCORE = 8  # Standard deviations at which a peak may serve as proof of impulses.
-PROOF = 4  # Nats by which impulses must improve the mixture's likelihood.
+PROOF = 4  # Nats by which impulses must improve the likelihood, and more among other peaks.
 REPAIR_SCORE = 5.5  # Standard deviations from which a peak is repaired, once there is proof.
 TEXTURE_TAIL = 1.5  # Standard deviations over which the peaks of texture become e times rarer.
 MIN_TAIL = 12  # Peaks, the fewest that make a tail.
@@ -55,7 +56,7 @@ def find_defects(peaks: Peaks, recurring: Mask, median: float) -> Peaks:
     likelihoods = _likelihoods(peaks)
     plain = peaks[_may_be_bare(peaks) & (peaks.score > PROOF_SCORE)]
     if (
-        _gain_from_impulses(likelihoods[proof]) < PROOF
+        _gain_from_impulses(likelihoods[proof]) < PROOF + np.log1p(np.count_nonzero(~proof))
         or _are_clustered(plain, recurring.shape)
         or _keep_to_shadows(plain, median)
     ):
@@ -70,6 +71,22 @@ def find_defects(peaks: Peaks, recurring: Mask, median: float) -> Peaks:
     in_texture = peaks.strict_score < MIN_SCORE
     bar = least + in_texture * TEXTURE_TAIL * np.log1p(np.sum(lowest & in_texture))
     return peaks[bare & (peaks.score > bar)]
+
+
+def star_cores(levels: Floats, restored: Floats) -> Mask:
+    """The samples of `levels` that stand on a skirt in `restored`, with level ground around it.
+
+    Amid dense noise the skirts cannot be measured until the impulses have gone.
+    """
+    least, greatest = neighbour_range(restored, side=5, hole=3)
+    pair = np.array([[0.5, 0, 0.5]], np.float32)
+    ground = (least + greatest) / 2
+    skirt = np.minimum(correlate(restored, pair), correlate(restored, pair.T)) - ground
+    return (
+        (skirt > greatest - least)
+        & (skirt > MIN_SKIRT * (levels - ground))
+        & (levels > ground + skirt)
+    )
 
 
 def _proof_score(peaks: Peaks) -> float:
@@ -87,7 +104,7 @@ def _are_clustered(peaks: Peaks, shape: tuple[int, ...]) -> bool:
     y, x = np.divmod(np.unique(peaks.index // channels), width)
     if not len(y):
         return False
-    across = round(np.sqrt(len(y)))
+    across = round(2 * np.sqrt(len(y)))  # Four cells to a peak.
     reached = len(np.unique(y * across // height * across + x * across // width))
     return bool(reached < MIN_SPREAD * across**2 * (1 - np.exp(-len(y) / across**2)))
 

@@ -7,6 +7,7 @@ OPEN_SPREAD = 48  # Its range in levels: less than ink on paper, more than JPEG'
 MAX_DOTS = 0.005  # Not even small print has a larger share of isolated samples.
 SPARSE = 0.02  # A density below which impulses stand alone, as a sensor's defects do.
 ALIKE = 4  # The greatest ratio of bright to dark impulses, or the reverse, in two-sided noise.
+MIN_IN_OPEN = 4  # Impulses. Fewer in the open may be stray dots, if a page has many others.
 SIGNIFICANCE = 0.01  # The level of the Poisson test.
 
 
@@ -24,7 +25,7 @@ def estimate_density(
     density = seen / chances
     if density >= MAX_DOTS:
         return density
-    if is_page and not seen_in_open:
+    if is_page and seen_in_open < min(MIN_IN_OPEN, seen / 2):
         return 0
     too_few = pdtr(seen_in_open, density * chances_in_open) < SIGNIFICANCE
     return seen_in_open / chances_in_open if too_few else density

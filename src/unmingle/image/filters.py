@@ -37,11 +37,10 @@ def count_in_box(mask: Mask, height: int, width: int) -> NDArray[np.uint8]:
 
 
 def neighbour_range(
-    image: Floats, *, side: int = 3, absent: Mask | None = None
+    image: Floats, *, side: int = 3, hole: int = 1, absent: Mask | None = None
 ) -> tuple[Floats, Floats]:
     """The least and greatest of the samples around each. With none, least exceeds greatest."""
-    ring = np.ones((side, side), np.uint8)
-    ring[side // 2, side // 2] = 0
+    ring = np.pad(np.zeros((hole, hole), np.uint8), (side - hole) // 2, constant_values=1)
     push = None if absent is None else absent * np.float32(_FAR)
     raised, lowered = (image, image) if push is None else (image + push, image - push)
     return (

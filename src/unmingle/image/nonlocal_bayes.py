@@ -21,7 +21,7 @@ PATCH_LENGTH = 32  # Samples in a patch, which suits vector instructions. More h
 PATCH_RADIUS = 3  # Pixels from a patch's centre that hold so many samples.
 SEARCH_RADIUS = 7  # Pixels to the farthest patch compared. Twice as far gains about 0.2 dB.
 MIN_DISTANCE = 4.0  # Levels². Patches that differ by less in mean square are equally good.
-RIDGE = 0.13  # A share of the group's mean squared distance. It grows away from the centre.
+RIDGE = 0.2  # A share of the group's mean squared distance. It grows away from the centre.
 IMPULSE_RIDGE = 0.5  # Added to that for a sample that is itself only an estimate.
 MIN_WEIGHT = 0.7  # A share of the mean weight. Patches below it cost time and add nothing.
 

@@ -6,16 +6,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.image.samples import WHOLE, Floats, Indices, Samples
+from unmingle.image.samples import WHOLE, Floats, Indices, Mask, Samples
 
 MAX_COLOURS, MAX_GREYS = 256, 32  # The most that a palette holds. More greys are continuous tone.
 DARK_FRAME = 32  # Levels. Few values within so narrow a range are grain, and no palette.
 EXAMINED = 2**16  # Pixels, which are enough to count the common values.
 MIN_STEPS = 0.005  # The share of the samples that must show a quantum. Impulses are fewer.
 PAPER_SHARE = 0.6  # Of a page's samples, those that are paper and not ink or noise.
+MIN_STROKES = 5e-4  # The least share of the samples that are in thin strokes, on a page.
+STROKE_SHARE = 0.15  # The same, as a share of those that are near an edge.
 STROKE = 3  # Pixels. Most of the ink on a page has paper so near on both sides.
 PAPER_GRAIN = 12  # Levels by which scanned paper varies.
-INK_CONTRAST, INK_SHARE = 64, 0.005  # Ink is so many levels from the paper, in such a share.
+INK_CONTRAST = 64  # Levels from the paper at which a sample is ink.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Palette:
     """The median level."""
     contrast: float
     """The usual distance in levels from that to the samples that are far from it."""
+    is_plain: bool
+    """Whether most samples are near the median, as paper and the night sky are."""
     grain: int | None
     """In levels, if the picture is ink on paper: 0 for a screenshot, and more for a scan."""
     two_levels: bool
@@ -53,13 +57,14 @@ class Palette:
         values, counts = np.unique(pixels[:, green], return_counts=True)
         quantum = _quantum(values, counts) or samples.count * samples.step
         paper = float(np.median(levels[:, green]))
-        grain = _grain(samples, *window, paper)
         two_levels = len(values) <= 2 and bool(np.logical_or(*samples.extremes(WHOLE)).all())
         is_wide = np.ptp(np.percentile(levels, [5, 95])) > DARK_FRAME
         dithered = two_levels or bool(is_small and is_wide)
         distances = np.abs(levels[:, green] - paper)
         contrast = float(np.median(np.append(distances[distances > INK_CONTRAST], INK_CONTRAST)))
-        return cls(is_small, dithered, quantum, paper, contrast, grain, two_levels)
+        is_plain = bool(np.mean(distances <= PAPER_GRAIN) > PAPER_SHARE)
+        grain = _grain(samples, *window, is_plain=is_plain)
+        return cls(is_small, dithered, quantum, paper, contrast, is_plain, grain, two_levels)
 
 
 def _quantum(values: NDArray[Any], counts: NDArray[np.intp]) -> float:
@@ -70,22 +75,37 @@ def _quantum(values: NDArray[Any], counts: NDArray[np.intp]) -> float:
     return float(np.median(np.repeat(np.diff(values), weights)))
 
 
-def _grain(samples: Samples, y: Indices, x: Indices, paper: float) -> int | None:
+def _grain(samples: Samples, y: Indices, x: Indices, *, is_plain: bool) -> int | None:
+    """None unless the picture is a page: even ground, on which most edges are of thin strokes."""
     height, width, channels = samples.values.shape
 
     def at(dy: int, dx: int) -> Floats:
         window = (y + dy).clip(0, height - 1), (x + dx).clip(0, width - 1)
-        return samples.levels(window)[:, channels // 2] - np.float32(paper)
+        return samples.levels(window)[:, channels // 2]
 
-    own = at(0, 0)
-    if (ink := np.abs(own) > INK_CONTRAST).mean() < INK_SHARE:
+    is_exact = np.mean(at(0, 0) == at(0, 1)) > PAPER_SHARE
+    if not (is_exact or is_plain):
         return None
-    if np.mean(own == at(0, 1)) > PAPER_SHARE:
-        return 0
-    if np.mean(np.abs(own) <= PAPER_GRAIN) < PAPER_SHARE:
+    strokes = edges = 0.0
+    for dy, dx in (0, 1), (1, 0):
+        # For each sample and the next along a stroke, whether either side of it is in contrast.
+        first, second = (
+            [
+                np.abs(at(k * dx + side * dy, k * dy + side * dx) - at(k * dx, k * dy))
+                > INK_CONTRAST
+                for side in (STROKE, -STROKE)
+            ]
+            for k in (0, 1)
+        )
+        # An impulse is thin too, but it is followed by another only by chance.
+        strokes += _beyond_chance(first[0] & first[1], second[0] & second[1])
+        edges += _beyond_chance(first[0], second[0])
+    if strokes < max(MIN_STROKES, STROKE_SHARE * edges):
         return None
-    left, right, above, below = (
-        np.abs(at(dy * STROKE, dx * STROKE)) <= INK_CONTRAST
-        for dy, dx in ((0, -1), (0, 1), (-1, 0), (1, 0))
-    )
-    return PAPER_GRAIN if (left & right | above & below)[ink].mean() > 0.5 else None
+    return 0 if is_exact else PAPER_GRAIN
+
+
+def _beyond_chance(first: Mask, second: Mask) -> float:
+    """The share of places at which both hold, less four standard errors over independence."""
+    chance = first.mean() * second.mean()
+    return float(np.mean(first & second) - chance - 4 * np.sqrt(chance / len(first)))

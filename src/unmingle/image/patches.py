@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from unmingle.image import biharmonic, kriging, nonlocal_bayes, repeats
+from unmingle.image.defects import star_cores
 from unmingle.image.filters import median
 from unmingle.image.method import Task
 from unmingle.image.noise_model import Observation
@@ -104,26 +105,29 @@ def _restore_image(task: Task) -> None:
     if not palette.two_levels:
         task.workers.finish("Restoring", partial(_restore, task), tiles_of(shape))
     # Shapes are recognised better once most of the noise has gone.
-    for _ in range(TWO_LEVEL_ROUNDS if palette.two_levels else palette.is_page):
+    for _ in range(TWO_LEVEL_ROUNDS if palette.two_levels else palette.is_page or palette.is_plain):
         contexts = replace(task.samples, values=task.clean.copy())
-        revise = partial(_revise_by_repeats, task, contexts)
+        revise = partial(_revise, task, contexts)
         task.workers.finish("Restoring", revise, tiles_of(shape, repeats.TILE_SIDE))
 
 
-def _revise_by_repeats(task: Task, contexts: Samples, tile: Tile) -> None:
-    """Put back the samples that recur. Given two levels, also flip those that are out of place."""
+def _revise(task: Task, contexts: Samples, tile: Tile) -> None:
+    """Put back what recurs or is a star. Given two levels, flip what is out of place instead."""
     samples, palette = task.samples, task.noise.palette
-    verdicts = repeats.judge(samples.planes(tile.window), contexts.planes(tile.window), palette)
-    recurs, misplaced = (mask[:, *tile.inner()] for mask in verdicts)
+    levels, restored = samples.planes(tile.window), contexts.planes(tile.window)
     values, clean, corrupted = (
         as_planes(array[tile.core]) for array in (samples.values, task.clean, task.corrupted)
     )
     if palette.two_levels:
+        corrupted[:] = repeats.judge(levels, restored, palette).misplaced[:, *tile.inner()]
         other = np.where(values == samples.lowest, samples.highest, samples.lowest)
-        clean[:], corrupted[:] = np.where(misplaced, other, values), misplaced
-    else:
-        np.copyto(clean, values, where=recurs)
-        corrupted &= ~recurs
+        clean[:] = np.where(corrupted, other, values)
+        return
+    detail = star_cores(levels, restored)
+    if palette.is_page:
+        detail |= repeats.judge(levels, restored, palette).likely
+    np.copyto(clean, values, where=detail[:, *tile.inner()])
+    corrupted &= ~detail[:, *tile.inner()]
 
 
 def _restore(task: Task, tile: Tile) -> None:

@@ -6,6 +6,9 @@ chains of nested rectangles. Each refines the estimate of the last, as in predic
 matching (PPM), and the chains are mixed by their geometric mean.
 """
 
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,10 +24,13 @@ Hashes = NDArray[np.uint64]
 TILE_SIDE = 768  # Pixels. A tile should hold each letter several times.
 TONES = 2  # Steps from paper to ink. Shapes are compared so coarsely that grain does not matter.
 REACH = 8  # Pixels to the far side of the largest rectangle.
+MIN_CHANCES = 0.1  # The share of the flat area on which a value must show for its rate to count.
+GRID = 4  # Pixels between the samples of blank paper that are counted.
 DISCOUNT = 2.7  # Standard deviations by which repeats must exceed the noise before they count.
 MIN_ODDS = 0.06  # Of picture to noise, for a sample to be kept. Lost ink is worse than a speck.
+MIN_ODDS_IN_TONES = 0.5  # With more than two levels, a prediction has spoken against it too.
 FLOOR_ODDS = 1e-3  # No chain gives lower odds, so that none outweighs all the others.
-SURE_REPEATS, SURE_ODDS = 2.5, 10  # So many repeats at such odds keep a dot, on one chain's word.
+SURE_REPEATS, SURE_ODDS = 2.5, 10  # So many repeats at such odds are proof, on one chain's word.
 
 # Pixels up, down, left and right. A letter's neighbours vary, so some chains look to one side.
 _ROOT = 1, 1, 1, 1
@@ -40,11 +46,20 @@ _BASES = 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F  # Odd, so that they have invers
 _SCRAMBLE = np.uint64(0xD6E8FEB86659FD93)
 
 
-def judge(levels: Floats, contexts: Floats, palette: Palette) -> tuple[Mask, Mask]:
-    """The samples that recur amid the same shapes of `contexts`, and those that are out of place.
+@dataclass(frozen=True)
+class Verdicts:
+    """Masks of the samples. One that has the tone of all its neighbours is in none of them."""
 
-    A sample is neither if it has the tone of all its neighbours.
-    """
+    likely: Mask
+    """Those that may well belong to the picture, if only because their context is new."""
+    proven: Mask
+    """Those of them that recur often."""
+    misplaced: Mask
+    """Those that are not likely."""
+
+
+def judge(levels: Floats, contexts: Floats, palette: Palette) -> Verdicts:
+    """Judge each sample of `levels` by how often it recurs amid the same shapes of `contexts`."""
     own, tones = (
         np.rint((image - palette.paper) * (TONES / palette.contrast))
         for image in (levels, contexts)
@@ -55,22 +70,38 @@ def judge(levels: Floats, contexts: Floats, palette: Palette) -> tuple[Mask, Mas
         values = np.where(inside, own + TOP // 2, values)
     least, greatest = neighbour_range(tones)
     flat = least == greatest
-    asked, recurs = ~flat | (own != least), np.zeros(levels.shape, bool)
+    asked = ~flat | (own != least)
+    odds = MIN_ODDS if palette.two_levels else MIN_ODDS_IN_TONES
+    found = np.zeros((len(levels), 2, *levels.shape[1:]), bool)
     for c in range(len(levels)):
-        recurs[c][asked[c]] = _recurs(values[c].astype(np.uint8), tones[c], flat[c], asked[c])
-    return recurs, asked & ~recurs
+        if c and all(np.array_equal(planes[c], planes[c - 1]) for planes in (values, tones)):
+            found[c] = found[c - 1]
+        elif asked[c].any():
+            plane = values[c].astype(np.uint8)
+            noise = _noise_rates(plane, own[c], least[c], flat[c])[plane[asked[c]]]
+            found[c][:, asked[c]] = _recurs(plane, tones[c], flat[c], asked[c], noise, odds)
+    return Verdicts(found[:, 0], found[:, 1], asked & ~found[:, 0])
 
 
-def _recurs(values: Bytes, tones: Floats, flat: Mask, asked: Mask) -> Mask:
-    noise = _noise_rates(values, flat, asked)[values[asked]]
-    sums, inverses = _integral_hash(np.pad(tones, REACH, "reflect"))
-    # The asked samples come first.
-    places = np.concatenate([np.argwhere(asked), np.argwhere(~asked)]).astype(np.int32)
-    centres = np.concatenate([values[asked], values[~asked]])
+def _recurs(
+    values: Bytes, tones: Floats, flat: Mask, asked: Mask, noise: Doubles, least_odds: float
+) -> list[Mask]:
+    """Which of the `asked` samples are likely and which proven, given their rates as noise."""
+    hashes = _integral_hash(np.pad(tones, REACH, "reflect"))
+    # Blank paper is most of a page and all alike, so each sample of a grid stands for its cell.
+    square = np.ones((2 * REACH + 1,) * 2, np.uint8)
+    blank = cv2.erode(tones, square) == cv2.dilate(tones, square)
+    grid = np.zeros_like(blank)
+    grid[::GRID, ::GRID] = True
+    groups = asked, ~asked & ~blank, ~asked & blank & grid
+    places = np.concatenate([np.argwhere(group) for group in groups]).astype(np.int32) + REACH
+    centres = np.concatenate([values[group] for group in groups])
+    weights = np.repeat(
+        np.array([1, 1, GRID**2], np.int32), [np.count_nonzero(group) for group in groups]
+    )
 
     def refine(prior: Doubles, rectangle: tuple[int, int, int, int]) -> tuple[Doubles, Doubles]:
-        counts = _count(sums, inverses, places + REACH, centres, len(noise), rectangle)
-        occurrences, repeats = counts
+        occurrences, repeats = _count(*hashes, places, centres, weights, len(noise), rectangle)
         chance = noise * occurrences
         excess = (repeats - chance - DISCOUNT * np.sqrt(chance)).clip(0)
         return (excess + prior) / (occurrences + 1), excess
@@ -84,15 +115,21 @@ def _recurs(values: Bytes, tones: Floats, flat: Mask, asked: Mask) -> Mask:
             probability, excess = refine(probability, rectangle)
             sure |= (excess > SURE_REPEATS) & (probability > SURE_ODDS * noise)
         log_odds += np.log(probability / noise + FLOOR_ODDS) / len(_CHAINS)
-    return np.asarray((log_odds > np.log(MIN_ODDS)) | sure & flat[asked])
+    likely = (log_odds > np.log(least_odds)) | sure & flat[asked]
+    return [likely, likely & sure]
 
 
-def _noise_rates(values: Bytes, flat: Mask, asked: Mask) -> Doubles:
+def _noise_rates(values: Bytes, own: Floats, around: Floats, flat: Mask) -> Doubles:
     """How often noise gives each value, from the samples that stand out of a flat context."""
-    seen = np.bincount(values[flat & asked], minlength=TOP + 1)
-    # The paper's own value never stands out of it, so it is given the highest rate of the others.
-    seen[np.bincount(values[~asked], minlength=TOP + 1) > 10 * (seen.max() + 1)] = seen.max()
-    return np.asarray((seen + 1) / (np.count_nonzero(flat) + 1))
+    seen = np.bincount(values[flat & (own != around)], minlength=TOP + 1)
+    tone_of = np.full(TOP + 1, np.nan)
+    tone_of[values] = own
+    grounds, areas = np.unique(around[flat], return_counts=True)
+    chances = (tone_of[:, None] != grounds) @ areas
+    # The paper's own value has few chances to stand out, and gets the highest rate of the others.
+    measured = chances > MIN_CHANCES * areas.sum()
+    rates = (seen + 1) / (chances + 1)
+    return np.where(measured, rates, rates[measured].max(initial=1 / values.size))
 
 
 def _integral_hash(tones: Floats) -> tuple[Hashes, Hashes]:
@@ -115,6 +152,7 @@ def _count(
     inverses: Hashes,
     places: NDArray[np.int32],
     values: Bytes,
+    weights: NDArray[np.int32],
     asked: int,
     rectangle: tuple[int, int, int, int],
 ) -> NDArray[np.int32]:
@@ -138,5 +176,5 @@ def _count(
                 keys[slot], slots[with_value * asked + k] = key, slot
             elif not keys[slot]:
                 break
-            counts[slot] += 1
+            counts[slot] += weights[k]
     return counts[slots].reshape(2, asked) - np.int32(1)

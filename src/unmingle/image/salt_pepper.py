@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc, pdtr
 
-from unmingle.image.density import SPARSE, estimate_density
+from unmingle.image.density import SPARSE, are_alike, estimate_density
 from unmingle.image.filters import correlate, count_in_box, neighbour_range
 from unmingle.image.palette import Palette
 from unmingle.image.samples import Floats, Indices, Mask, Samples, Window
@@ -105,7 +105,20 @@ class FixedValued:
     """For each shape and gap, whether the value is more likely noise there than not."""
 
     @classmethod
-    def from_counts(
+    def pair(cls, counts: Counts, *, channels: int, palette: Palette) -> tuple[Self, Self]:
+        """Pepper and salt, from the counts at either extreme: everywhere, and in open areas."""
+        pepper, salt = (
+            cls._from_counts(*end, channels=channels, palette=palette) for end in counts
+        )
+        if are_alike(pepper.density, salt.density):
+            return pepper, salt
+        # Alone, an extreme that few samples are clear of is clipped grain.
+        alone = counts[:, 0, 0].sum(axis=2)
+        clipped = alone[:, CLEAR:].sum(axis=1) < MIN_CLEAR * alone.sum(axis=1)
+        return cls() if clipped[0] else pepper, cls() if clipped[1] else salt
+
+    @classmethod
+    def _from_counts(
         cls, everywhere: Counts, in_open: Counts, *, channels: int, palette: Palette
     ) -> Self:
         hits, totals = everywhere[..., 1], everywhere.sum(axis=2)
@@ -120,7 +133,7 @@ class FixedValued:
         paper = alone.sum() / everywhere.sum() / (1 - min(density, 0.5)) ** _NEIGHBOURS.sum()
         if palette.two_levels and paper < MIN_PAPER:  # Random dots may then be the picture.
             return cls()
-        if not density or alone.sum() < MIN_CLEAR * totals[0].sum():
+        if not density:
             return cls()
         if density > HEAVY:
             sparse = np.bitwise_count(np.arange(len(hits))) <= _NEIGHBOURS.sum() // 3

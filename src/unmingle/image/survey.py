@@ -22,6 +22,7 @@ from unmingle.image.tiles import Tile, Workers, tiles_of
 
 COUNTED_TILES = 16  # A larger image is first counted in so many of its tiles.
 MIN_RANDOM = 20  # Fewer defects say too little of the values that others may take.
+MIN_UNDITHERED = 1e-3  # A density that no dither's stray dots reach.
 MIN_SAMPLED = 1e-4  # Such a sample cannot measure a lower density, so the peaks decide on it.
 
 
@@ -30,6 +31,12 @@ def survey(samples: Samples, workers: Workers) -> NoiseModel:
     palette = Palette.of(samples)
     nothing = NoiseModel(palette, np.zeros(samples.values.shape, bool))
     noise = _count(samples, nothing, workers)
+    if palette.may_be_dithered and not palette.two_levels and noise.density > MIN_UNDITHERED:
+        # The noise is real. Unless dots then swell the count, there is no dither to guard.
+        unguarded = replace(palette, may_be_dithered=False)
+        recounted = _count(samples, replace(nothing, palette=unguarded), workers)
+        if recounted.density < ALIKE * noise.density:
+            noise, palette = recounted, unguarded
     # A sensor may have many hot pixels, and the faint ones among them are found only as peaks.
     may_be_hot = samples.is_deep and not noise.uniform.is_two_sided
     is_dense = noise.density - may_be_hot * noise.uniform.density >= SPARSE
@@ -48,7 +55,12 @@ def _examine_peaks(samples: Samples, noise: NoiseModel, workers: Workers) -> Noi
     find = partial(find_peaks, samples, palette)
     peaks = Peaks.joined(list(workers.over_tiles("Measuring peaks", find, tiles_of(shape))))
     stars, detail = find_stars(peaks), np.zeros(shape, bool)
-    if palette.is_page and (noise.density or np.any(peaks.strict_score > PROOF_SCORE)):
+    is_sky = bool(stars) and palette.grain != 0
+    if (
+        palette.is_page
+        and not is_sky
+        and (noise.density or np.any(peaks.strict_score > PROOF_SCORE))
+    ):
         detail = _repeats(samples, palette, workers)
     median = samples.black + samples.step * palette.paper
     hot, dead = (find_defects(peaks[peaks.sign == sign], detail, median) for sign in (1, -1))
@@ -90,9 +102,8 @@ def _repeats(samples: Samples, palette: Palette, workers: Workers) -> Mask:
 
     def mark(tile: Tile) -> None:
         levels = samples.planes(tile.window)
-        as_planes(recurs[tile.core])[:] = repeats.judge(levels, levels, palette)[0][
-            :, *tile.inner()
-        ]
+        proven = repeats.judge(levels, levels, palette).proven
+        as_planes(recurs[tile.core])[:] = proven[:, *tile.inner()]
 
     workers.finish("Finding repeats", mark, tiles_of(recurs.shape, repeats.TILE_SIDE))
     return recurs
@@ -104,9 +115,9 @@ def _count(samples: Samples, noise: NoiseModel, workers: Workers) -> NoiseModel:
     def total(stage: str, count: Callable[..., NDArray[Any]], tiles: list[Tile]) -> Any:
         return sum(workers.over_tiles(stage, partial(count, samples, noise), tiles))
 
-    def fixed_valued(tiles: list[Tile]) -> list[FixedValued]:
-        ends = total("Counting extremes", _count_extremes, tiles)
-        return [FixedValued.from_counts(*end, channels=channels, palette=palette) for end in ends]
+    def fixed_valued(tiles: list[Tile]) -> tuple[FixedValued, FixedValued]:
+        counts = total("Counting extremes", _count_extremes, tiles)
+        return FixedValued.pair(counts, channels=channels, palette=palette)
 
     palette, channels = noise.palette, samples.values.shape[2]
     every = some = tiles_of(samples.values.shape)
