@@ -82,11 +82,8 @@ def star_cores(levels: Floats, restored: Floats) -> Mask:
     pair = np.array([[0.5, 0, 0.5]], np.float32)
     ground = (least + greatest) / 2
     skirt = np.minimum(correlate(restored, pair), correlate(restored, pair.T)) - ground
-    return (
-        (skirt > greatest - least)
-        & (skirt > MIN_SKIRT * (levels - ground))
-        & (levels > ground + skirt)
-    )
+    height = levels - ground
+    return np.asarray((skirt > np.maximum(greatest - least, MIN_SKIRT * height)) & (skirt < height))
 
 
 def _proof_score(peaks: Peaks) -> float:

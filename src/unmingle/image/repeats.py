@@ -129,7 +129,7 @@ def _noise_rates(values: Bytes, own: Floats, around: Floats, flat: Mask) -> Doub
     # The paper's own value has few chances to stand out, and gets the highest rate of the others.
     measured = chances > MIN_CHANCES * areas.sum()
     rates = (seen + 1) / (chances + 1)
-    return np.where(measured, rates, rates[measured].max(initial=1 / values.size))
+    return np.asarray(np.where(measured, rates, rates[measured].max(initial=1 / values.size)))
 
 
 def _integral_hash(tones: Floats) -> tuple[Hashes, Hashes]:
