@@ -11,6 +11,7 @@ from unmingle.image.samples import WHOLE, Floats, Indices, Mask, Samples
 MAX_COLOURS, MAX_GREYS = 256, 32  # The most that a palette holds. More greys are continuous tone.
 DARK_FRAME = 32  # Levels. Few values within so narrow a range are grain, and no palette.
 EXAMINED = 2**16  # Pixels, which are enough to count the common values.
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples, modulo 1, spread most evenly.
 MIN_STEPS = 0.005  # The share of the samples that must show a quantum. Impulses are fewer.
 PAPER_SHARE = 0.6  # Of a page's samples, those that are paper and not ink or noise.
 MIN_STROKES = 5e-4  # The least share of the samples that are in thin strokes, on a page.
@@ -48,7 +49,7 @@ class Palette:
         height, width, channels = samples.values.shape
         places = np.arange(min(height * width, EXAMINED))
         if height * width > EXAMINED:  # A regular grid could keep in step with a dither.
-            places = np.random.default_rng(0).integers(height * width, size=EXAMINED)
+            places = (places * GOLDEN_RATIO % 1 * (height * width)).astype(np.intp)
         window = np.divmod(places, width)
         pixels, levels = samples.values[window].astype(np.float64), samples.levels(window)
         colours = len(np.unique(sum(pixels[:, c] * np.sqrt(c + 1) for c in range(channels))))

@@ -24,7 +24,7 @@ LOCAL_DAMPING = 0.15  # The share of its last estimate that a hole keeps, lest h
 LOCAL_SHARE = 0.25  # Their share in the final estimate. The non-local one errs differently.
 SURE = 0.9  # The probability of an impulse that both must give for their estimates to be mixed.
 ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
-RANDOM_VALUED_ROUNDS = 3  # Here each round also clears fine detail that was taken for noise.
+RANDOM_VALUED_ROUNDS = 4  # Here each round also clears fine detail that was taken for noise.
 TWO_LEVEL_ROUNDS = 2  # The second undoes half of the mistakes of the first.
 NONLOCAL_BUDGET = 1e6  # Non-local predictions in an image. It bounds the time for a large one.
 BUDGET_PER_PIXEL = 0.06, 0.5  # The fewest and the most predictions for each pixel.
@@ -42,23 +42,24 @@ FINEST_STEP = 2**-16  # Of the range. Squares of finer levels would overflow sin
 class DetectAndInpaint:
     max_pixels = math.inf
 
-    def __call__(self, task: Task) -> None:
-        for passes_left in reversed(range(MAX_PASSES)):
-            noise, samples = task.noise, task.samples
-            if samples.lowest == samples.highest:
-                return
-            if not noise.density:
-                _repair_defects(task)
-                return
-            if noise.uniform.are_grey and task.clean.shape[2] > 1:
-                self._restore_luma(task)
-                return
+    def __call__(self, task: Task, passes: int = MAX_PASSES) -> None:
+        noise, samples = task.noise, task.samples
+        if samples.lowest == samples.highest:
+            return
+        if not noise.density:
+            _repair_defects(task)
+        elif noise.uniform.are_grey and task.clean.shape[2] > 1:
+            self._restore_luma(task)
+        else:
             _restore_image(task)
-            finer = Samples.of(task.clean)
-            if not passes_left or RANGE_RATIO * finer.step > samples.step:
-                return
-            finer = replace(finer, values=finer.values.copy())  # Tiles read one another's edges.
-            task = replace(task, samples=finer, noise=survey(finer, task.workers))
+            if passes > 1 and RANGE_RATIO * Samples.of(task.clean).step <= samples.step:
+                self._restore_again(task, passes - 1)
+
+    def _restore_again(self, task: Task, passes: int) -> None:
+        finer = Samples.of(task.clean.copy())  # Tiles read one another's edges.
+        more, noise = np.zeros(task.corrupted.shape, bool), survey(finer, task.workers)
+        self(replace(task, samples=finer, noise=noise, corrupted=more), passes)
+        task.corrupted[more] = True
 
     def _restore_luma(self, task: Task) -> None:
         """Find the impulses in the brightness alone, and give them the colour around them."""

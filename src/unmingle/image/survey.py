@@ -122,7 +122,7 @@ def _count(samples: Samples, noise: NoiseModel, workers: Workers) -> NoiseModel:
     palette, channels = noise.palette, samples.values.shape[2]
     every = some = tiles_of(samples.values.shape)
     least = 0.0
-    if len(every) > COUNTED_TILES and not (palette.is_page or palette.may_be_dithered):
+    if len(every) > COUNTED_TILES and not (palette.grain == 0 or palette.may_be_dithered):
         drawn = np.random.default_rng(0).choice(len(every), COUNTED_TILES, replace=False)
         some, least = [every[k] for k in drawn], MIN_SAMPLED
     pepper, salt = fixed_valued(some)
