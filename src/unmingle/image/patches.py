@@ -19,9 +19,9 @@ from unmingle.image.survey import survey
 from unmingle.image.tiles import Tile, tiles_of
 
 DENSITY_PER_MEDIAN = 0.12  # Each such step of density adds a round with a 5 × 5 median.
-LOCAL_ROUNDS = 3  # Of prediction from the nearest neighbours. More gain nothing.
+LOCAL_ROUNDS = 3  # Of prediction from the nearest neighbours. More gain little.
 LOCAL_DAMPING = 0.15  # The share of its last estimate that a hole keeps, lest holes oscillate.
-LOCAL_SHARE = 0.25  # Their share in the final estimate. The non-local one errs differently.
+LOCAL_SHARE = 0.25  # Kriging's share in the final estimate. Similar patches err differently.
 SURE = 0.9  # The probability of an impulse that both must give for their estimates to be mixed.
 ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
 RANDOM_VALUED_ROUNDS = 4  # Here each round also clears fine detail that was taken for noise.
@@ -151,8 +151,9 @@ def _restore(task: Task, tile: Tile) -> None:
         budget -= chosen.size
         prediction = nonlocal_bayes.predict(posterior, chosen)
         posterior.update(chosen, infer(observed[chosen], prediction, uniform))
-    share = np.float32(LOCAL_SHARE) * (was_sure & (posterior.probability > SURE))
-    posterior.estimate[:] += share * (local - posterior.estimate)
+    if _can_krige(observed, uniform):
+        share = np.float32(LOCAL_SHARE) * (was_sure & (posterior.probability > SURE))
+        posterior.estimate[:] += share * (local - posterior.estimate)
     _write(task, tile, posterior.estimate, posterior.probability > 0.5)
 
 
@@ -179,14 +180,18 @@ def _local_posterior(
     """Improve every pixel from its nearest neighbours."""
     for _ in range(rounds):
         last = posterior.estimate
-        if uniform.density and len(last) > 1:
-            # Kriging fits itself to the pixel in question, so one channel would vouch for another.
-            mean = biharmonic.predict(last)
-        else:
+        if _can_krige(observed, uniform):
             mean = kriging.predict(last, 1 - posterior.probability.mean(axis=0))
+        else:
+            mean = biharmonic.predict(last)
         posterior = infer(observed, Prediction.around(mean, posterior), uniform)
         posterior.estimate[:] += (last - posterior.estimate) * observed.missing * LOCAL_DAMPING
     return posterior
+
+
+def _can_krige(observed: Observation, uniform: RandomValued) -> bool:
+    """Kriging fits itself to the pixel in question, so one channel would vouch for another."""
+    return not uniform.density or len(observed.levels) == 1
 
 
 def _write(task: Task, tile: Tile, estimate: Floats, corrupted: Mask) -> None:
