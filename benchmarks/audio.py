@@ -1,4 +1,4 @@
-"""Voice and music: the autoencoder paper's Table 1, stereo excerpts, speed and memory.
+"""Voice and music: the autoencoder paper's Table 1, other kinds of recording, speed and memory.
 
 Scores are BSS-Eval v3's, by mir_eval, in dB. NSDR is an estimate's SDR less the mixture's, and a
 G in front marks a mean weighted by length. What a method does not call voice is its music.
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
-import librosa
 import numpy as np
 import soundfile
 from harness import Benchmark, Row, race, run_python
@@ -20,9 +19,11 @@ from mir_eval.separation import bss_eval_sources
 from scipy.ndimage import uniform_filter1d
 
 from unmingle import separate_audio
+from unmingle.audio.cues import find_cues, lengthened
 from unmingle.audio.inexact_alm import inexact_alm
 from unmingle.audio.rpca import Autoencoder
-from unmingle.audio.spectrogram import LOW_CUT, Spectrogram, ratio_mask
+from unmingle.audio.spectrogram import LOW_CUT, Spectrogram, logistic, ratio_mask
+from unmingle.audio.support import find_support
 
 TUNING = ("abjones", "amy")
 STEMS = ("Voice", "Music")
@@ -34,6 +35,8 @@ PUBLISHED = {  # For all 1,000 clips: the voice's GNSDR, and the music's GNSDR, 
 }
 
 METHODS = ("melody", "rae", "pcp")
+INSTRUMENTALS = ("piano", "strings", "jazz")
+LEVELS = (-10, 0, 12, 20, np.inf)  # dB of the voice above the music.
 
 
 @lru_cache(1)
@@ -58,12 +61,20 @@ def autoencoder(mix: Spectrogram) -> np.ndarray:
     return ratio_mask(np.maximum(mix.magnitude - music, 0), music)
 
 
+def support_alone(mix: Spectrogram) -> np.ndarray:
+    """What the default method's networks give as a mask, with no low-rank model."""
+    odds, activity = find_support(find_cues(mix, lengthened(mix, mix.values)))
+    return logistic(odds) * activity[:, None]
+
+
 def split_at_150_hz(mix: Spectrogram) -> np.ndarray:
     return np.broadcast_to(mix.frequencies > 150, mix.magnitude.shape)
 
 
 def repet_sim(mix: Spectrogram) -> np.ndarray:
     """librosa's filter of nearest neighbours, with a plain soft mask."""
+    import librosa  # Only this baseline needs it.
+
     magnitude, apart = mix.magnitude.T, round(mix.rate / mix.hop)
     similar = librosa.decompose.nn_filter(
         magnitude, aggregate=np.median, metric="cosine", width=min(apart, magnitude.shape[1] // 4)
@@ -80,6 +91,7 @@ def ideal_mask(true_voice: np.ndarray, mix: Spectrogram) -> np.ndarray:
 def baselines(true_voice: np.ndarray) -> dict[str, Callable[[Spectrogram], np.ndarray]]:
     """Each gives the voice's share of every bin."""
     return {
+        "melody's support alone": support_alone,
         "autoencoder alone": autoencoder,
         "autoencoder with high-pass": lambda mix: autoencoder(mix) * (mix.frequencies > LOW_CUT),
         "RPCA, soft mask": rpca_soft,
@@ -101,7 +113,8 @@ def scorer(voice: np.ndarray, music: np.ndarray) -> Callable[[np.ndarray], np.nd
 
     mix = voice + music
     unseparated = evaluate(mix, mix) * [1, 0, 0]
-    return lambda estimate: evaluate(estimate, mix - estimate) - unseparated
+    # mir_eval refuses silence. A trace of the mix scores it as no improvement.
+    return lambda estimate: evaluate(estimate + 1e-9 * mix, mix - estimate) - unseparated
 
 
 def mir1k(options: Namespace) -> list[Row]:
@@ -160,6 +173,48 @@ def stereo(options: Namespace) -> list[Row]:
     return rows
 
 
+def other(data: Path, name: str) -> tuple[np.ndarray, int]:
+    return soundfile.read(data / "audio" / "other" / f"{name}.ogg", dtype="float32")
+
+
+def instrumentals(options: Namespace) -> list[Row]:
+    """Whole recordings with no voice: the share of the energy that goes to the voice."""
+    recordings = {name: other(options.data, name) for name in INSTRUMENTALS}
+    rows = []
+    for name, (samples, rate) in recordings.items():
+        stems = separate_audio(samples, rate)
+        share = np.sum(stems.voice**2) / np.sum(samples**2)
+        rows.append({"Recording": name, "Share": f"{share:.1%}", "Voice found": stems.voice_found})
+    return rows
+
+
+def levels(options: Namespace) -> list[Row]:
+    """The voice's mean signal-to-error ratio, and its worst. The mix itself scores its level."""
+    groups: dict[str, list[tuple[np.ndarray, np.ndarray, int]]] = {}
+    for speaker in ("speech_female", "speech_male"):
+        voice, rate = other(options.data, speaker)
+        for name in INSTRUMENTALS:
+            music = other(options.data, name)[0][5 * rate :][: len(voice)]
+            groups.setdefault(speaker, []).append((voice, music, rate))
+    paths = sorted((options.data / "audio" / "mir1k").glob("*.flac"))
+    for path in [path for path in paths if not path.name.startswith(TUNING)][::4]:
+        stems, rate = soundfile.read(path, dtype="float32")
+        groups.setdefault("untuned singers", []).append((stems[:, 1], stems[:, 0], rate))
+
+    def ratio(level: float, voice: np.ndarray, music: np.ndarray, rate: int) -> float:
+        mix = voice + music * voice.std() / music.std() / 10 ** (level / 20)
+        return -20 * np.log10(np.std(separate_audio(mix, rate).voice - voice) / voice.std())
+
+    rows = []
+    for name, pairs in groups.items():
+        rows.append({"Voice": name})
+        for level in LEVELS:
+            ratios = [ratio(level, *pair) for pair in pairs]
+            column = f"At {level} dB" if np.isfinite(level) else "Alone"
+            rows[-1][column] = f"{np.mean(ratios):.1f} ({min(ratios):.1f})"
+    return rows
+
+
 def medley(data: Path) -> np.ndarray:
     return np.concatenate([voice + music for voice, music in excerpts(data).values()])
 
@@ -196,7 +251,8 @@ def memory(options: Namespace) -> list[Row]:
 
 
 if __name__ == "__main__":
-    parts = {"mir1k": mir1k, "stereo": stereo, "speed": speed, "memory": memory}
+    parts = {"mir1k": mir1k, "stereo": stereo, "levels": levels, "instrumentals": instrumentals}
+    parts |= {"speed": speed, "memory": memory}
     benchmark = Benchmark(__doc__, parts)
     benchmark.parser.add_argument("--data", type=Path, required=True, help="holds audio/")
     benchmark.parser.add_argument("--only", action="append", help="a method; may be repeated")

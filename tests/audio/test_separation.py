@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from audio.songs import snr, stems
+from audio.songs import snr, speech, stems, violin
 
 from unmingle import InputError, UnmingleWarning, separate_audio
 from unmingle.audio import Separator, separation
@@ -62,9 +62,46 @@ def test_a_position_of_its_own_makes_the_voice_cleaner():
     assert score([0.9, 0.3], [0.3, 0.9]) > score([0.9, 0.3], [0.9, 0.3]) + 1
 
 
-def test_music_alone_stays_music_and_a_voice_alone_stays_voice():
-    assert snr(MUSIC, separate_audio(MUSIC, RATE).music) > 20
-    assert snr(VOICE, separate_audio(VOICE, RATE).voice) > 10
+@pytest.mark.parametrize(
+    "music",
+    [
+        pytest.param(MUSIC, id="chords"),
+        pytest.param(violin(4, RATE), id="a solo with vibrato"),
+        pytest.param(violin(4, RATE) + MUSIC, id="an accompanied solo"),
+        pytest.param(np.random.default_rng(0).normal(size=4 * RATE), id="noise"),
+    ],
+)
+def test_with_no_voice_the_music_is_the_mix(music):
+    result = separate_audio(music, RATE)
+    assert not result.voice_found
+    assert np.array_equal(result.music, music)
+
+
+def test_a_long_solo_before_the_singer_stays_in_the_music():
+    solo = violin(12, RATE) + stems(12)[1]
+    result = separate_audio(np.r_[solo, MIX, MIX], RATE)
+    assert result.voice_found
+    assert not result.voice[: 10 * RATE].any()
+    assert snr(VOICE, result.voice[-len(MIX) :]) > 12
+
+
+@pytest.mark.parametrize("level", [-8, 12, 20])
+def test_both_stems_are_cleaner_than_the_mix_at_any_level(level):
+    voice = VOICE * MUSIC.std() / VOICE.std() * 10 ** (level / 20)
+    result = separate_audio(voice + MUSIC, RATE)
+    assert snr(voice, result.voice) > max(level, 0) + 2
+
+
+def test_a_voice_alone_stays_voice():
+    assert snr(VOICE, separate_audio(VOICE, RATE).voice) > 20
+
+
+def test_speech_over_music_keeps_its_unvoiced_consonants():
+    vowels, consonants = speech(4, 16_000)
+    voice, music = vowels + consonants, stems(4, 16_000)[1]
+    found = separate_audio(voice + music * voice.std() / music.std() / 4, 16_000).voice
+    assert snr(voice, found) > 14
+    assert found @ consonants > 0.8 * consonants @ consonants
 
 
 @pytest.mark.parametrize(

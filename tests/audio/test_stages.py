@@ -2,11 +2,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.ndimage import median_filter
 
+from unmingle.audio.cues import lengthened, running_median, shortened
 from unmingle.audio.inexact_alm import GROWTH, STEPS, inexact_alm
 from unmingle.audio.nmf import accompaniment
 from unmingle.audio.pitch import viterbi
 from unmingle.audio.spectrogram import Spectrogram
+from unmingle.audio.support import phrases
 from unmingle.audio.wiener import DIFFUSE, wiener
 from unmingle.solvers import subspace_iteration
 from unmingle.solvers.admm import ADMM
@@ -23,6 +26,29 @@ def test_the_transform_inverts(random, rate, count):
     samples = random.normal(size=(count, 2)).astype(np.float32)
     spectrogram = Spectrogram(samples, rate)
     np.testing.assert_allclose(spectrogram.invert(spectrogram.values), samples, atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", [4000, 11_025, 44_100])
+def test_a_low_tone_comes_back_from_the_long_window_in_the_same_frames(rate):
+    t = np.arange(rate + 17) / rate
+    mix = Spectrogram((np.sin(3000 * t) * np.hanning(len(t)))[:, None].astype(np.float32), rate)
+    long = lengthened(mix, mix.values)
+    back = shortened(long, long.values).values
+    np.testing.assert_allclose(back[..., :100], mix.values[..., :100], atol=1e-2)
+
+
+@pytest.mark.parametrize(("axis", "size"), [(0, (7, 1)), (1, (1, 9))])
+def test_the_running_median_is_scipys(random, axis, size):
+    array = random.random((20, 30), np.float32)
+    assert np.array_equal(running_median(array, max(size), axis), median_filter(array, size))
+
+
+@pytest.mark.parametrize(
+    ("odds", "expected"),
+    [([-3, -9, 9, -3, -9, 0], [0, 0, 1, 1, 0, 1]), ([-3, -9, 0, -3, -9, 0], [0] * 6)],
+)
+def test_a_doubtful_passage_is_voice_only_near_a_sure_one(odds, expected):
+    assert phrases(np.repeat(np.float32(odds), 100))[50::100].round().tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -56,7 +82,7 @@ def test_the_fused_pursuit_gives_the_iterates_of_the_solver(random, monkeypatch)
 def test_the_accompaniment_is_filled_in_under_the_voice(random):
     music = (random.random((300, 3)) @ random.random((3, 100))).astype(np.float32)
     sung = random.random(music.shape) < 0.2
-    found = accompaniment(music + 5 * sung.astype(np.float32), (~sung).astype(np.float32))
+    found = accompaniment(music + 5 * sung.astype(np.float32), (~sung).astype(np.float32), 8, 30)
     assert np.linalg.norm((found - music)[sung]) < 0.25 * np.linalg.norm(music[sung])
 
 

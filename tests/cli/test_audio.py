@@ -47,9 +47,19 @@ def test_a_run_writes_stems_that_sum_to_the_mix_a_record_and_a_report(capsys):
     info = soundfile.info("out/voice.wav")
     assert (info.samplerate, info.subtype) == (RATE, "FLOAT")
     assert (record()["complete"], record()["sample_count"]) == (True, len(MIX))
+    assert record()["voice_found"] is True
     page = Path("out/report.html").read_text("utf-8")
     assert re.findall(r'src="data:(\w+)', page) == ["audio", "image"] * 3
     assert not capsys.readouterr().err
+
+
+def test_an_instrumental_is_said_to_have_no_voice(capsys):
+    soundfile.write("song.wav", MUSIC, RATE, "FLOAT")
+    assert separate() == 0
+    assert not read_stems()[0].any()
+    assert record()["voice_found"] is False
+    assert "<b>No voice</b> was found" in Path("out/report.html").read_text("utf-8")
+    assert "no voice was found" in capsys.readouterr().err
 
 
 def test_the_report_of_a_long_recording_links_to_the_stems_that_exist(monkeypatch):

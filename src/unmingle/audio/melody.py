@@ -1,66 +1,79 @@
-"""The default method: find the sung melody, and let a low-rank model fill in the music under it."""
+"""The default method: find where the voice is, and let a low-rank model fill in the music under it.
+
+The magnitudes are split into L + S twice. A short window follows the voice, and then a long one
+resolves the notes of the music that lie close to its harmonics.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, median_filter
+from scipy.ndimage import gaussian_filter
 
-from unmingle.audio.inexact_alm import inexact_alm
+from unmingle.audio.cues import BINS, LOW_BINS, find_cues, lengthened, shortened
 from unmingle.audio.nmf import accompaniment
-from unmingle.audio.pitch import MAX_HARMONIC, harmonic_mask
-from unmingle.audio.spectrogram import TINY, Complex, Real, Spectrogram, ratio_mask, rms
+from unmingle.audio.spectrogram import Complex, Real, Spectrogram, logistic, rms
+from unmingle.audio.support import find_support
 from unmingle.audio.wiener import wiener
 
-HARMONIC_EXCLUSION = 6  # A power that keeps the NMF off even the skirts of a harmonic.
-CUE_EXCLUSION = 0.8  # The weight that a bin away from the melody loses for looking like voice.
-CUE_STEPS = 10  # Steps of robust PCA. A cue to the pitch need not be exact.
-TIME_SMOOTHING = 0.7  # Frames over which the voice is smoothed, against musical noise.
-FORMANT = (2.0, 12.0)  # Frames and bins, or 30 ms and 190 Hz, over which a vowel is smooth.
-ENVELOPE_WEIGHT = 0.4  # How far a harmonic's level is drawn towards that of its neighbours.
-VOICE_GAIN = 1.15  # Gain on the voice, since the music's model takes up a little of it.
+# Powers of the probability that a bin is music, on its weight in the NMF and on its magnitude.
+EXCLUSION = 3  # It keeps the NMF off even the skirts of a harmonic.
+DISCOUNT = 0.4  # It takes out what the voice is expected to add.
+MARGIN = 0.1  # The share of L by which it may be wrong, so that S = 0 does not rule a voice out.
+FLOOR = 1e-4  # Of the mix's level, and of a probability. It keeps logarithms finite.
+EDGE = 16  # Bins at the top of the low band, which its cut has blurred.
 
-LONG_WINDOW = 0.256  # Seconds.
-TIME_MEDIAN = 7  # Long frames, or 0.45 s, over which an instrument stays in one bin.
-FREQUENCY_MEDIAN = 9  # Long bins, or 35 Hz, over which a sung harmonic spreads.
+
+@dataclass(frozen=True)
+class Pass:
+    """The settings of one split."""
+
+    rank: int
+    """Basis spectra: enough for the notes, chords and drums of one block."""
+    steps: int
+    smoothing: tuple[float, float]
+    """Frames and bins over which S is smoothed, against musical noise."""
+    prior: float
+    evidence: float
+    """The weights of the log odds so far, and of log(S / L), in the new log odds."""
+    bias: float
+
+
+SHORT = Pass(rank=32, steps=32, smoothing=(1.5, 0.4), prior=0.45, evidence=0.7, bias=0)
+LONG = Pass(rank=16, steps=30, smoothing=(0.6, 1.0), prior=0.35, evidence=0.8, bias=-0.3)
 
 
 def melody(mix: Spectrogram) -> Complex:
-    level = rms(mix.magnitude)
-    magnitude = mix.magnitude / level
-    low = np.s_[:, : np.searchsorted(mix.frequencies, MAX_HARMONIC)]
-
-    # A voice does not repeat, so it is in S, and it does not hold its pitch.
-    sparse = inexact_alm(magnitude[low], nonnegative=True, steps=CUE_STEPS)
-    cue = np.sqrt(sparse * _without_sustained_notes(mix, MAX_HARMONIC)[low] / level)
-    sung = harmonic_mask(cue, magnitude, mix.frequencies)
-
-    weights = (1 - sung) ** HARMONIC_EXCLUSION
-    weights[low] *= 1 - CUE_EXCLUSION * np.minimum(cue / (magnitude[low] + TINY), 1)
-    music = accompaniment(magnitude, weights)
-    voice = VOICE_GAIN * _voice(np.maximum(magnitude - music, 0), np.sqrt(sung))
-
-    result = mix.masked(ratio_mask(voice**2, music**2))
-    if len(result) > 1:
-        result[..., : len(mix.frequencies)] = wiener(mix.band, voice**2, music**2)
-    return result
+    long = lengthened(mix, mix.values)
+    support, activity = find_support(find_cues(mix, long))
+    if not activity.any():
+        return np.zeros_like(mix.values)
+    bins = np.arange(len(mix.frequencies)).clip(max=BINS - 1)
+    voice = _split(mix, support[:, bins] + np.log(activity + FLOOR)[:, None], SHORT)
+    refined = shortened(long, _split(long, _odds(lengthened(mix, voice), long), LONG))
+    low = min(LOW_BINS - EDGE, voice.shape[2])
+    voice[..., :low] = refined.values[..., :low]
+    voice *= activity[:, None]
+    return voice
 
 
-def _voice(excess: Real, comb: Real) -> Real:
-    """The voice's magnitude: what the music leaves on the harmonics, under a smooth envelope."""
-    measured = gaussian_filter(excess * comb, (TIME_SMOOTHING, 0))
-    envelope = gaussian_filter(measured, FORMANT) / (gaussian_filter(comb, FORMANT) + 1e-3)
-    return np.asarray(measured ** (1 - ENVELOPE_WEIGHT) * (envelope * comb) ** ENVELOPE_WEIGHT)
+def _split(mix: Spectrogram, odds: Real, settings: Pass) -> Complex:
+    """The voice's part of `mix`, given the log odds that it dominates each bin."""
+    magnitude, free = mix.magnitude / rms(mix.magnitude), logistic(-odds)
+    low_rank = accompaniment(
+        magnitude * free**DISCOUNT, free**EXCLUSION, settings.rank, settings.steps
+    )
+    excess = np.maximum(magnitude - low_rank, 0)
+    sparse = gaussian_filter(excess * np.sqrt(1 - free), settings.smoothing)
+    contrast = np.log(sparse / (low_rank + FLOOR) + MARGIN)
+    share = logistic(settings.prior * odds + settings.evidence * contrast + settings.bias)
+    voice = mix.masked(share)
+    if len(voice) > 1:
+        voice[..., : len(mix.frequencies)] = wiener(mix.band, share, 1 - share)
+    return voice
 
 
-def _without_sustained_notes(mix: Spectrogram, top: float) -> Real:
-    """``mix.magnitude`` below `top` Hz, less the notes that hold their pitch.
-
-    This is harmonic-percussive separation by median filtering, with a long window. An instrument's
-    note is a sharp line in it, while a voice fluctuates and spreads over neighbouring bins.
-    """
-    long = Spectrogram(mix.samples, mix.rate, LONG_WINDOW)
-    count = np.searchsorted(long.frequencies, top)
-    magnitude = long.magnitude[:, :count]
-    share = np.zeros_like(long.magnitude)
-    spread = median_filter(magnitude, (1, FREQUENCY_MEDIAN))
-    sustained = median_filter(magnitude, (TIME_MEDIAN, 1))
-    share[:, :count] = ratio_mask(spread**2, sustained**2)
-    return Spectrogram(long.invert(long.masked(share)), mix.rate).magnitude
+def _odds(voice: Spectrogram, mix: Spectrogram) -> Real:
+    """The logarithm of the ratio of the voice's power to that of the rest."""
+    rest = np.sum(np.abs(mix.band - voice.band) ** 2, axis=0)
+    floor = (FLOOR * rms(mix.magnitude)) ** 2
+    return np.asarray(np.log((voice.magnitude**2 + floor) / (rest + floor)))

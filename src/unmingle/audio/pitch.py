@@ -35,7 +35,7 @@ def harmonic_mask(cue: Real, magnitude: Real, frequencies: Real) -> Real:
     `cue` is the part of `magnitude` that looks like a voice, at least up to `MAX_HARMONIC`.
     """
     used = slice(*np.searchsorted(frequencies, [LOW_CUT, MAX_HARMONIC]))
-    weights, frames = _salience_weights(frequencies[used]), np.arange(len(cue))
+    weights, frames = salience_weights(frequencies[used], PITCHES), np.arange(len(cue))
     salience = cue[:, used] ** COMPRESSION @ weights.T
     unit = salience.max(axis=1).mean().clip(0) + TINY
 
@@ -46,7 +46,7 @@ def harmonic_mask(cue: Real, magnitude: Real, frequencies: Real) -> Real:
     possible = np.sum(magnitude[:, used] ** COMPRESSION * weights[path].clip(0), axis=1)
     rising = APERIODICITY * (frequencies / MAX_HARMONIC).clip(max=1)
     aperiodic = rising * (frequencies > PITCHES[:, None])
-    masks = np.maximum(_combs(frequencies, MASK_WIDTH), aperiodic) * (frequencies > LOW_CUT)
+    masks = np.maximum(combs(frequencies, PITCHES, MASK_WIDTH), aperiodic) * (frequencies > LOW_CUT)
     return np.asarray(masks[path] * _voicing(salience[frames, path], possible)[:, None])
 
 
@@ -57,17 +57,17 @@ def _register(path: NDArray[np.int64], salience: Real) -> Real:
     return np.asarray(OFF_REGISTER + (1 - OFF_REGISTER) * np.exp(-(beyond**2) / 2), np.float32)
 
 
-def _combs(frequencies: Real, width: float) -> Real:
+def combs(frequencies: Real, pitches: Real, width: float) -> Real:
     """(pitches, bins): a Gaussian tooth at each harmonic."""
-    nearest = np.round(frequencies / PITCHES[:, None]).clip(1) * PITCHES[:, None]
+    nearest = np.round(frequencies / pitches[:, None]).clip(1) * pitches[:, None]
     variance = width**2 + (SPREAD * frequencies) ** 2
     return np.asarray(np.exp(-((frequencies - nearest) ** 2 / (2 * variance)).clip(max=30)))
 
 
-def _salience_weights(frequencies: Real) -> Real:
+def salience_weights(frequencies: Real, pitches: Real) -> Real:
     """(pitches, bins): each bin's weight in each pitch's salience, as in subharmonic summation."""
-    number = frequencies / PITCHES[:, None]
-    teeth = _combs(frequencies, SALIENCE_WIDTH) * DECAY ** np.round(number).clip(1)
+    number = frequencies / pitches[:, None]
+    teeth = combs(frequencies, pitches, SALIENCE_WIDTH) * DECAY ** np.round(number).clip(1)
     floor = (DECAY ** number.clip(1)) * (number > 0.5)
     floor *= teeth.sum(axis=1, keepdims=True) / floor.sum(axis=1, keepdims=True)
     return np.asarray(teeth - INTERHARMONIC * floor)

@@ -43,7 +43,7 @@ def separate_audio(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Stems:
-    """Split a song into the singing voice and the music.
+    """Split a recording into the singing or speaking voice and the music.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def separate_audio(
     rate : float
         The sampling rate, in Hz.
     method : {"melody", "pcp", "rae"}
-        The default follows the voice's pitch, and fits a low-rank model of the music around it.
+        The default finds the voice, if any, and fits a low-rank model of the music around it.
         The others are principal component pursuit and the robust autoencoder, for comparison.
     device : str
         The PyTorch device on which ``"rae"`` runs.
@@ -174,10 +174,10 @@ class Separator:
             return block, np.zeros_like(block)
         # Dividing by the peak first keeps squares within range at any scale.
         peak = np.abs(block).max()
-        centred = block / peak
-        centred -= centred.mean(axis=0, dtype=np.float64)
+        centred = np.divide(block.T, peak, order="C")  # Sums along a row are several times faster.
+        centred -= centred.mean(axis=1, dtype=np.float64, keepdims=True)
         spread = centred.std()
-        mix = Spectrogram((centred / spread).astype(np.float32), self.rate)
+        mix = Spectrogram((centred / spread).astype(np.float32, copy=False).T, self.rate)
         with serial_blas:
             voice = mix.invert(self._method(mix)) * (spread * peak)
         return block, np.asarray(voice, block.dtype)

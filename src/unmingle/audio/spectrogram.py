@@ -1,7 +1,8 @@
 """The short-time Fourier transform, with the same resolution in seconds and Hz at every rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,11 +11,13 @@ from scipy import fft
 
 Real = NDArray[np.float32]
 Complex = NDArray[np.complex64]
+Number = TypeVar("Number", np.float32, np.complex64)
 
 WINDOW = 0.064  # Seconds: resolves the harmonics of a bass, yet follows a vibrato.
 OVERLAP = 4  # Windows that cover each sample.
 BAND = 8000.0  # Hz. The models stop here: a voice has little energy above, and no clear harmonics.
 LOW_CUT = 100.0  # Hz. A voice has almost no energy below this, where bass and kick drum lie.
+SIDE = 0.3  # Most voices are near the centre, and stand out more if the sides are this much softer.
 TINY = np.float32(1e-9)  # Guards divisions. Magnitudes are of the order of 1.
 
 
@@ -57,6 +60,22 @@ class Spectrogram:
         """(frames, bins) at `frequencies`. Channels add in power, so that none cancels another."""
         return np.asarray(np.sqrt(sum(np.abs(channel) ** 2 for channel in self.band)))
 
+    @cached_property
+    def centred(self) -> Real:
+        """`magnitude`, with what differs between the channels turned down to `SIDE`."""
+        if len(self.band) == 1:
+            return self.magnitude
+        mid = np.abs(self.band.sum(axis=0)) ** 2 / len(self.band)
+        return np.asarray(np.sqrt((1 - SIDE**2) * mid + (SIDE * self.magnitude) ** 2))
+
+    def narrowed(self, values: Complex) -> "Spectrogram":
+        """The sound that has only these lowest bins in our frames, at the rate that holds them."""
+        size = 2 * (values.shape[2] - 1)
+        rate = self.rate * size / (OVERLAP * self.hop)
+        count = (values.shape[1] - 1) * size // OVERLAP - 1
+        blank = Spectrogram(np.empty((count, 0), np.float32), rate, size / rate)
+        return replace(blank, samples=blank.invert(values))
+
     def masked(self, mask: Real) -> Complex:
         """`values` times a soft mask. Bins above `BAND` get the mean of the mask's top octave."""
         count = len(self.frequencies)
@@ -83,6 +102,13 @@ class Spectrogram:
         return np.hanning(OVERLAP * self.hop + 1)[:-1].astype(np.float32)
 
 
+def fit(array: NDArray[Number], bins: int) -> NDArray[Number]:
+    """With its last axis cut to `bins`, or padded with zeros."""
+    if (missing := bins - array.shape[-1]) <= 0:
+        return array[..., :bins]
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, missing)])
+
+
 def rms(magnitude: Real) -> np.float32:
     return np.float32(np.sqrt(np.mean(magnitude**2)) + TINY)
 
@@ -90,3 +116,8 @@ def rms(magnitude: Real) -> np.float32:
 def ratio_mask(part: Real, rest: Real) -> Real:
     """The soft mask ``part / (part + rest)``, which is 0 where both are."""
     return np.asarray(part / (part + rest + TINY))
+
+
+def logistic(odds: Real) -> Real:
+    """SciPy's `expit`, but vectorised, and never so near 0 that its powers are slow denormals."""
+    return np.asarray(1 / (1 + np.exp(-odds.clip(-14, 14))))

@@ -31,6 +31,8 @@ class AudioRecord(RunRecord):
     input: AudioInput
     sample_count: int
     duration: float
+    voice_found: bool | None = None
+    """None only in the record of an earlier release."""
 
     def describe(self) -> list[str]:
         return [f"Separated {clock(self.duration)} of sound in {self.timings['total']:.1f} s."]
@@ -70,6 +72,7 @@ class AudioJob:
         paths = run.stage(stems | {"report": "report.html"})
         report = paths.pop("report", None)
         reader, overview, too_loud = _Reader(sound, run.input_name), Overview(), 0
+        voice_found = False
         with log.catching_warnings(), ExitStack() as stack:
             writers = {
                 stem: stack.enter_context(
@@ -80,6 +83,7 @@ class AudioJob:
             pieces = separator.stream(reader.chunks(), sound.length, run.progress)
             stack.enter_context(closing(pieces))
             while piece := log.timing("separating")(next)(pieces, None):
+                voice_found = voice_found or piece.voice_found
                 with log.timing("writing"):
                     samples, excess = _limit(piece, form.ceiling if writers else None)
                     too_loud += excess
@@ -88,6 +92,8 @@ class AudioJob:
                 if report:
                     with log.timing("report"):
                         overview.watch(piece)
+        if not voice_found:
+            log.warn("no voice was found, so the voice is silent and the music is the whole mix")
         if too_loud:
             log.warn(
                 f"{too_loud} samples were too loud for {self.format}: the excess went to the other"
@@ -98,6 +104,7 @@ class AudioJob:
             fingerprint=run.fingerprint,
             sample_count=reader.count,
             duration=reader.count / sound.rate,
+            voice_found=voice_found,
             error=reader.damage,
         )
         if report:

@@ -1,0 +1,1 @@
+"""Generated songs and speech, from which the networks of `unmingle.audio` learn. No recording."""
