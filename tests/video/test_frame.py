@@ -85,3 +85,8 @@ def test_each_frame_is_owned_once_and_has_its_context(count, size, context, lead
 def test_a_part_outside_the_time_range_is_refused():
     with pytest.raises(InputError, match=r"within range\(25, 48\)"):
         next(separate_video(film(crossing()), start=1).part(range(5)))
+
+
+def test_the_residual_of_signed_frames_does_not_wrap_around():
+    frames = np.where(crossing(12), 30_000, -30_000).astype(np.int16)
+    assert list(separate_video(frames, method="lowrank"))[5].residual.max() == 60_000

@@ -6,7 +6,7 @@ from scipy.ndimage import shift
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
-from unmingle import Background, InputError, fit_background, separate_video
+from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video
 from unmingle.media.archive import read_archive, write_archive
 from unmingle.video.background.activity import find_activity
 from unmingle.video.background.particles import Particles
@@ -144,3 +144,13 @@ def test_stars_that_keep_their_places_among_themselves_are_no_particles(rng, pan
     first, last = suspension(rng, 2, step=0, contrast=60)[0][..., None]
     samples = [first[:, :130], last[:, pan : 130 + pan]]
     assert Particles.recognise(samples, Levels.measure(samples)) is None
+
+
+def test_a_suspension_that_drifts_is_not_a_moving_camera(rng):
+    frames, _ = suspension(rng, count=40, step=0.15)
+    drifting = np.array(
+        [np.roll(frame - np.linspace(100, 130, 160), t, 1) for t, frame in enumerate(frames)]
+    )
+    with pytest.warns(UnmingleWarning, match="taken to be fixed"):
+        found = list(separate_video(drifting, method="lowrank"))
+    assert len(found[20].objects) > 50

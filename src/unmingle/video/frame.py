@@ -130,7 +130,8 @@ class Frame:
     @property
     def residual(self) -> NDArray[Any]:
         """``image - background``, in a signed dtype that holds it."""
-        signed = np.promote_types(self.image.dtype, np.int8)
+        dtype = self.image.dtype
+        signed = np.promote_types(dtype, f"u{dtype.itemsize}" if dtype.kind == "i" else np.int8)
         return np.subtract(self.image, self.background, dtype=signed)
 
     def __getstate__(self) -> dict[str, Any]:

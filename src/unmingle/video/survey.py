@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import serial_blas
 from unmingle.media import Picture
+from unmingle.video.background.particles import Particles
 from unmingle.video.camera.bars import picture_within_bars
 from unmingle.video.camera.canvas import Canvas, divide
 from unmingle.video.camera.captions import find_captions, paint_out
@@ -36,6 +37,7 @@ from unmingle.video.camera.signatures import signature
 from unmingle.video.findings import Finding, guessed, not_fixed, untrusted
 from unmingle.video.footage import Footage, Samples
 from unmingle.video.grid import Grid
+from unmingle.video.levels import Levels
 
 Camera = Literal["auto", "fixed", "moving"]
 
@@ -163,9 +165,16 @@ class _Survey:
         steady = without_passers(path, grid, indices, images, self._read)
         moving = _leaves_its_view(steady, grid) and self._judge(frames)[1] not in PASSING
         doubts = self._doubts(frames, moving) if steady is path else ()
-        if moving:
+        if moving and not _is_suspension(images):
             return divide(steady, grid), doubts
+        if moving:
+            doubts = (guessed(self._footage.clip, frames, DOUBTS["flow"], moving=False),)
         return dict.fromkeys(_between(frames, [x for x in self._cuts if x in frames[2:-1]])), doubts
+
+
+def _is_suspension(images: Sequence[NDArray[Any]]) -> bool:
+    """Particles that move among themselves may also drift as one, and the camera does not."""
+    return len(images) > 1 and Particles.recognise(images, Levels.measure(images)) is not None
 
 
 def _glides(read: Reader, chunk: range, cut: int) -> bool:

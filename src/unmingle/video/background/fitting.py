@@ -27,9 +27,8 @@ NOISE_FLOOR = 2.5  # Levels of change that a thumbnail may show with nothing the
 REMOTE_WEIGHT = 1e-2
 # and occluded samples only those that nothing shows.
 OCCLUDED_WEIGHT = 1e-5
-UNSEEN_WEIGHT = (
-    1e-10  # Outside a frame. It only keeps the regression defined where no frame reaches.
-)
+# A weight outside a sample's frame only keeps the regression defined where no frame reaches.
+UNSEEN_WEIGHT = 1e-10
 
 
 def fit_design(
