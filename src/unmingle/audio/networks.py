@@ -27,4 +27,6 @@ def _session(graph: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Each block has a thread of its own.
+    # These would hold on to the largest input of every thread.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
