@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint reference graphs weights motion-weights ablations
+.PHONY: demo test lint reference graphs weights motion-weights voice-weights ablations
 
 demo: .venv/.installed
 	$(BIN)/unmingle demo -o out/demo --force
@@ -63,6 +63,9 @@ weights: .venv/.developing
 motion-weights: .venv/.developing
 	$(BIN)/python -m unmingle.training.motion $(FOOTAGE) --cutouts $(DATA)/training/cutouts --bfloat16 \
 		--out src/unmingle/weights/motion.safetensors
+
+voice-weights: .venv/.developing
+	$(BIN)/python -m unmingle.training.sounds.train src/unmingle/weights
 
 # The networks that docs/benchmarks.md compares, to see what each part is worth.
 ablations: .venv/.developing

@@ -1,6 +1,5 @@
 """Run the networks of `unmingle.nn.voice` with ONNX Runtime, which needs no PyTorch."""
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unmingle.audio.spectrogram import Real
+from unmingle.inference import open_session
 
 PITCH, SUPPORT = "voice-pitch.onnx", "voice-support.onnx"
 
@@ -20,13 +20,4 @@ def run(graph: Path, planes: Real) -> list[Real]:
 
 @cache
 def _session(graph: Path) -> Any:
-    # Official builds report their use to Microsoft, unless this is set before they start.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Each block has a thread of its own.
-    # These would hold on to the largest input of every thread.
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
+    return open_session(graph.read_bytes(), {}, arena=False)
