@@ -10,6 +10,9 @@ from unmingle.image.samples import WHOLE, Floats, Indices, Mask, Samples
 
 MAX_COLOURS, MAX_GREYS = 256, 32  # The most that a palette holds. More greys are continuous tone.
 DARK_FRAME = 32  # Levels. Few values within so narrow a range are grain, and no palette.
+FLAT_GRAPHIC = (
+    0.9  # The least share of a graphic's samples that equal the next. A dither has fewer.
+)
 EXAMINED = 2**16  # Pixels, which are enough to count the common values.
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples, modulo 1, spread most evenly.
 MIN_STEPS = 0.005  # The share of the samples that must show a quantum. Impulses are fewer.
@@ -19,6 +22,8 @@ STROKE_SHARE = 0.15  # The same, as a share of those that are near an edge.
 STROKE = 3  # Pixels. Most of the ink on a page has paper so near on both sides.
 PAPER_GRAIN = 12  # Levels by which scanned paper varies.
 INK_CONTRAST = 64  # Levels from the paper at which a sample is ink.
+FAR_LAGS = 3, 4, 5  # Pixels. At one of them, stripes or a mosaic differ as much as at one pixel.
+MIN_BLUE = 100  # Levels². Dots on 4% of a page give such an excess, and sharpened grain gives less.
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,9 @@ class Palette:
     @classmethod
     def of(cls, samples: Samples) -> Self:
         height, width, channels = samples.values.shape
-        places = np.arange(min(height * width, EXAMINED))
-        if height * width > EXAMINED:  # A regular grid could keep in step with a dither.
-            places = (places * GOLDEN_RATIO % 1 * (height * width)).astype(np.intp)
-        window = np.divmod(places, width)
+        window = _spread_pixels(height, width)
         pixels, levels = samples.values[window].astype(np.float64), samples.levels(window)
-        colours = len(np.unique(sum(pixels[:, c] * np.sqrt(c + 1) for c in range(channels))))
-        is_small = colours <= (MAX_GREYS if (pixels == pixels[:, :1]).all() else MAX_COLOURS)
+        is_small = _is_small(pixels, samples.values[window[0], window[1] - 1])
         green = channels // 2
         values, counts = np.unique(pixels[:, green], return_counts=True)
         quantum = _quantum(values, counts) or samples.count * samples.step
@@ -66,6 +67,47 @@ class Palette:
         is_plain = bool(np.mean(distances <= PAPER_GRAIN) > PAPER_SHARE)
         grain = _grain(samples, *window, is_plain=is_plain)
         return cls(is_small, dithered, quantum, paper, contrast, is_plain, grain, two_levels)
+
+
+def has_blue_noise(samples: Samples) -> bool:
+    """Whether adjacent samples differ more than distant ones, as only a dither's do.
+
+    A picture differs more with distance, and impulses differ equally at all distances. Unlike a
+    count of colours, this holds after a dither has been scanned or saved as a JPEG.
+    """
+    height, width, channels = samples.values.shape
+    if min(height, width) <= max(FAR_LAGS):
+        return False
+    y, x = _spread_pixels(height - max(FAR_LAGS), width - max(FAR_LAGS))
+    own = samples.levels((y, x))
+
+    def variogram(lag: int) -> Floats:
+        down, across = (samples.levels(to) - own for to in ((y + lag, x), (y, x + lag)))
+        return np.asarray((np.square(down) + np.square(across))[:, channels // 2] / 2)
+
+    near = variogram(1)
+    return all(
+        excess.mean() > max(MIN_BLUE, 4 * excess.std() / np.sqrt(len(excess)))
+        for excess in (near - variogram(lag) for lag in FAR_LAGS)
+    )
+
+
+def _spread_pixels(height: int, width: int) -> tuple[Indices, Indices]:
+    """The rows and columns of the pixels to examine."""
+    places = np.arange(min(height * width, EXAMINED))
+    if height * width > EXAMINED:  # A regular grid could keep in step with a dither.
+        places = (places * GOLDEN_RATIO % 1 * (height * width)).astype(np.intp)
+    return np.divmod(places, width)
+
+
+def _is_small(pixels: NDArray[np.float64], beside: NDArray[Any]) -> bool:
+    """Whether (pixels, channels) values come from a palette, given the pixel beside each."""
+    keys = sum(pixels[:, c] * np.sqrt(c + 1) for c in range(pixels.shape[1]))
+    _, uses = np.unique(keys, return_counts=True)
+    if len(uses) > (MAX_GREYS if (pixels == pixels[:, :1]).all() else MAX_COLOURS):
+        return False
+    # A flat graphic has so few colours that its random values fit in too, but those occur once.
+    return bool(np.median(uses) > 1 or np.mean(pixels == beside) < FLAT_GRAPHIC)
 
 
 def _quantum(values: NDArray[Any], counts: NDArray[np.intp]) -> float:

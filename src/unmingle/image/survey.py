@@ -13,7 +13,7 @@ from unmingle.image.defects import PROOF_SCORE, find_defects, find_stars
 from unmingle.image.density import ALIKE, OPEN_SIDE, OPEN_SPREAD, SPARSE, are_alike
 from unmingle.image.filters import count_in_box, neighbour_range
 from unmingle.image.noise_model import NoiseModel
-from unmingle.image.palette import Palette
+from unmingle.image.palette import Palette, has_blue_noise
 from unmingle.image.peaks import Peaks, find_peaks
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.salt_pepper import FixedValued
@@ -30,6 +30,9 @@ def survey(samples: Samples, workers: Workers) -> NoiseModel:
     """Count the impulses. If they are few or the image is a page, they may be its own detail."""
     palette = Palette.of(samples)
     nothing = NoiseModel(palette, np.zeros(samples.values.shape, bool))
+    has_grain = not palette.is_small or palette.quantum <= samples.step
+    if has_grain and has_blue_noise(samples):
+        return nothing  # A dither under grain, whose dots no palette tells from impulses.
     noise = _count(samples, nothing, workers)
     if palette.may_be_dithered and not palette.two_levels and noise.density > MIN_UNDITHERED:
         # The noise is real. Unless dots then swell the count, there is no dither to guard.
