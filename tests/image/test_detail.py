@@ -101,10 +101,14 @@ def dithered(form):
         "ordered": lambda: np.uint8(255) * (grey / 255 > thresholds),
         "four levels": lambda: 85 * (grey / 85 + thresholds).astype(np.uint8),
         "palette": lambda: colour.convert("P").convert("RGB"),
+        "JPEG": lambda: cv2.imdecode(cv2.imencode(".jpg", np.asarray(dithered("diffused")))[1], 0),
+        "grainy": lambda: photons(20 + 0.6 * np.asarray(dithered("diffused"))).astype(np.uint8),
     }[form]()
 
 
-@pytest.mark.parametrize("form", ["diffused", "pale", "ordered", "four levels", "palette"])
+@pytest.mark.parametrize(
+    "form", ["diffused", "pale", "ordered", "four levels", "palette", "JPEG", "grainy"]
+)
 def test_a_dither_is_untouched(form):
     image = np.asarray(dithered(form))
     assert np.array_equal(denoise_image(image).clean, image)
@@ -124,6 +128,41 @@ def test_decimal_points_stay_where_specks_go(form):
     assert np.count_nonzero(clean[truth == 0] > 128) <= 3
     assert np.mean(clean[specks] > 128) > 0.7
     assert (clean[180:] > 128).all()
+
+
+def soft_scan():
+    """Thin curves that never repeat, as a lens and a sensor record them."""
+    sheet = np.full((160, 160), 255, np.uint8)
+    for x, y, radius in np.random.default_rng(6).integers(10, 150, (14, 3)).tolist():
+        cv2.circle(sheet, (x, y), radius // 2, 0, 1, cv2.LINE_AA)
+    light = cv2.GaussianBlur(40 + 0.7 * sheet, (0, 0), 0.7)
+    return np.random.default_rng(0).normal(light, 3).astype(np.uint8)
+
+
+@pytest.mark.parametrize("density", [0.01, 0.1])
+def test_specks_on_the_strokes_of_a_soft_scan_go(density):
+    truth = soft_scan()
+    noisy = salt_and_pepper(truth, density)
+    assert np.count_nonzero(denoise_image(noisy).corrupted != (noisy != truth)) <= 1
+
+
+def test_sparse_random_values_go_from_ink_as_well_as_from_paper():
+    truth = soft_scan()
+    noisy = random_values(truth, 0.015)
+    on_ink = noisy - truth.astype(int) > 70
+    assert denoise_image(noisy).mask[on_ink].mean() > 0.6
+
+
+def test_a_few_random_colours_are_not_a_palette():
+    truth = np.tile(np.repeat(np.uint8([[200, 30, 30], [250, 250, 250]]), 48, axis=0), (96, 1, 1))
+    noisy = random_values(truth, 0.01, whole=True)
+    assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 10
+
+
+def test_dense_noise_leaves_no_clumps_on_a_silhouette():
+    truth = cv2.circle(np.full((128, 128), 255, np.uint8), (64, 64), 45, 0, -1)
+    noisy = salt_and_pepper(truth, 0.3)
+    assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 4
 
 
 def test_a_picture_of_two_levels_keeps_two_levels():

@@ -9,6 +9,7 @@ from scipy.special import stdtr
 
 from unmingle.image import biharmonic, kriging, nonlocal_bayes, repeats
 from unmingle.image.defects import star_cores
+from unmingle.image.density import SPARSE
 from unmingle.image.filters import median
 from unmingle.image.method import Task
 from unmingle.image.noise_model import Observation
@@ -103,7 +104,8 @@ def _repair_defects(task: Task) -> None:
 
 def _restore_image(task: Task) -> None:
     palette, shape = task.noise.palette, task.clean.shape
-    if not palette.two_levels:
+    # Dense noise forms clumps, which would give one another the look of a new shape.
+    if not palette.two_levels or task.noise.density >= SPARSE:
         task.workers.finish("Restoring", partial(_restore, task), tiles_of(shape))
     # Shapes are recognised better once most of the noise has gone.
     for _ in range(TWO_LEVEL_ROUNDS if palette.two_levels else palette.is_page or palette.is_plain):
@@ -120,6 +122,8 @@ def _revise(task: Task, contexts: Samples, tile: Tile) -> None:
         as_planes(array[tile.core]) for array in (samples.values, task.clean, task.corrupted)
     )
     if palette.two_levels:
+        low, high = samples.extreme_levels
+        restored = np.where(restored > (low + high) / 2, np.float32(high), np.float32(low))
         corrupted[:] = repeats.judge(levels, restored, palette).misplaced[:, *tile.inner()]
         other = np.where(values == samples.lowest, samples.highest, samples.lowest)
         clean[:] = np.where(corrupted, other, values)

@@ -87,7 +87,9 @@ class RandomValued:
         seen = seen * density * chances.sum() / seen.sum()
         darker, brighter = np.minimum((seen + 1) / (chances + 1 / density), MAX_DENSITY)
         if density < SPARSE:
-            darker, brighter = darker * bool(seen[0]), brighter * bool(seen[1])
+            # Sparse noise is often one-sided, but white paper cannot show a brighter speck.
+            is_hidden = is_page and density * chances[1] < 1
+            darker, brighter = darker * bool(seen[0]), brighter * bool(seen[1] or is_hidden)
         together = (joint + 0.5) / (joint_chances + 1)
         whole = np.clip((together - density) / (1 - density), 0, 1)
         return cls(darker, brighter, whole, bool(whole > 0.5 and grey > GREY_SHARE * joint_seen))

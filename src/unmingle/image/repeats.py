@@ -7,6 +7,7 @@ matching (PPM), and the chains are mixed by their geometric mean.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ DISCOUNT = 2.7  # Standard deviations by which repeats must exceed the noise bef
 MIN_ODDS = 0.06  # Of picture to noise, for a sample to be kept. Lost ink is worse than a speck.
 MIN_ODDS_IN_TONES = 0.5  # With more than two levels, a prediction has spoken against it too.
 FLOOR_ODDS = 1e-3  # No chain gives lower odds, so that none outweighs all the others.
+MIN_OWN_SHARE = 0.05  # Of the changes to a page. Chance alone leaves a few percent unexplained.
 SURE_REPEATS, SURE_ODDS = 2.5, 10  # So many repeats at such odds are proof, on one chain's word.
 
 # Pixels up, down, left and right. A letter's neighbours vary, so some chains look to one side.
@@ -78,15 +80,31 @@ def judge(levels: Floats, contexts: Floats, palette: Palette) -> Verdicts:
             found[c] = found[c - 1]
         elif asked[c].any():
             plane = values[c].astype(np.uint8)
-            noise = _noise_rates(plane, own[c], least[c], flat[c])[plane[asked[c]]]
-            found[c][:, asked[c]] = _recurs(plane, tones[c], flat[c], asked[c], noise, odds)
+            ask = asked[c]
+            noise = _noise_rates(plane, own[c], least[c], flat[c])[plane[ask]]
+            prior = np.bincount(plane[ask])[plane[ask]] / len(noise)
+            if not palette.two_levels:
+                prior *= _own_share(plane[ask], own[c][ask], tones[c][ask], ~flat[c][ask], noise)
+            likely, proven = _recurs(plane, tones[c], flat[c], ask, noise, prior, odds)
+            if palette.grain:  # If noise explains all changes to a scan, a repeat or two is chance.
+                likely &= proven | (prior > 0)
+            found[c][:, ask] = likely, proven
     return Verdicts(found[:, 0], found[:, 1], asked & ~found[:, 0])
 
 
 def _recurs(
-    values: Bytes, tones: Floats, flat: Mask, asked: Mask, noise: Doubles, least_odds: float
+    values: Bytes,
+    tones: Floats,
+    flat: Mask,
+    asked: Mask,
+    noise: Doubles,
+    prior: Doubles,
+    least_odds: float,
 ) -> list[Mask]:
-    """Which of the `asked` samples are likely and which proven, given their rates as noise."""
+    """Which of the `asked` samples are likely and which proven, given their rates as noise.
+
+    `prior` is the rate at which the picture itself has their values, in a context that is new.
+    """
     hashes = _integral_hash(np.pad(tones, REACH, "reflect"))
     # Blank paper is most of a page and all alike, so each sample of a grid stands for its cell.
     square = np.ones((2 * REACH + 1,) * 2, np.uint8)
@@ -100,14 +118,12 @@ def _recurs(
         np.array([1, 1, GRID**2], np.int32), [np.count_nonzero(group) for group in groups]
     )
 
-    def refine(prior: Doubles, rectangle: tuple[int, int, int, int]) -> tuple[Doubles, Doubles]:
+    def refine(last: Doubles, rectangle: tuple[int, int, int, int]) -> tuple[Doubles, Doubles]:
         occurrences, repeats = _count(*hashes, places, centres, weights, len(noise), rectangle)
-        chance = noise * occurrences
-        excess = (repeats - chance - DISCOUNT * np.sqrt(chance)).clip(0)
-        return (excess + prior) / (occurrences + 1), excess
+        excess = _excess(repeats, noise * occurrences)
+        return (excess + last) / (occurrences + 1), excess
 
-    frequency = np.bincount(values[asked], minlength=TOP + 1)[values[asked]] / max(len(noise), 1)
-    root, _ = refine(frequency, _ROOT)
+    root, _ = refine(prior, _ROOT)
     log_odds, sure = np.zeros(len(noise)), np.zeros(len(noise), bool)
     for chain in _CHAINS:
         probability = root
@@ -117,6 +133,26 @@ def _recurs(
         log_odds += np.log(probability / noise + FLOOR_ODDS) / len(_CHAINS)
     likely = (log_odds > np.log(least_odds)) | sure & flat[asked]
     return [likely, likely & sure]
+
+
+def _own_share(values: Bytes, own: Floats, tones: Floats, on_edge: Mask, noise: Doubles) -> Doubles:
+    """Of the edge samples with each one's value and restored tone, the share that is not noise.
+
+    It is zero on a page that was scanned through a lens, whose strokes are never taken for noise.
+    """
+    tone = (tones - tones.min()).astype(np.intp)
+    pair = tone * (TOP + 1) + values
+    occurrences, repeats = (np.bincount(key, on_edge)[key] - on_edge for key in (tone, pair))
+    share = _excess(repeats, noise * occurrences) / repeats.clip(1)
+    # A rare value has no repeats to show, and gets the share of all that the restoration changed.
+    changed = share[on_edge & (own != tones)]
+    overall = changed.sum() / max(len(changed), 1)
+    return np.asarray(share.clip(overall if overall > MIN_OWN_SHARE else 0))
+
+
+def _excess(repeats: NDArray[Any], chance: Doubles) -> Doubles:
+    """The repeats that chance does not explain."""
+    return np.asarray((repeats - chance - DISCOUNT * np.sqrt(chance)).clip(0))
 
 
 def _noise_rates(values: Bytes, own: Floats, around: Floats, flat: Mask) -> Doubles:
