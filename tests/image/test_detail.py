@@ -153,6 +153,16 @@ def test_sparse_random_values_go_from_ink_as_well_as_from_paper():
     assert denoise_image(noisy).mask[on_ink].mean() > 0.6
 
 
+def test_no_speck_on_a_coloured_drawing_is_left_in_some_channels_only():
+    truth, random = np.full((160, 160, 3), 255, np.uint8), np.random.default_rng(6)
+    for x, y, radius in random.integers(10, 150, (14, 3)).tolist():
+        colour = random.choice([0, 90, 160], 3).tolist()
+        cv2.circle(truth, (x, y), radius // 2, colour, 1, cv2.LINE_AA)
+    specks = scatter(truth.shape[:2], 0.01) & (truth.min(axis=2) > 60)
+    left = denoise_image(truth * ~specks[..., None]).clean[specks] == 0
+    assert np.array_equal(left.any(axis=1), left.all(axis=1))
+
+
 def test_a_few_random_colours_are_not_a_palette():
     truth = np.tile(np.repeat(np.uint8([[200, 30, 30], [250, 250, 250]]), 48, axis=0), (96, 1, 1))
     noisy = random_values(truth, 0.01, whole=True)

@@ -10,9 +10,7 @@ from unmingle.image.samples import WHOLE, Floats, Indices, Mask, Samples
 
 MAX_COLOURS, MAX_GREYS = 256, 32  # The most that a palette holds. More greys are continuous tone.
 DARK_FRAME = 32  # Levels. Few values within so narrow a range are grain, and no palette.
-FLAT_GRAPHIC = (
-    0.9  # The least share of a graphic's samples that equal the next. A dither has fewer.
-)
+FLAT_GRAPHIC = 0.9  # The least share of its samples that equal the next. A dither has fewer.
 EXAMINED = 2**16  # Pixels, which are enough to count the common values.
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples, modulo 1, spread most evenly.
 MIN_STEPS = 0.005  # The share of the samples that must show a quantum. Impulses are fewer.

@@ -130,7 +130,10 @@ def _revise(task: Task, contexts: Samples, tile: Tile) -> None:
         return
     detail = star_cores(levels, restored)
     if palette.is_page:
-        detail |= repeats.judge(levels, restored, palette).likely
+        verdicts = repeats.judge(levels, restored, palette)
+        # To put back only some channels of a black speck would leave a coloured one.
+        is_speck = (verdicts.misplaced & (levels != restored)).any(axis=0)
+        detail |= verdicts.likely & ~is_speck
     np.copyto(clean, values, where=detail[:, *tile.inner()])
     corrupted &= ~detail[:, *tile.inner()]
 
