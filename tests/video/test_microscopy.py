@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import shift
+from scipy.ndimage import gaussian_filter, map_coordinates, shift
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
 from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video
 from unmingle.media.archive import read_archive, write_archive
 from unmingle.video.background.activity import find_activity
+from unmingle.video.background.hiding import is_ever_hidden
 from unmingle.video.background.particles import Particles
 from unmingle.video.levels import Levels
 
@@ -104,6 +105,40 @@ def test_other_changes_of_bright_spots_are_no_activity(rng, kind):
     assert find_activity(samples, T[::3], Levels.measure(samples)) is None
 
 
+def night(rng, present, speed=2.0):
+    """A lamp that pulses over a textured yard, and the masks of somebody dark who walks by."""
+    yard = 60 + 8 * np.sin(X / 3) * np.cos(Y / 4)
+    lamp = np.multiply.outer(90 + 80 * np.sin(T / 3), np.exp(-((X - 30) ** 2 + (Y - 8) ** 2) / 12))
+    t = T[:, None, None]
+    walker = (abs(X - 32 - (t - 96) * speed) < 4) & (abs(Y - 32) < 9) & present
+    return rng.normal(np.where(walker, 35, yard + lamp), 2).clip(0, 255).astype(np.uint8), walker
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_somebody_who_walks_by_a_pulsing_lamp_is_found(rng, seen):
+    background = fit_background(night(rng, seen)[0])
+    assert (background.model.sources is None) == seen
+    frames, walker = (x[86:106] for x in night(rng, present=True))
+    found = separate_video(frames, method="lowrank", background=background)
+    masks = np.array([frame.mask for frame in found])
+    assert masks[walker].mean() > 0.9
+    assert masks[:, 18:][~walker[:, 18:]].mean() < 0.01
+
+
+@pytest.mark.parametrize("present", [True, False])
+def test_a_walker_who_lingers_at_each_place_hides_the_ground(rng, present):
+    assert is_ever_hidden(night(rng, present, speed=0.15)[0][::3].astype(np.float32)) == present
+
+
+def test_margins_that_a_registration_left_blank_do_not_lower_the_baseline(rng):
+    stack, added = recording(rng, traces(rng))
+    for frame in stack[::7]:
+        frame[: rng.integers(1, 5)] = 0
+    residuals = np.array([frame.residual for frame in separate_video(stack, method="lowrank")])
+    assert kept_and_baselines(residuals, added)[0].min() > 0.9
+    assert abs(residuals[1::7, :4].mean()) < 0.02 * SPIKE
+
+
 def suspension(rng, count=12, step=0.4, contrast=-30):
     """Frames of 60 Gaussian spots, of which the first five are stuck; and their x and y."""
     starts = np.mgrid[8:160:16, 10:120:20].reshape(2, -1).T + rng.uniform(-5, 5, (60, 2))
@@ -128,6 +163,34 @@ def test_particles_that_hardly_move_are_separate_objects_and_dust_is_not(rng, me
     assert distances.min(axis=0).max() < 3
     columns, rows = np.rint(places[-1, 5:].T).astype(int)
     assert np.median(last.residual[rows, columns]) == pytest.approx(contrast, rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["rings", "vignette"])
+def test_particles_are_found_in_bright_field_and_in_uneven_light(rng, kind):
+    frames, places = suspension(rng, contrast=-60 if kind == "rings" else -10)
+    if kind == "rings":
+        frames = 190.0 + frames - 1.5 * gaussian_filter(frames.astype(float), (0, 2.5, 2.5))
+    else:
+        y, x = np.mgrid[:120, :160]
+        frames = frames * (1.3 - ((x - 40) ** 2 + (y - 40) ** 2) / 25_000)
+    last = list(separate_video(np.rint(frames).astype(np.uint8)))[-1]
+    distances = cdist(places[-1, 5:], [(x.centre_x, x.centre_y) for x in last.objects])
+    assert (distances.min(axis=1) < 1.5).mean() > 0.9
+    assert len(last.objects) < 65
+
+
+def test_snow_with_a_bird_in_it_is_no_suspension(rng):
+    samples = list(suspension(rng, step=4, contrast=60)[0][..., None])
+    assert Particles.recognise(samples, Levels.measure(samples))
+    samples[5][50:55, 70:82] = 60
+    assert Particles.recognise(samples, Levels.measure(samples)) is None
+
+
+def test_stars_that_quiver_in_the_air_are_no_particles(rng):
+    sky, grid = suspension(rng, 1, contrast=60)[0][0], np.mgrid[:120, :160]
+    air = gaussian_filter(rng.normal(0, 7, (20, 2, 120, 160)), (0, 0, 4, 4))
+    samples = [map_coordinates(sky, grid + x, mode="nearest")[..., None] for x in air]
+    assert Particles.recognise(samples, Levels.measure(samples)) is None
 
 
 def test_something_large_among_particles_is_one_object(rng, tmp_path):

@@ -1,7 +1,8 @@
 """Recognise activity: things that light up in place and fade again, as cells in calcium imaging do.
 
 It has three marks. It adds light, it recurs with the same shape in the same place, and it has
-every strength between on and off.
+every strength between on and off. So has a fire or a lamp that pulses. But where there are those,
+people pass, and hide the ground.
 """
 
 import math
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from unmingle.video.background.drift import FEWEST_SAMPLES, slow_curves
+from unmingle.video.background.hiding import is_ever_hidden
 from unmingle.video.background.spots import (
     LEAST_NOISE,
     band_pass,
@@ -43,6 +45,9 @@ STRONG = 20.0  # Deviations of the noise, above which a source needs no more smo
 # Limits on the `Marks`. Cells, real and generated, lie above them, and other footage below.
 CLEAR_LIKENESS, FAINT_LIKENESS, RESTLESS_LIKENESS = 0.9, 0.7, 0.93
 SKEWED, BRIGHT, MOST, GRADED = 0.5, 0.8, 0.55, 0.2
+REACH = (
+    3  # Pixels of the octave that suits it, from the middle of a source to the ground beside it.
+)
 
 
 @dataclass(frozen=True)
@@ -136,14 +141,15 @@ def find_activity(
     if len(samples) < FEWEST_SAMPLES or min(samples[0].shape[:2]) < SMALLEST:
         return None
     curves = slow_curves(np.asarray(times))
-    found = {n: _changes(images, curves, n) for n, images in _octaves(samples, levels)}
+    octaves = dict(_octaves(samples, levels))
+    found = {n: _changes(images, curves, n) for n, images in octaves.items()}
     heights = {n: float(np.quantile(x.scores.max(axis=(1, 2)), 0.95)) for n, x in found.items()}
     if not heights:
         return None
     # The more pixels an octave has, the higher its noise alone reaches.
     octave = max(heights, key=lambda n: heights[n] - math.sqrt(2 * math.log(found[n].usual.size)))
     marks = Marks.of(found[octave], max(SIGMAS, WEAKEST * heights[octave]))
-    if not (marks and marks.are_of_activity):
+    if not (marks and marks.are_of_activity) or is_ever_hidden(octaves[min(octaves)]):
         return None
     strong = [n for n in heights if n and heights[n] * found[n].crowding > STRONG]
     return Activity(octave, min([octave, *strong]))

@@ -19,6 +19,7 @@ from unmingle.video.background.activity import find_activity
 from unmingle.video.background.baseline import fit_baseline
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
+from unmingle.video.background.hiding import without_blanks
 from unmingle.video.background.model import Model
 from unmingle.video.background.particles import WIDTHS, Particles
 from unmingle.video.background.regression import Fit, regress
@@ -273,9 +274,9 @@ def _behind_objects(samples: Samples, levels: Levels, sensitivity: float, pool: 
 
 def _behind_added_light(samples: Samples, levels: Levels) -> Parts | None:
     """Under a microscope, the foreground may add to the background in place of hiding it."""
-    own, times = samples.own, samples.indices
     if samples.grids.canvas:
         return None
+    own, times = without_blanks(samples.own), samples.indices
     if activity := find_activity(own, times, levels):
         fit, sources, clear = fit_baseline(own, times, levels, activity)
         model = Model(fit, levels, sources)

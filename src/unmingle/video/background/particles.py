@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from unmingle.video.background.drift import FEWEST_SAMPLES
+from unmingle.video.background.hiding import find_hiding
 from unmingle.video.background.regression import Fit
 from unmingle.video.background.spots import (
     LEAST_NOISE,
@@ -24,6 +26,7 @@ from unmingle.video.background.spots import (
     grain,
     noise_gain,
     peaks,
+    seeded,
 )
 from unmingle.video.filters import blur, brightness, dilate, erode, look_up, median, regions
 from unmingle.video.grid import Floats, Mask
@@ -32,19 +35,22 @@ from unmingle.video.levels import Levels
 WIDTHS = (0.7, 1.0, 1.4, 2.0, 2.8, 4.0)  # Pixels, of the filters that are tried.
 SPOT = math.sqrt(3)  # The width of the Gaussian spot that a filter answers best, over its own.
 JUDGED = 384  # Pixels along the sides of the middle of a frame, by which a field is recognised.
+SHADING = 5  # Terms along each side of the polynomial that stands for the light there.
 FEWEST = 10  # Clear particles there. Fewer leave the ground in view often enough.
 SIGMAS = 4.5  # Deviations of the noise that a peak needs: about one false one in 30,000 places.
 # Shares of a typical particle's height, from which one is in focus, and is more than a ripple.
 SHARP, FAINTEST = 0.25, 0.15
-# Of a picture's variance, Gaussian spots explain 0.7 or more in a suspension, and under 0.55 in
-# streets, rooms and landscapes.
+# Of a picture's variance, Gaussian spots and their rings explain 0.7 or more in a suspension, and
+# under 0.5 in most streets, rooms and landscapes.
 EXPLAINED = 0.6
 SKEWED = 1.0  # The least skewness of the filtered picture. Texture has as many pits as peaks.
 ROUND = 0.6  # The least ratio of a peak's two curvatures. Animals are longer than they are wide.
 WANDERS = 0.3  # Filter widths by which most particles must move against the others.
+DIFFUSES = 2.0  # Times their first step, by which they must in the end. Stars only quiver.
 ARRIVES = 0.1  # Share of their height that so small a step adds to the pixels ahead.
 # A spot is stuck if it changes by less than this share of what a typical particle does.
 STUCK = 0.3
+HIDES = 0.25  # Share of their height that counts as noise, for something dark among bright ones.
 BODY = 30  # Anything that covers as many particles' areas is one object, and is not divided.
 
 
@@ -59,6 +65,11 @@ class Particles:
     noise: float
     """What the filter leaves of the noise."""
 
+    @property
+    def reach(self) -> int:
+        """Pixels from the middle of a particle to the ground beyond its rings."""
+        return round(4 * SPOT * self.width)
+
     @classmethod
     def recognise(cls, samples: Sequence[NDArray[Any]], levels: Levels) -> Self | None:
         """The particles of a shot's samples, if that is what they show."""
@@ -67,12 +78,14 @@ class Particles:
         for share in 1, 1 / 2:
             margins = (sides - share * sides.clip(max=JUDGED)).astype(int) // 2
             middle = tuple(map(slice, margins, sides - margins))
-            if found := cls._of(*(levels.of(brightness(samples[n][middle])) for n in (0, -1))):
-                return found
+            chosen = 0, int(len(samples) >= FEWEST_SAMPLES), -1
+            greys = (levels.of(brightness(samples[n][middle])) for n in chosen)
+            if found := cls._of(*(grey - _shading(grey) for grey in greys)):
+                return None if found._are_weather(samples, levels) else found
         return None
 
     @classmethod
-    def _of(cls, first: Floats, last: Floats) -> Self | None:
+    def _of(cls, first: Floats, second: Floats, last: Floats) -> Self | None:
         if min(first.shape) < 4 * FEWEST:
             return None
         filtered = [band_pass(first, width) for width in WIDTHS]
@@ -87,7 +100,7 @@ class Particles:
         if len(heights) < FEWEST:
             return None
         found = cls(width, sign * float(np.average(heights, weights=heights**2)), noise)
-        if not found._explain(first, spots) or not found._wander(spots, found._filter(last)):
+        if not found._explain(first, spots) or not found._wander(spots, second, last):
             return None
         return found if found._arrive(first, last) and found._arrive(last, first) else None
 
@@ -97,15 +110,16 @@ class Particles:
         light = np.median(brightness(frames[:, ::4, ::4]), axis=(1, 2))
         frames -= (light - np.median(light))[:, None, None, None]
         usual, greys = median(frames), brightness(frames)
+        shading = _shading(usual)
         # An opening removes what is narrower than its square. It also sinks into the noise.
-        sign, side = math.copysign(1, self.height), 2 * round(4 * SPOT * self.width) + 1
-        smooth = sign * gaussian(usual, self.width).reshape(usual.shape)
+        sign, side = math.copysign(1, self.height), 2 * self.reach + 1
+        smooth = sign * gaussian(usual - shading, self.width).reshape(usual.shape)
         ground = blur(dilate(erode(smooth, side), side), side)
         ground += np.quantile(smooth - ground, 0.25, axis=(0, 1))
         raised = brightness(smooth - ground)
         lingering = dilate((raised / np.float32(self._least(1))).clip(0, 1), 3)
         lingering[self._stuck(greys, raised)] = 0
-        plate = usual + lingering[..., None] * (sign * ground - usual)
+        plate = usual + lingering[..., None] * (shading + sign * ground - usual)
         variance = np.zeros((2, *greys.shape[1:]), np.float32)
         variance[0] = deviation(grain(greys[0])) ** 2
         covered = sign * (greys - brightness(plate)) > abs(self.height) / 2
@@ -132,8 +146,7 @@ class Particles:
         tops = dilate(gaussian(light, self.width / 2), 2 * side + 1)
         slack = 2 * self.noise / noise_gain(self.width)
         grown = caps | (dilate(sharp, side) & (highest == lowest) & (light > tops / 2 + slack))
-        count, parts = regions(grown)
-        return look_up(np.bincount(parts[caps], minlength=count) > 0, parts)
+        return seeded(grown, caps)
 
     def _filter(self, image: Floats, widening: float = 1) -> Floats:
         spots = band_pass(image, widening * self.width)
@@ -150,29 +163,45 @@ class Particles:
             return False
         points, places = np.zeros_like(spots), peaks(spots, self._least(1))
         points[places] = spots[places]
-        drawn, seen = (
-            gaussian(x, self.width) - gaussian(x, 10 * self.width)
-            for x in (gaussian(points, SPOT * self.width), image)
+        # In bright field a particle has a ring, as if a wider spot of the other sign lay under it.
+        cores, rings = (gaussian(points, n * SPOT * self.width) for n in (1, 2))
+        *drawn, seen = (
+            (gaussian(x, self.width) - gaussian(x, 10 * self.width)).ravel()
+            for x in (cores, rings, image)
         )
-        signal = seen.var() - self.noise**2
-        return bool(np.mean(drawn * seen) ** 2 > EXPLAINED * drawn.var() * signal)
+        explained = np.linalg.lstsq(np.transpose(drawn), seen)[0] @ drawn
+        return bool(explained.var() > EXPLAINED * (seen.var() - self.noise**2))
 
-    def _wander(self, before: Floats, after: Floats) -> bool:
-        """Stars and fixed cells stay where they are, or all move together with the camera."""
+    def _wander(self, spots: Floats, second: Floats, last: Floats) -> bool:
+        """Stars and fixed cells stay near their places, or all move together with the camera."""
+        short, long = (self._step(spots, self._filter(image)) for image in (second, last))
+        # Longer steps cannot be measured, since another particle is then the nearest.
+        quiver = DIFFUSES * short if short < SPOT * self.width else 0
+        return long > max((WANDERS + 3 * self.noise / abs(self.height)) * self.width, quiver)
+
+    def _step(self, before: Floats, after: Floats) -> float:
+        """How far a typical spot has moved against the others."""
         starts = _centres(before, max(abs(self.height) / 2, self._least(1)))
         ends = _centres(after, SIGMAS * self.noise)
         if len(ends) < FEWEST:
-            return False
-        tree, uncertain = KDTree(ends), 3 * self.noise / abs(self.height)
+            return 0
+        tree, least = KDTree(ends), math.inf
         for shift in (0, 0), cv2.phaseCorrelate(before.clip(0), after.clip(0))[0][::-1]:
             moved = starts + shift
             moved = moved[((moved >= 0) & (moved < before.shape)).all(axis=1)]
             if len(moved) >= FEWEST / 2:
                 steps = ends[tree.query(moved)[1]] - moved
-                step = np.median(np.hypot(*(steps - np.median(steps, axis=0)).T))
-                if step <= (WANDERS + uncertain) * self.width:
-                    return False
-        return True
+                least = min(least, float(np.median(np.hypot(*(steps - np.median(steps, 0)).T))))
+        return least
+
+    def _are_weather(self, samples: Sequence[NDArray[Any]], levels: Levels) -> bool:
+        """Snow looks just like bright particles. But what passes in it is dark, and is wanted."""
+        if self.height < 0:
+            return False
+        greys = np.array([levels.of(brightness(sample)) for sample in samples])
+        greys -= np.median(greys[:, ::4, ::4], axis=(1, 2), keepdims=True)
+        usual, noise = median(greys), HIDES * self.height
+        return any(find_hiding(grey, usual, noise, self.reach).any() for grey in greys)
 
     def _arrive(self, before: Floats, after: Floats) -> bool:
         """Whether most of them lie beside a place that they have newly covered.
@@ -204,6 +233,14 @@ class Particles:
         count, labels = regions(covered)
         areas = np.bincount(labels[covered], minlength=count)
         return look_up(areas > BODY * 2 * math.pi * (SPOT * self.width) ** 2, labels)
+
+
+def _shading(image: Floats) -> Floats:
+    """Filters mirror its slope at the border into a ridge, which would outweigh faint particles."""
+    for axis in 0, 1:
+        terms = np.linalg.qr(np.vander(np.linspace(-1, 1, image.shape[axis]), SHADING))[0]
+        image = np.tensordot(terms, np.tensordot(terms, image, (0, axis)), 1).swapaxes(0, axis)
+    return np.ascontiguousarray(image, np.float32)
 
 
 def _caps(spots: Floats, least: float, apart_from: Mask | None = None) -> Mask:

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmingle.video.background.spots import gaussian
-from unmingle.video.filters import dilate, look_up, regions
+from unmingle.video.background.spots import gaussian, seeded
+from unmingle.video.filters import dilate
 from unmingle.video.grid import Floats, Mask
 
-SIGMAS = (
-    6.0  # Deviations that a source needs. Shot noise has a long tail, and falls as it bleaches.
-)
+SIGMAS = 6.0  # Deviations that a source needs. Shot noise has a long tail, and varies over time.
 OUTLINE = 0.4  # Share of a source's peak at which it ends,
 REACH = 3  # within this many widths of the smoothing.
 
@@ -29,6 +27,11 @@ class Sources:
     noise: Floats
     """(H, W): the deviation that is left then, in levels."""
 
+    @property
+    def reach(self) -> int:
+        """Pixels from the middle of a source to the ground beside it."""
+        return round(REACH * self.width)
+
     def bleaching(self, numbers: Sequence[int]) -> Floats:
         """The coefficients of the plate and of the slow images, in these frames.
 
@@ -40,8 +43,5 @@ class Sources:
     def find(self, residual: Floats, sensitivity: float) -> Mask:
         """What is lit in the brightness of a residual, in levels."""
         light, least = gaussian(residual, self.width), SIGMAS / sensitivity * self.noise
-        peaks = dilate(light, 2 * round(REACH * self.width) + 1)
-        count, labels = regions((light > least / 2) & (light > OUTLINE * peaks))
-        kept = np.bincount(labels[light > least], minlength=count) > 0
-        kept[0] = False
-        return look_up(kept, labels)
+        peaks = dilate(light, 2 * self.reach + 1)
+        return seeded((light > least / 2) & (light > OUTLINE * peaks), light > least)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.filters import dilate
-from unmingle.video.grid import Floats
+from unmingle.video.filters import dilate, look_up, regions
+from unmingle.video.grid import Floats, Mask
 
 SURROUND = 3.0  # The width of what a spot must stand out from, in its own widths.
 LEAST_NOISE = 0.25  # Levels. A drawn or denoised picture has none, and everything would be certain.
@@ -55,6 +55,12 @@ def peaks(image: Floats, least: float) -> tuple[NDArray[np.intp], NDArray[np.int
     """The rows and columns of the local maxima that are above `least`, but for the border's."""
     rows, columns = np.nonzero(((image > least) & (image == dilate(image, 3)))[1:-1, 1:-1])
     return rows + 1, columns + 1
+
+
+def seeded(mask: Mask, seeds: Mask) -> Mask:
+    """The regions of a mask that hold a seed."""
+    count, labels = regions(mask)
+    return look_up(np.bincount(labels[seeds & mask], minlength=count) > 0, labels)
 
 
 def curvatures(image: Floats) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 import numpy as np
 
 from unmingle.video.background import Background, fit_to_samples
+from unmingle.video.background.hiding import find_hiding
 from unmingle.video.background.model import Model
 from unmingle.video.filters import brightness
 from unmingle.video.footage import Samples
@@ -34,13 +35,19 @@ class LowRank(Method):
         )
 
     def _added(self, window: Window, model: Model, coefficients: Floats) -> Logits:
-        """The masks of activity or of particles, which need no clean-up."""
+        """The masks of activity or of particles, and of what passes. They need no clean-up."""
         assert model.finder
         count, height, width, _ = window.images.shape
         objects = np.full((count, height, width), -CERTAIN, np.float32)
+        sensitivity, reach = self.options.sensitivity, model.finder.reach
+        sign = -1 if model.particles and model.particles.height < 0 else 1
         for t in window.own:
-            residual = brightness(window.images[t] - model.background(coefficients[t]))
-            found = model.finder.find(residual / model.levels.step, self.options.sensitivity)
+            frame, ground = (
+                brightness(model.levels.of(image))
+                for image in (window.images[t], model.background(coefficients[t]))
+            )
+            found = model.finder.find(frame - ground, sensitivity)
+            found |= find_hiding(sign * frame, sign * ground, model.noise / sensitivity, reach)
             objects[t][found] = CERTAIN
         halves = count, (height + 1) // 2, (width + 1) // 2
         return Logits(objects, np.full(halves, -CERTAIN, np.float32))
