@@ -176,6 +176,7 @@ def train_support(examples: Iterable[Example], pitch_graph: Path, seed: int) -> 
 
 
 def train(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     torch.set_flush_denormal(True)
     examples, pitch_graph = list(map(example, range(SCENES))), folder / networks.PITCH
     export(train_pitch(examples), pitch_row(examples[0])[0], pitch_graph)
