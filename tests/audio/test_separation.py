@@ -2,7 +2,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from audio.songs import snr, speech, stems, violin
+from audio.songs import snr, speech, stems, syllables, violin
+from scipy.signal import butter, sosfilt
 
 from unmingle import InputError, UnmingleWarning, separate_audio
 from unmingle.audio import Separator, separation
@@ -90,6 +91,31 @@ def test_both_stems_are_cleaner_than_the_mix_at_any_level(level):
     voice = VOICE * MUSIC.std() / VOICE.std() * 10 ** (level / 20)
     result = separate_audio(voice + MUSIC, RATE)
     assert snr(voice, result.voice) > max(level, 0) + 2
+
+
+def test_one_short_line_in_a_block_of_music_is_found():
+    voice, music = stems(12)
+    voice[: 5 * RATE] = voice[round(5.5 * RATE) :] = 0
+    assert snr(voice / 2, separate_audio(voice / 2 + music, RATE).voice) > 12
+
+
+def test_a_duet_over_quiet_music_is_cleaner_than_the_mix():
+    t = np.arange(len(VOICE)) / RATE
+    duet = VOICE + 0.07 * syllables(
+        t, 140 * (1 + 0.15 * np.sin(5 * t) + 0.06 * np.sin(13 * t)), 0.3
+    )
+    mix = duet + MUSIC * duet.std() / MUSIC.std() / 5.6
+    assert snr(duet, separate_audio(mix, RATE).voice) > snr(duet, mix) + 2
+
+
+def test_loud_speech_with_a_rumble_is_no_worse_than_the_mix():
+    rumble = sosfilt(
+        butter(4, 60, fs=16_000, output="sos"), np.random.default_rng(0).normal(size=64_000)
+    )
+    voice, music = sum(speech(4, 16_000)), stems(4, 16_000)[1]
+    voice += rumble * voice.std() / rumble.std() / 8
+    mix = voice + music * voice.std() / music.std() / 10
+    assert snr(voice, separate_audio(mix, 16_000).voice) > snr(voice, mix)
 
 
 def test_a_voice_alone_stays_voice():

@@ -9,7 +9,7 @@ from unmingle.audio.inexact_alm import GROWTH, STEPS, inexact_alm
 from unmingle.audio.nmf import accompaniment
 from unmingle.audio.pitch import viterbi
 from unmingle.audio.spectrogram import Spectrogram
-from unmingle.audio.support import phrases
+from unmingle.audio.support import lead_bonus, phrases
 from unmingle.audio.wiener import DIFFUSE, wiener
 from unmingle.solvers import subspace_iteration
 from unmingle.solvers.admm import ADMM
@@ -49,6 +49,14 @@ def test_the_running_median_is_scipys(random, axis, size):
 )
 def test_a_doubtful_passage_is_voice_only_near_a_sure_one(odds, expected):
     assert phrases(np.repeat(np.float32(odds), 100))[50::100].round().tolist() == expected
+
+
+def test_a_bin_that_rings_on_after_a_loud_voice_gains_odds():
+    magnitude, share = np.full((300, 513), 0.01, np.float32), np.zeros((300, 513), np.float32)
+    magnitude[:100, 40], share[:100, 40] = 10, 1
+    magnitude[100:110, [40, 41]] = 2
+    after_the_voice, beside_it = lead_bonus(magnitude, share)[105, [40, 41]]
+    assert after_the_voice > beside_it + 2
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -21,6 +21,7 @@ DISCOUNT = 0.4  # It takes out what the voice is expected to add.
 MARGIN = 0.1  # The share of L by which it may be wrong, so that S = 0 does not rule a voice out.
 FLOOR = 1e-4  # Of the mix's level, and of a probability. It keeps logarithms finite.
 EDGE = 16  # Bins at the top of the low band, which its cut has blurred.
+SECOND_LOOK = 4  # Times the power of the rest, or 6 dB, from which a voice dominates its block.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,16 @@ LONG = Pass(rank=16, steps=30, smoothing=(0.6, 1.0), prior=0.35, evidence=0.8, b
 
 
 def melody(mix: Spectrogram) -> Complex:
+    voice = _one_voice(mix)
+    rest = mix.values - voice
+    # Only one pitch is followed. If little is left, most of that may be a second singer, and to
+    # leave them there would make the voice worse than the mix.
+    if np.vdot(voice, voice).real > SECOND_LOOK * np.vdot(rest, rest).real:
+        voice += _one_voice(Spectrogram(mix.invert(rest), mix.rate))
+    return voice
+
+
+def _one_voice(mix: Spectrogram) -> Complex:
     long = lengthened(mix, mix.values)
     support, activity = find_support(find_cues(mix, long))
     if not activity.any():
