@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from media.films import film as encode
 from scipy.ndimage import gaussian_filter
-from video.scenes import boxes, f_measure, film
+from video.scenes import boxes, f_measure, film, landscape
 
 from unmingle import LiveSeparator, separate_video
 from unmingle.media import open_clip
@@ -144,3 +144,10 @@ def test_a_live_camera_starts_afresh_in_infrared(saturation, method):
     frames[50:] = frames[50:, ..., :1]
     found = np.array(list(map(LiveSeparator(method=method, wait=True), frames)))
     assert f_measure(found[56:], truth[56:]) > 0.95
+
+
+def test_cells_that_light_up_in_a_deep_stack_are_no_switch_to_infrared():
+    rng, field = np.random.default_rng(0), landscape(shape=(80, 80)).mean(axis=2)
+    lit = field + 0.6 * (landscape(1, (80, 80)).mean(axis=2) - 110)
+    stack = rng.poisson(10 * np.repeat([field, lit], 12, axis=0)).astype(np.uint16)
+    assert not any(frame.cut for frame in separate_video(stack, method="lowrank"))

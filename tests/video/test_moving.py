@@ -150,6 +150,15 @@ def test_burnt_in_text_neither_holds_a_pan_still_nor_is_foreground(tmp_path):
     np.testing.assert_array_equal(stored.mask, masks[9])
 
 
+def test_the_walls_of_a_plain_arena_are_no_captions():
+    truth = boxes(np.linspace(2, 80, 24), top=1, side=12, shape=SHAPE)
+    arena = np.full((*SHAPE, 3), 110.0)
+    arena[:12, 20:70] = SCENE[:12, :50]
+    with warnings.catch_warnings(action="ignore"):
+        found = masks_of(film(truth, arena), method="lowrank", camera="moving")
+    assert f_measure(found, truth) > 0.9
+
+
 def test_a_slow_drift_under_heavy_noise_is_measured():
     rng, spots = np.random.default_rng(0), np.zeros((140, 200), np.float32)
     spots[*rng.integers(140, size=(2, 70))] = 15_000

@@ -134,10 +134,11 @@ class _Survey:
         """The spans by the camera's path. The samples' cuts hold only where it rests."""
         footage, chunk, samples = self._footage, self._chunk, self._samples
         picture = picture_within_bars(samples.own, samples.grids.full)
-        grid, captions = footage.moving_grid(picture), self._captions
-        if captions is not None:
-            inner = footage.grid.resample_mask(captions)[self._inner or ...]
-            captions = Grid(*captions.shape).resample_mask(inner)
+        grid, captions = footage.moving_grid(picture), None
+        # Unless the rest moves, what stays in place is the scene.
+        if self._captions is not None and self._seems_to_move(_between(chunk, self._cuts)):
+            inner = footage.grid.resample_mask(self._captions)[self._inner or ...]
+            captions = Grid(*self._captions.shape).resample_mask(inner)
         pictures = footage.read_moving(chunk, picture)
         painted = (replace(x, image=paint_out(x.image, captions)) for x in pictures)
         path = follow(painted, chunk, grid)

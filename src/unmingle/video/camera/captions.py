@@ -20,7 +20,8 @@ FEWEST = 8  # Samples, for that to mean anything.
 MARGIN = 0.2  # Share of a side within which captions lie.
 # The most that may be lasting: of the middle, or else the scene itself stays; and of the margin.
 IN_MIDDLE, IN_MARGIN = 0.02, 0.5
-STRIPE = 0.2  # Share of a side. A longer line may be a horizon, which a pan leaves in its place.
+# The least ratio of the structure tensor's eigenvalues. An edge along a pan stays in its place too.
+CORNERED = 0.2
 REACH = 7  # Pixels of the pattern over which letters, and the digits that change, are joined,
 DENSE = 0.35  # and the share of that square that is lasting in a caption.
 
@@ -30,7 +31,8 @@ def find_captions(image: NDArray[Any], signatures: Sequence[Signature]) -> Mask 
     grid = pattern_grids(image)[0]
     mean = math.sqrt(grid.pixels) * np.mean([one.patterns[0] for one in signatures], axis=0)
     mean = mean.reshape(grid.height, grid.width)
-    lasting = _unless_striped(mean > LASTING) | _unless_striped(mean < -LASTING)
+    tensor = np.asarray(cv2.cornerEigenValsAndVecs(mean.astype(np.float32), REACH, 3))
+    lasting = (np.abs(mean) > LASTING) & (tensor[..., 1] > CORNERED * tensor[..., 0])
     lasting &= blur(lasting.astype(np.float32), REACH) > DENSE
     rows, columns = (int(MARGIN * side) for side in mean.shape)
     middle = np.s_[rows : grid.height - rows, columns : grid.width - columns]
@@ -52,10 +54,3 @@ def paint_out(image: NDArray[Any], captions: Mask | None) -> NDArray[Any]:
     values, weights = (blur(x, 4 * REACH) for x in (around * coarse.resample(image), around))
     filled = grid.resample(values / weights).astype(image.dtype)
     return cv2.copyTo(filled, grid.resample_mask(captions).view(np.uint8), image.copy())
-
-
-def _unless_striped(mask: Mask) -> Mask:
-    height, width = (math.ceil(STRIPE * side) | 1 for side in mask.shape)
-    lines = np.ones((1, width), np.uint8), np.ones((height, 1), np.uint8)
-    across, down = (cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, x) for x in lines)
-    return np.asarray(mask & (across + down == 0))

@@ -98,8 +98,10 @@ def is_switch(before: Sequence[Surfaces], after: Sequence[Surfaces], *, steady: 
     colours = _colourfulness(one, same), _colourfulness(other, same)
     if _loses_colour(one, other, *colours) or _loses_colour(other, one, *colours[::-1]):
         return True
-    # A day picture may have next to no colour. Then only its contrasts tell.
-    if not steady or less > FAINTEST_COLOUR or (altered := _alteration(one, other, same)) < ALTERED:
+    # A day picture may have next to no colour. Then only its contrasts tell. Deeper pictures are
+    # an instrument's, in which cells that fire alter those too.
+    may_tell = steady and one.coded and less <= FAINTEST_COLOUR
+    if not may_tell or (altered := _alteration(one, other, same)) < ALTERED:
         return False
     within = [_alteration(x[0], x[-1], same) for x in (before, after) if len(x) > 1]
     return bool(within) and altered > STEADIER * max(within)
