@@ -75,6 +75,13 @@ def test_a_camera_that_looks_away_and_back_is_followed():
     assert separate_video(footage, method="lowrank").plate.shape[1] > 340
 
 
+def test_a_swing_past_its_middle_view_is_no_flow():
+    lefts = np.rint(120 + 120 * np.sin(np.arange(48) * np.pi / 12)).astype(int)
+    views = np.array([landscape()[:120, left : left + 160] for left in lefts])
+    footage = film(np.zeros(views.shape[:3], bool), views)
+    assert separate_video(footage, method="lowrank").plate.shape[1] > 340
+
+
 def test_a_side_that_stays_while_the_rest_moves_is_named():
     views = passing(landscape())
     views[:, -18:] = landscape(2)[:18, :160]
@@ -100,3 +107,10 @@ def test_a_full_turn_is_no_train():
     views = np.array([np.roll(landscape(), -left, 1)[:120, :160] for left in lefts])
     footage = film(np.zeros(views.shape[:3], bool), views)
     assert masks_of(footage, method="lowrank").mean() < 0.01
+
+
+def test_a_brief_move_between_two_rests_is_no_flow():
+    lefts = np.clip(10 * (np.arange(40) - 22), 0, 60)
+    views = np.array([landscape()[:120, left : left + 160] for left in lefts])
+    footage = film(np.zeros(views.shape[:3], bool), views)
+    assert separate_video(footage, method="lowrank").plate.shape[1] > 210

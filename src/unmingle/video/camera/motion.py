@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice, pairwise
 from operator import itemgetter
-from statistics import mode
+from statistics import fmean, mode
 from typing import Any, Literal
 
 import numpy as np
@@ -53,6 +53,7 @@ RESTLESS = 0.01  # Share of its brightness by which the median pixel strays, if 
 BROAD = 5  # Coarse pixels over which such a change holds, and noise does not.
 BETTER = 1.5  # Times by which undoing a move must raise the similarity of two pictures.
 ALIKE = TEXTURED, 0.2  # What it must be raised to, in the fine pattern or in the coarse one.
+SHARED = 0.25  # Share of the probes with a flow's ground. A swing shows a view only once more.
 LEAD = 2  # Votes by which a move, or a shake or a crowd, must be ahead.
 
 Verdict = Literal["stays", "restless", "crowd", "flow", "drift", "moves in part", "moves"]
@@ -140,10 +141,13 @@ class Motion:
 
     def _what_moves(self, image: NDArray[Any], *, leaves: bool) -> Verdict:
         """Of a sample in which much moves as one. It may be a crowd, a train or a flow."""
-        scene = InPlace.of([image, self._middle], [self._images[n] for n in self._probes])
+        probes = [self._images[n] for n in self._probes]
+        scene = InPlace.of([image, self._middle], probes)
         if scene.is_behind_a_crowd():
             return "crowd"
-        if image is not self._middle and share_a_ground(image, self._middle):
+        shares = partial(share_a_ground, image)
+        like_middle = image is not self._middle and shares(self._middle)
+        if like_middle and fmean(shares(x) for x in probes if x is not image) > SHARED:
             return "flow" if leaves else "drift"
         return "moves in part" if scene.is_in_part() else "moves"
 

@@ -30,10 +30,13 @@ def without_passers(
     with np.errstate(all="ignore"):
         poses = path.from_frame(path.frames.start)
         apart = displacement(poses @ adjugate(poses[places, None]), grid)
-    patterns = np.array([signature(image).patterns[0] for image in images])
-    likeness, between = patterns[:-1] @ patterns.T, apart[:-1, places]
+    between = apart[:-1, places]
     rests = np.diagonal(between, 1) < SHAKING * grid.size
-    returns = likeness * (between > side) * rests[:, None]
+    if not (left := (between > side) & rests[:, None]).any():
+        return path
+    patterns = np.array([signature(image).patterns[0] for image in images])
+    likeness = patterns[:-1] @ patterns.T
+    returns = likeness * left
     home, back = np.unravel_index(returns.argmax(), returns.shape)
     if not (returns[home, back] > 0 and InPlace.of([images[home]], [images[back]]).is_uncovered()):
         return path
