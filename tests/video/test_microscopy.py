@@ -1,5 +1,7 @@
 """A foreground that adds to its background: cells that fire in place, and particles that wander."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates, shift
@@ -184,6 +186,15 @@ def test_snow_with_a_bird_in_it_is_no_suspension(rng):
     assert Particles.recognise(samples, Levels.measure(samples))
     samples[5][50:55, 70:82] = 60
     assert Particles.recognise(samples, Levels.measure(samples)) is None
+
+
+@pytest.mark.parametrize("falls", [True, False])
+def test_bright_flakes_that_fall_are_no_suspension(rng, falls):
+    flakes = suspension(rng, 100, step=1, contrast=60)[0] - np.linspace(100, 130, 160)
+    frames = np.array([np.roll(x, 5 * t * falls, 0) for t, x in enumerate(flakes)])
+    with warnings.catch_warnings(action="ignore"):  # It could be a camera that tilts.
+        model = fit_background(frames, camera="fixed").model
+    assert (model.particles is None) == falls
 
 
 def test_stars_that_quiver_in_the_air_are_no_particles(rng):

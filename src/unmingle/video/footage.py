@@ -55,6 +55,8 @@ class Samples:
     picture: Box | None = None
     captions: Mask | None = None
     """These two are their canvas's."""
+    second: Callable[[], NDArray[Any]] | None = None
+    """Reads the frame after the first sample, which shows how fast things move."""
 
     @property
     def own(self) -> list[NDArray[Any]]:
@@ -174,13 +176,15 @@ class Footage:
             kept[local:] &= np.array(
                 [not shot.excludes(signature(x)) for x in images[local:]], bool
             )
+        indices = [picture.index for picture in compress(pictures, kept)]
         return Samples(
             list(compress(images, kept)),
-            [picture.index for picture in compress(pictures, kept)],
+            indices,
             _Reread(partial(_fetch, self.clip, requests + remote), kept, self.defects),
             self.clip.shape,
             self.clip.dtype,
             Grids(Grid(*self.clip.shape[:2]), self.grid),
+            second=partial(self.latest, indices[0] + 1),
         )
 
     def take_canvas_samples(self, canvas: Canvas) -> Samples:

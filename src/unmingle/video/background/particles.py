@@ -5,7 +5,7 @@ recording. But the ground is smooth, and shows between them in every frame. Valu
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -51,6 +51,7 @@ ARRIVES = 0.1  # Share of their height that so small a step adds to the pixels a
 # A spot is stuck if it changes by less than this share of what a typical particle does.
 STUCK = 0.3
 HIDES = 0.25  # Share of their height that counts as noise, for something dark among bright ones.
+FALLING = 1.5, 24  # Pixels a frame: the least at which snow falls, and the most that is looked for.
 BODY = 30  # Anything that covers as many particles' areas is one object, and is not divided.
 
 
@@ -71,8 +72,13 @@ class Particles:
         return round(4 * SPOT * self.width)
 
     @classmethod
-    def recognise(cls, samples: Sequence[NDArray[Any]], levels: Levels) -> Self | None:
-        """The particles of a shot's samples, if that is what they show."""
+    def recognise(
+        cls,
+        samples: Sequence[NDArray[Any]],
+        levels: Levels,
+        second: Callable[[], NDArray[Any]] | None = None,
+    ) -> Self | None:
+        """The particles of a shot's samples, if that is what they show. `second` is `Samples`'."""
         sides = np.array(samples[0].shape[:2])
         # A scale bar or the wall of a dish is at the edge, and would outweigh the particles.
         for share in 1, 1 / 2:
@@ -81,7 +87,7 @@ class Particles:
             chosen = 0, int(len(samples) >= FEWEST_SAMPLES), -1
             greys = (levels.of(brightness(samples[n][middle])) for n in chosen)
             if found := cls._of(*(grey - _shading(grey) for grey in greys)):
-                return None if found._are_weather(samples, levels) else found
+                return None if found._are_weather(samples, levels, second) else found
         return None
 
     @classmethod
@@ -194,14 +200,30 @@ class Particles:
                 least = min(least, float(np.median(np.hypot(*(steps - np.median(steps, 0)).T))))
         return least
 
-    def _are_weather(self, samples: Sequence[NDArray[Any]], levels: Levels) -> bool:
-        """Snow looks just like bright particles. But what passes in it is dark, and is wanted."""
+    def _are_weather(
+        self,
+        samples: Sequence[NDArray[Any]],
+        levels: Levels,
+        second: Callable[[], NDArray[Any]] | None,
+    ) -> bool:
+        """Snow looks just like bright particles. But it falls, or something dark passes in it."""
         if self.height < 0:
             return False
         greys = np.array([levels.of(brightness(sample)) for sample in samples])
         greys -= np.median(greys[:, ::4, ::4], axis=(1, 2), keepdims=True)
         usual, noise = median(greys), HIDES * self.height
+        if second and self._fall(greys[0] - usual, levels.of(brightness(second())) - usual):
+            return True
         return any(find_hiding(grey, usual, noise, self.reach).any() for grey in greys)
+
+    def _fall(self, before: Floats, after: Floats) -> bool:
+        """Whether they mostly go down from one frame to the next, each at its own speed."""
+        far = min(FALLING[1], min(before.shape) // 4)
+        one, other = (self._filter(x).clip(0) for x in (before, after))
+        likeness = cv2.matchTemplate(other, one[far:-far, far:-far], cv2.TM_CCOEFF)
+        likeness = gaussian(np.asarray(likeness, np.float32), self.width)
+        down, across = np.subtract(np.unravel_index(likeness.argmax(), likeness.shape), far)
+        return bool(down > max(FALLING[0], abs(across) / 2))
 
     def _arrive(self, before: Floats, after: Floats) -> bool:
         """Whether most of them lie beside a place that they have newly covered.
