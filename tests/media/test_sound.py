@@ -151,6 +151,6 @@ def test_a_wav_never_wraps_around(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 6])
 def test_a_preview_is_stereo_and_as_long_as_its_samples(tmp_path, channels):
-    (tmp_path / "preview.mp3").write_bytes(encode_preview(tones(channels)[:RATE], RATE))
+    (tmp_path / "preview.mp3").write_bytes(encode_preview(tones(channels)[: 3 * RATE], RATE))
     info = soundfile.info(tmp_path / "preview.mp3")
-    assert (info.channels, round(info.duration, 1)) == (2, 1.0)
+    assert (info.channels, round(info.duration, 1)) == (2, 3.0)

@@ -1,6 +1,7 @@
 """The frames of a video are those of a plain decode, whatever its packets and timestamps say."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,8 +188,8 @@ def test_frames_that_are_falsely_flagged_as_keys_are_not_started_from(tmp_path):
 
 
 def test_frames_shown_before_the_first_key_are_kept_if_they_need_nothing_earlier(tmp_path):
-    params = "keyint=12:min-keyint=12:open-gop=0:radl=2:bframes=3:scenecut=0:log-level=none"
-    source = film(tmp_path / "a.mkv", codec="libx265", **{"x265-params": params})
+    # It is `film` with x265's keyint=12, open-gop=0 and radl=2, which x265 4.4 ignores.
+    source = Path(__file__).with_name("leading_pictures.mkv")
 
     def from_second_key(rows):
         second = [dts for *_, dts, key in rows if key][1]

@@ -59,7 +59,7 @@ class Packets:
             if packet is None:
                 self.is_suspect = self.broke_off = True
                 continue
-            index, position, size = packet.stream.index, packet.pos, packet.size
+            index, position, size = packet.stream_index, packet.pos, packet.size
             if size:  # FLV flags a packet that the end of the file cuts through.
                 self.broke_off = self.kind == "flv" and packet.is_corrupt
             self.is_suspect |= packet.is_corrupt

@@ -18,6 +18,8 @@ from unmingle.media.audio.reading import CHUNK
 Samples = NDArray[np.floating[Any]]
 
 WAV_BYTES = 2**32 - 2**12  # A WAV counts its bytes in 32 bits. RF64 is the same with 64.
+PREVIEW_RATE = 44_100
+PREVIEW_QUALITY = {"bitrate_mode": "CONSTANT", "compression_level": 2 / 3}  # 128 kbit/s.
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def encode_preview(samples: Samples, rate: int) -> bytes:
     packed = np.ascontiguousarray(samples, np.float32).reshape(1, -1)
     frame = av.AudioFrame.from_ndarray(packed, "flt", layout)
     frame.rate = rate
-    with av.open(buffer, "w", "mp3") as container:
-        stream: Any = container.add_stream("mp3", 44_100, layout="stereo", bit_rate=128_000)
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+    mixer = av.AudioResampler("flt", "stereo", PREVIEW_RATE)
+    parts = [part.to_ndarray() for part in (*mixer.resample(frame), *mixer.resample(None))]
+    stereo = np.concatenate([np.empty((1, 0), np.float32), *parts], axis=1).reshape(-1, 2)
+    # Not FFmpeg's encoder, which in version 9.1 fails as it is flushed.
+    soundfile.write(buffer, stereo, PREVIEW_RATE, format="MP3", **PREVIEW_QUALITY)
     return buffer.getvalue()

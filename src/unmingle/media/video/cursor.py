@@ -85,7 +85,7 @@ class Cursor:
         # can be told to fail instead, though not for all that a transport stream loses.
         codec, kind = self.decoder.name, self._container.format.name
         strictness = {"err_detect": "explode"} if self._strict and codec == "h264" else {}
-        self.decoder.options = DECODER_LIMITS | strictness
+        self.decoder.options = {**DECODER_LIMITS, **strictness}
         if self._threaded and kind != "mpegts" and codec != "mpeg4":
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = codec_threads()

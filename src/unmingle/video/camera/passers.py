@@ -37,7 +37,7 @@ def without_passers(
     patterns = np.array([signature(image).patterns[0] for image in images])
     likeness = patterns[:-1] @ patterns.T
     returns = likeness * left
-    home, back = np.unravel_index(returns.argmax(), returns.shape)
+    home, back = divmod(int(returns.argmax()), len(images))
     if not (returns[home, back] > 0 and InPlace.of([images[home]], [images[back]]).is_uncovered()):
         return path
     # In a full turn the view slides out, while a train only covers it.
