@@ -150,6 +150,15 @@ def test_burnt_in_text_neither_holds_a_pan_still_nor_is_foreground(tmp_path):
     np.testing.assert_array_equal(stored.mask, masks[9])
 
 
+def test_a_dimmed_line_at_the_edge_is_no_foreground():
+    footage = PAN.copy()
+    footage[:, :, -1] //= 2
+    footage[:, -1] //= 2
+    separation = separate_video(footage, method="lowrank")
+    assert not any(frame.mask[:, -2:].any() or frame.mask[-2:].any() for frame in separation)
+    assert separation.plate[8:-8, -12:-6].mean() > 100
+
+
 def test_the_walls_of_a_plain_arena_are_no_captions():
     truth = boxes(np.linspace(2, 80, 24), top=1, side=12, shape=SHAPE)
     arena = np.full((*SHAPE, 3), 110.0)
