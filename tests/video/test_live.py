@@ -139,6 +139,7 @@ def held_fit(monkeypatch):
 
 def test_by_default_frames_pass_a_fit_that_never_ends_and_closing_ends_it(held_fit, monkeypatch):
     monkeypatch.setattr(learning, "PACE", 60)
+    monkeypatch.setattr(learning, "STALE", 0)  # So no earlier fit is under way when one is held.
     truth, before = boxes([None] * 4 + list(range(0, 60, 2))), fit_threads()
     frames = film(truth)
     with LiveSeparator(method="lowrank") as separator:
