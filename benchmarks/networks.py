@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unmingle import prox
-from unmingle.nn.unfolded import convolution, layers
+from unmingle.nn.unfolded import convolution, layers, sparse_steps
 from unmingle.training.catalogue import build
 from unmingle.training.objectives import compound_mse
 
@@ -31,6 +31,11 @@ def plain_threshold(x: Tensor, threshold: Tensor, garrote: bool) -> Tensor:
     return (u * s[:, None] @ vh).mT
 
 
+def plain_logits(weights: sparse_steps.AdaptiveWeights, planes: list[Tensor]) -> Tensor:
+    stacked = torch.stack(planes, dim=-1).flatten(0, 1).permute(0, 3, 1, 2)
+    return weights.judge(weights.look(stacked).relu()).view(planes[0].shape)
+
+
 def train(name: str, device: str, plain: bool) -> None:
     network = build(name, 4, 0, device)
     optimiser = torch.optim.Adam(network.parameters(), foreach=True)
@@ -40,6 +45,7 @@ def train(name: str, device: str, plain: bool) -> None:
             stack.enter_context(patch.object(convolution, "convolve", plain_convolve))
             replacements = {"singular_value_threshold": plain_threshold, "time_last": lambda x: x}
             stack.enter_context(patch.multiple(layers, **replacements))
+            stack.enter_context(patch.object(sparse_steps.AdaptiveWeights, "_logits", plain_logits))
         for _ in range(STEPS):
             optimiser.zero_grad()
             error = compound_mse(network(low_rank + sparse), low_rank, sparse)

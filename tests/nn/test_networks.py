@@ -14,7 +14,8 @@ from torch.nn import functional
 
 import unmingle
 from unmingle import ConvergenceWarning, InputError, nn
-from unmingle.nn.unfolded.convolution import FrameConv
+from unmingle.nn.unfolded.convolution import FrameConv, convolve
+from unmingle.nn.unfolded.sparse_steps import AdaptiveWeights
 
 NETWORKS = {
     "corona": lambda: nn.Corona(4),
@@ -165,3 +166,26 @@ def test_other_files_are_refused(facts, cause, tmp_path):
 def test_misuse_names_its_cause(clips, act, cause):
     with pytest.raises(InputError, match=cause):
         act(clips)
+
+
+@pytest.mark.parametrize(("size", "width"), [(3, 6), (5, 6), (5, 1), (5, 2)])
+def test_a_convolution_has_the_gradients_of_finite_differences(size, width):
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape).double() for shape in ((2, 2, 4, width), (size, size), ())]
+    assert torch.autograd.gradcheck(convolve, [x.requires_grad_() for x in inputs], fast_mode=True)
+
+
+def test_the_weights_of_a_frame_come_from_its_own_neighbourhoods(clips):
+    weights, planes = AdaptiveWeights("previous"), [clips, -clips.flip(1), clips**2]
+    weights.judge.reset_parameters()
+    frames = torch.stack(planes, dim=2).flatten(0, 1)
+    expected = weights.judge(weights.look(frames).relu()).view(clips.shape)
+    torch.testing.assert_close(weights._logits(planes), expected)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_training_step_reads_no_value_from_its_device(clips, name):
+    # Tensors on this device have no values, so reading one raises an error.
+    network = NETWORKS[name]().to("meta")
+    sum(network(clips.to("meta"))).sum().backward()
+    assert all(parameter.grad is not None for parameter in network.parameters())

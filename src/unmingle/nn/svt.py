@@ -35,9 +35,10 @@ def singular_value_threshold(
         x = x.double()
     if x.shape[-2] > x.shape[-1]:
         return singular_value_threshold(x.mT, threshold, garrote=garrote).mT
-    tau = torch.as_tensor(threshold, dtype=torch.float64, device=x.device).expand(x.shape[:-2])
-    if (tau < 0).any():
+    tau = torch.as_tensor(threshold, dtype=torch.float64)
+    if tau.is_cpu and (tau < 0).any():  # To ask another device would mean waiting for it.
         raise InputError("a threshold cannot be negative")
+    tau = tau.to(x.device).expand(x.shape[:-2])
     result: Tensor = _Threshold.apply(x, tau, 2 if garrote else 1)  # type: ignore[no-untyped-call]
     return result
 
@@ -56,8 +57,7 @@ class _Threshold(torch.autograd.Function):
         shrink, sigma, f, vectors = gram_shrinkage(precise @ precise.mH, tau, power)
         context.power = power
         context.save_for_backward(precise, tau, sigma, f, vectors, shrink)
-        result: Tensor = (shrink @ precise).to(x.dtype)
-        return result
+        return _times(shrink, x)
 
     @staticmethod
     @once_differentiable
@@ -75,7 +75,12 @@ class _Threshold(torch.autograd.Function):
         by_gram = vectors @ (differences * (projected + projected.mH)) @ vectors.mH
         slope = torch.where(kept, -power * tau ** (power - 1) / sigma**power, 0)
         by_tau = (slope * projected.diagonal(dim1=-2, dim2=-1).real).sum(-1)
-        return (shrink @ precise + by_gram @ x).to(upstream.dtype), by_tau, None
+        return _times(shrink, upstream).add_(_times(by_gram, x).to(upstream.dtype)), by_tau, None
+
+
+def _times(matrix: Tensor, x: Tensor) -> Tensor:
+    """``matrix @ x`` in the precision of x, with the short axis last in memory, as in layers."""
+    return (x.mT @ matrix.mT.to(x.dtype)).mT
 
 
 def _double(x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from unmingle.errors import InputError
 from unmingle.nn.svt import largest_singular_value, singular_value_threshold
 from unmingle.nn.unfolded.convolution import FrameConv, time_last
-from unmingle.nn.unfolded.thresholds import Scaling, Threshold, root_mean_square
+from unmingle.nn.unfolded.thresholds import Published, Scaling, Threshold, root_mean_square
 from unmingle.solvers.problem import check_choice, check_count
 
 Start = Literal["solver", "random"]
@@ -21,6 +21,13 @@ Spectrum = Literal["soft", "garrote"]
 # Singular value thresholds of the first and the last layer before training, as shares of the clip's
 # Frobenius norm. They fall from layer to layer, as a solver's do.
 RANK_THRESHOLDS = (0.025, 0.008)
+
+
+def _spectral_norm(clips: Tensor) -> Tensor:
+    return largest_singular_value(clips.flatten(2))
+
+
+RANK_RULE = Published(0.4, 1, _spectral_norm)
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Layer(nn.Module):
 
         self.w1, self.w3, self.w5 = kernel(step), kernel(-step), kernel(1 - step)
         self.w2, self.w4, self.w6 = kernel(step), kernel(1 - step), kernel(-step)
-        self.threshold = Threshold(architecture.thresholds, threshold, _published_threshold)
+        self.threshold = Threshold(architecture.thresholds, threshold, RANK_RULE)
         self.shrink = shrink
 
     def forward(self, clips: Tensor, low_rank: Tensor, sparse: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,10 +87,6 @@ class Layer(nn.Module):
         updated = time_last(shrunk.reshape(x.shape))
         x = self.w2(clips) + self.w4(sparse) + self.w6(updated if self.sequential else low_rank)
         return updated, self.shrink(x, sparse)
-
-
-def _published_threshold(share: Tensor, x: Tensor) -> Tensor:
-    return 0.4 * share * largest_singular_value(x.flatten(2))
 
 
 class Unfolded(nn.Module):
@@ -119,7 +122,7 @@ class Unfolded(nn.Module):
             scale = torch.where(size > 0, size, torch.finfo(size.dtype).eps)
         clips = time_last(clips) / scale
         if low_rank is None:
-            low_rank = sparse = torch.zeros_like(clips)
+            low_rank = sparse = torch.zeros_like(clips[:1])  # One clip of zeros serves them all.
         else:
             # The first layer finds L from M − S, so the estimate has to enter through S as well.
             low_rank = (low_rank / scale).expand_as(clips)
@@ -138,5 +141,6 @@ class Unfolded(nn.Module):
                 raise InputError(f"{name} must be (batch, T, H, W), not {tuple(x.shape)}")
             if any(size not in (1, full) for size, full in zip(x.shape, clips.shape, strict=True)):
                 raise InputError(f"{name} must broadcast to the clips' shape, {tuple(clips.shape)}")
-            if not x.isfinite().all():
+            # To ask would make each training step wait for the device, and its loss tells anyway.
+            if (x.is_cpu or not self.training) and not x.isfinite().all():
                 raise InputError(f"{name} must be finite; the solvers take gaps, networks do not")

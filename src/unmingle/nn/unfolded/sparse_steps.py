@@ -10,7 +10,7 @@ from torch.nn import functional
 from unmingle import prox
 from unmingle.errors import InputError
 from unmingle.nn.unfolded.convolution import FrameConv, time_last
-from unmingle.nn.unfolded.thresholds import Scaling, Threshold, root_mean_square
+from unmingle.nn.unfolded.thresholds import Published, Scaling, Threshold, root_mean_square
 
 Shrinkage = Literal["group", "garrote"]
 Reference = Literal["both", "previous", "dense", "none"]
@@ -22,12 +22,19 @@ MAX_LOG_GAIN = 3.0  # The data can scale a threshold by at most e to this power.
 REFERENCE_SHARE = 0.1  # λ₃ over λ₂, at the start.
 
 
+def _group_size(clips: Tensor) -> Tensor:
+    return root_mean_square(clips) * math.sqrt(clips.shape[1])
+
+
+ENTRY_RULE, GROUP_RULE = Published(1.8, 0.5, root_mean_square), Published(1.8, 0.5, _group_size)
+
+
 class GroupSoft(nn.Module):
     """Φ of equation (5b), the ℓ₁,₂ step: a pixel is kept or dropped for the whole clip."""
 
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_group_threshold)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, GROUP_RULE)
 
     def forward(self, x: Tensor, previous: Tensor) -> Tensor:
         shrunk: Tensor = prox.group_soft(x, self.threshold(x, entries=x.shape[1]), axis=1)
@@ -39,7 +46,7 @@ class Garrote(nn.Module):
 
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_threshold)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, ENTRY_RULE)
 
     def forward(self, x: Tensor, previous: Tensor) -> Tensor:
         shrunk: Tensor = prox.garrote(x, self.threshold(x))
@@ -57,11 +64,11 @@ class ReweightedL1L1(nn.Module):
         frame_size: tuple[int, int] | None,
     ) -> None:
         super().__init__()
-        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, _published_threshold)
+        self.threshold = Threshold(scaling, SPARSE_THRESHOLD, ENTRY_RULE)
         self.predict: nn.Module | None = None
         if reference != "none":
             initial = REFERENCE_SHARE * SPARSE_THRESHOLD
-            self.reference_threshold = Threshold(scaling, initial, _published_threshold)
+            self.reference_threshold = Threshold(scaling, initial, ENTRY_RULE)
             dense = reference == "dense"
             self.predict = DenseTransition(frame_size) if dense else ConvTransition(reference)
         self.weigh: nn.Module | None = None
@@ -111,7 +118,7 @@ class DenseTransition(nn.Module):
     def forward(self, sparse: Tensor) -> tuple[Tensor, float]:
         rows = sparse.flatten(2)
         reference = torch.cat([rows[:, :1], rows[:, :-1] @ self.matrix.T], dim=1)
-        return reference.reshape(sparse.shape), 1.0
+        return time_last(reference.reshape(sparse.shape)), 1.0
 
 
 class PixelWeights(nn.Module):
@@ -145,11 +152,26 @@ class AdaptiveWeights(nn.Module):
 
     def forward(self, x: Tensor, previous: Tensor, threshold: Tensor) -> Tensor:
         large = torch.tanh(x * self.log_sharpness.exp())
-        planes = torch.stack([previous, *(_shift(large, by) for by in self.delays)], dim=-1)
-        logits = self.judge(self.look(planes.flatten(0, 1).permute(0, 3, 1, 2)).relu())
-        gain = torch.exp(MAX_LOG_GAIN * torch.tanh(time_last(logits.view(x.shape)) / MAX_LOG_GAIN))
+        logits = self._logits([previous.expand_as(x), *(_shift(large, by) for by in self.delays)])
+        gain = torch.exp(MAX_LOG_GAIN * torch.tanh(logits / MAX_LOG_GAIN))
         epsilon = gain * threshold
         return 2 * gain * epsilon / (epsilon + x.abs()).clamp(min=torch.finfo(x.dtype).eps)
+
+    def _logits(self, planes: list[Tensor]) -> Tensor:
+        """``judge(relu(look(planes)))`` for each frame, without moving time from last in memory.
+
+        Laid out so, a clip is one picture of interleaved frames, whose columns lie T apart.
+        """
+        batch, frames, height, width = planes[0].shape
+        picture = torch.stack([plane.permute(0, 2, 3, 1).flatten(2) for plane in planes], dim=-1)
+        look, judge, spacing = self.look, self.judge, (1, frames)
+        features = functional.conv2d(
+            picture.permute(0, 3, 1, 2), look.weight, look.bias, padding=spacing, dilation=spacing
+        ).relu_()
+        logits = functional.linear(
+            features.permute(0, 2, 3, 1), judge.weight[..., 0, 0], judge.bias
+        )
+        return logits.view(batch, height, width, frames).permute(0, 3, 1, 2)
 
 
 def _shift(clips: Tensor, frames: int) -> Tensor:
@@ -161,11 +183,3 @@ def _required(frame_size: tuple[int, int] | None) -> tuple[int, int]:
     if frame_size is None:
         raise InputError("a dense reference and weights by pixel need frame_size=(H, W)")
     return frame_size
-
-
-def _published_threshold(share: Tensor, x: Tensor) -> Tensor:
-    return (1.8 * share).sqrt() * root_mean_square(x)
-
-
-def _published_group_threshold(share: Tensor, x: Tensor) -> Tensor:
-    return _published_threshold(share, x) * math.sqrt(x.shape[1])

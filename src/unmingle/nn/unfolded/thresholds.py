@@ -2,33 +2,46 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
+from scipy.special import logit
 from torch import Tensor, nn
 
 Scaling = Literal["relative", "paper", "absolute"]
+
+
+@dataclass(frozen=True)
+class Published:
+    """CORONA's rule for a threshold: ``(limit * sigmoid(p)) ** power * unit(x)``."""
+
+    limit: float
+    power: float
+    unit: Callable[[Tensor], Tensor]
+    """The size of each clip's values that are about to be shrunk."""
 
 
 class Threshold(nn.Module):
     """A learned threshold λ, with one parameter p.
 
     With ``"absolute"`` scaling it is ``exp(p)``. With ``"relative"`` it is ``exp(p) √entries``,
-    which suits normalised clips of any size. With ``"paper"`` it is `rule` applied to
-    ``sigmoid(p)`` and to the values that are about to be shrunk.
+    which suits normalised clips of any size. With ``"paper"`` it follows the `rule`. Each starts
+    at `initial` times its unit.
     """
 
-    def __init__(
-        self, scaling: Scaling, initial: float, rule: Callable[[Tensor, Tensor], Tensor]
-    ) -> None:
+    def __init__(self, scaling: Scaling, initial: float, rule: Published) -> None:
         super().__init__()
         self.scaling, self.rule = scaling, rule
-        self.raw = nn.Parameter(torch.tensor(0.0 if scaling == "paper" else math.log(initial)))
+        share = initial ** (1 / rule.power) / rule.limit
+        raw = logit(share) if scaling == "paper" else math.log(initial)
+        self.raw = nn.Parameter(torch.tensor(float(raw)))
 
     def forward(self, x: Tensor, entries: int = 1) -> Tensor:
         """The thresholds for (batch, T, H, W) values, shaped to broadcast against them."""
         if self.scaling == "paper":
-            return self.rule(self.raw.sigmoid(), x).view(-1, 1, 1, 1)
+            factor: Tensor = (self.rule.limit * self.raw.sigmoid()) ** self.rule.power
+            return (factor * self.rule.unit(x)).view(-1, 1, 1, 1)
         length = math.sqrt(entries) if self.scaling == "relative" else 1
         return (self.raw.exp() * length).view(1, 1, 1, 1)
 
