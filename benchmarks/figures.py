@@ -47,14 +47,11 @@ def errors_by_depth(path: Path, depths: Sequence[int], curves: Mapping[str, np.n
     figure.savefig(path)
 
 
-def frames(path: Path, rows: Sequence[Mapping[str, Tensor]]) -> None:
+def frames(path: Path, clips: Mapping[str, Tensor]) -> None:
     """Figures 4 to 6: one frame of each titled (1, T, H, W) clip."""
-    figure = Figure((2 * len(rows[0]), 2.4 * len(rows)), dpi=100, layout="constrained")
-    for line, row in zip(
-        figure.subplots(len(rows), len(rows[0]), squeeze=False), rows, strict=True
-    ):
-        for axes, (title, clip) in zip(line, row.items(), strict=True):
-            axes.imshow(clip[0, SHOWN].detach(), cmap="gray", vmin=0, vmax=0.7)
-            axes.set_title(title, fontsize=9)
-            axes.set_axis_off()
+    figure = Figure((2 * len(clips), 2.4), dpi=100, layout="constrained")
+    for axes, (title, clip) in zip(figure.subplots(1, len(clips)), clips.items(), strict=True):
+        axes.imshow(clip[0, SHOWN].detach(), cmap="gray", vmin=0, vmax=0.7)
+        axes.set_title(title, fontsize=9)
+        axes.set_axis_off()
     figure.savefig(path)

@@ -8,7 +8,7 @@ import warnings
 from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
@@ -22,26 +22,30 @@ import unmingle
 from unmingle import nn
 from unmingle.training.catalogue import build
 from unmingle.training.loop import Recipe, Trainer
-from unmingle.training.moving_mnist import SPLITS, MovingMNIST
+from unmingle.training.moving_mnist import SPLITS, Clips, MovingMNIST
 from unmingle.training.objectives import DecompositionObjective, evaluate
 
-SEEDS = range(3)
 UNIT = 1e-5  # Tables give the mean squared error in this unit.
+BRIEF = Recipe(200)
+PUBLISHED = {"refrpca-net-paper": "refRPCA-Net", "corona-paper": "CORONA"}
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """How the published forms are trained: always by 2,000 steps of Adam at a rate of 0.001."""
+
     depths: tuple[int, ...]
-    sweep: Recipe
-    ablation: Recipe
-    clips: int
-    """How many are scored."""
+    batch: int
+    seeds: int
+
+    def run(self, network: str, depth: int, **changes: str) -> "Run":
+        recipe = Recipe(2000, self.batch, 1e-3, annealed=False)
+        return Run(network, depth, recipe, tuple(changes.items()), clips=SPLITS["validation"])
 
 
 PROTOCOLS = {
-    # 50 epochs of 8,000 clips in batches of 200.
-    "paper": Protocol(tuple(range(1, 11)), Recipe(2000, 200, 1e-3, False), Recipe(1500), 1000),
-    "short": Protocol((1, 2, 4, 10), Recipe(120), Recipe(200), 64),
+    "cpu": Protocol((1, 2, 4, 10), batch=40, seeds=1),
+    "paper": Protocol(tuple(range(1, 11)), batch=200, seeds=3),  # 50 epochs of 8,000 clips.
 }
 
 
@@ -52,47 +56,64 @@ class Run:
     recipe: Recipe
     changes: tuple[tuple[str, str], ...] = ()
     split: str = "validation"
+    clips: int = 64
+    """How many are scored."""
 
     def path(self, options: Namespace, suffix: str) -> Path:
         facts = [self.network, self.depth, *asdict(self.recipe).values(), *sum(self.changes, ())]
-        return options.out / "runs" / "_".join(map(str, [*facts, options.protocol + suffix]))
+        return options.out / "runs" / "_".join(map(str, [*facts, self.split + suffix]))
 
     def seeded(self, seed: int) -> "Run":
-        return replace(self, recipe=replace(self.recipe, seed=seed, validation_clips=1))
+        return replace(self, recipe=replace(self.recipe, seed=seed))
 
 
-def train(options: Namespace, run: Run) -> list[float]:
-    """The errors in L and in S."""
-    result = run.path(options, ".json")
+@cache
+def clips_on(device: str, data: Path, split: str) -> Clips:
+    return MovingMNIST.read(data / "mnist", split).kept_on(device)
+
+
+def train(options: Namespace, run: Run) -> list[list[float]]:
+    """The errors in L and in S: at each point of the learning curve, and then the final score."""
+    result, checkpoint = run.path(options, ".json"), run.path(options, ".checkpoint")
     if not result.exists():
         torch.set_num_threads(1)
+        result.parent.mkdir(parents=True, exist_ok=True)
         network = build(
             run.network, run.depth, run.recipe.seed, options.device, **dict(run.changes)
         )
-        clips = {split: MovingMNIST.read(options.data / "mnist", split) for split in SPLITS}
-        Trainer(
-            network, DecompositionObjective(), clips["training"], clips["validation"], run.recipe
-        ).run()
-        errors = evaluate(network, clips[run.split], PROTOCOLS[options.protocol].clips)
-        result.parent.mkdir(parents=True, exist_ok=True)
+        clips = partial(clips_on, options.device, options.data)
+        trainer = Trainer(
+            network, DecompositionObjective(), clips("training"), clips("validation"), run.recipe
+        )
+        if checkpoint.exists():
+            trainer.resume(checkpoint)
+        trainer.run(checkpoint)
+        points = [*trainer.curve, asdict(evaluate(network, clips(run.split), run.clips))]
+        errors = [[point["low_rank"], point["sparse"]] for point in points]
         nn.save(network, run.path(options, ".safetensors"))
-        result.write_text(json.dumps([errors.low_rank, errors.sparse]), encoding="utf-8")
+        result.write_text(json.dumps(errors), encoding="utf-8")
+        checkpoint.unlink()
     return json.loads(result.read_text(encoding="utf-8"))
 
 
-def train_all(options: Namespace, runs: list[Run], seeds: range = SEEDS) -> np.ndarray:
-    """(runs, seeds, 2) errors."""
-    jobs = [run.seeded(seed) for run in runs for seed in seeds]
+def curves_of(options: Namespace, runs: list[Run], seeds: int) -> np.ndarray:
+    """(runs, seeds, points, 2) errors."""
+    jobs = [run.seeded(seed) for run in runs for seed in range(seeds)]
     with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool:
         errors = list(pool.map(partial(train, options), jobs))
-    return np.reshape(errors, (len(runs), len(seeds), 2))
+    return np.reshape(errors, (len(runs), seeds, -1, 2))
+
+
+def train_all(options: Namespace, runs: list[Run], seeds: int = 3) -> np.ndarray:
+    """(runs, seeds, 2) final errors."""
+    return curves_of(options, runs, seeds)[:, :, -1]
 
 
 def summary(errors: np.ndarray) -> Row:
     means = errors.mean(axis=1) / UNIT
     low_rank, sparse = errors.mean(axis=0) / UNIT
-    spread = f"{means.min():.3g} to {means.max():.3g}"
-    return {"L": low_rank, "S": sparse, "Mean": means.mean(), "Over the seeds": spread}
+    spread = {"Over the seeds": f"{means.min():.3g} to {means.max():.3g}"} if len(means) > 1 else {}
+    return {"L": low_rank, "S": sparse, "Mean": means.mean()} | spread
 
 
 def comparison(options: Namespace) -> list[Row]:
@@ -116,16 +137,15 @@ def comparison(options: Namespace) -> list[Row]:
         return np.mean(squares, axis=(0, 2, 3, 4), dtype=float)
 
     best = min(np.arange(0.022, 0.05, 0.002), key=lambda s: pcp_errors(s, "validation", 8).mean())
-    pcp = summary(pcp_errors(best, "test", PROTOCOLS[options.protocol].clips)[None])
-    return [*rows, {"Method": f"PCP, tuned to λ = {best:.3f}"} | pcp | {"Over the seeds": ""}]
+    pcp = summary(pcp_errors(best, "test", Run.clips)[None])
+    return [*rows, {"Method": f"PCP, tuned to λ = {best:.3f}"} | pcp]
 
 
 def tuning(options: Namespace) -> list[Row]:
-    """Mean MSE × 10⁻⁵ at depth 4 by learning rate: one seed, and the ablation's steps."""
+    """Mean MSE × 10⁻⁵ at depth 4 by learning rate: one seed, and 200 steps."""
     names, rates = ["refrpca-net", "corona-garrote"], [0.003, 0.01, 0.03]
-    recipe = PROTOCOLS[options.protocol].ablation
-    runs = [Run(name, 4, replace(recipe, learning_rate=r)) for name, r in product(names, rates)]
-    errors = train_all(options, runs, range(1)).mean(axis=(1, 2)).reshape(len(names), -1) / UNIT
+    runs = [Run(name, 4, replace(BRIEF, learning_rate=r)) for name, r in product(names, rates)]
+    errors = train_all(options, runs, seeds=1).mean(axis=(1, 2)).reshape(len(names), -1) / UNIT
     return [
         {"Network": name} | dict(zip(map(str, rates), row, strict=True))
         for name, row in zip(names, errors, strict=True)
@@ -133,7 +153,7 @@ def tuning(options: Namespace) -> list[Row]:
 
 
 def ablation(options: Namespace) -> list[Row]:
-    """MSE × 10⁻⁵ of refRPCA-Net at depth 4, with one thing changed."""
+    """MSE × 10⁻⁵ of refRPCA-Net at depth 4, with one thing changed, after 200 steps."""
     changes = {
         "Nothing": {},
         "No reference": {"reference": "none"},
@@ -142,54 +162,84 @@ def ablation(options: Namespace) -> list[Row]:
         "Random start": {"start": "random"},
         "Parallel updates": {"order": "parallel"},
     }
-    recipe = PROTOCOLS[options.protocol].ablation
-    runs = [Run("refrpca-net", 4, recipe, tuple(change.items())) for change in changes.values()]
+    runs = [Run("refrpca-net", 4, BRIEF, tuple(change.items())) for change in changes.values()]
     errors = train_all(options, runs)
     return [{"Change": name} | summary(found) for name, found in zip(changes, errors, strict=True)]
 
 
 def depth(options: Namespace) -> list[Row]:
-    """Mean MSE × 10⁻⁵ by depth. Draws Figures 1 and 3 to 6."""
+    """Mean MSE × 10⁻⁵ of the default forms by depth, after 120 steps of batch 4."""
+    names = {"refrpca-net": "refRPCA-Net", "corona-garrote": "CORONA, garrote"}
+    depths = 1, 2, 4, 10
+    runs = [Run(name, layers, Recipe(120)) for name, layers in product(names, depths)]
+    errors = train_all(options, runs).mean(axis=(1, 2)).reshape(len(names), -1) / UNIT
+    return [
+        {"Network": name} | {f"Depth {d}": error for d, error in zip(depths, row, strict=True)}
+        for name, row in zip(names.values(), errors, strict=True)
+    ]
+
+
+def published(options: Namespace) -> list[Row]:
+    """MSE × 10⁻⁵ of the published forms, trained as in the paper. Draws Figures 1 and 3 to 6."""
     protocol = PROTOCOLS[options.protocol]
-    names = {
-        "refrpca-net-paper": "refRPCA-Net, as published",
-        "corona-paper": "CORONA, as published",
-        "refrpca-net": "refRPCA-Net, default",
-        "corona-garrote": "CORONA, garrote",
-    }
-    runs = [Run(name, layers, protocol.sweep) for name, layers in product(names, protocol.depths)]
-    errors = train_all(options, runs).reshape(len(names), len(protocol.depths), len(SEEDS), 2)
-    curves = dict(zip(names.values(), errors, strict=True))
+    runs = [protocol.run(name, layers) for name, layers in product(PUBLISHED, protocol.depths)]
+    ours, theirs = np.split(curves_of(options, runs, protocol.seeds), 2)
 
     figures.operators(options.out / "figure1.png")
-    figures.errors_by_depth(options.out / "figure3.png", protocol.depths, curves)
+    final = dict(zip(PUBLISHED.values(), (ours[:, :, -1], theirs[:, :, -1]), strict=True))
+    figures.errors_by_depth(options.out / "figure3.png", protocol.depths, final)
+    draw_estimates(options, protocol)
+
+    rows = []
+    for layers, *pair in zip(protocol.depths, ours.mean(axis=1), theirs.mean(axis=1), strict=True):
+        row: dict[str, object] = {"Depth": layers}
+        for part, errors in ("L", [0]), ("S", [1]), ("Mean", [0, 1]):
+            for name, curve in zip(PUBLISHED.values(), pair, strict=True):
+                row[f"{part}, {name}"] = curve[-1, errors].mean() / UNIT
+        rows.append(row | {"Steps to pass CORONA": steps_to_pass(*pair, runs[0].recipe.steps)})
+    return rows
+
+
+def steps_to_pass(curve: np.ndarray, other: np.ndarray, steps: int) -> int | str:
+    """When a learning curve first falls below the end of the other."""
+    errors, end = curve[:-1].mean(axis=1), other[-2].mean()
+    below = np.flatnonzero(errors < end)
+    return int(below[0] + 1) * steps // len(errors) if below.size else "Never"
+
+
+def draw_estimates(options: Namespace, protocol: Protocol) -> None:
     clip = MovingMNIST.read(options.data / "mnist", "test").batch(range(1))
     titles = "Frame", "True background", "True foreground"
-    figures.frames(options.out / "figure4.png", [dict(zip(titles, clip, strict=True))])
-    for number, pair in (5, list(names)[::2]), (6, list(names)[1::2]):
-        rows: list[dict[str, torch.Tensor]] = [{} for _ in pair]
-        for (row, name), layers in product(zip(rows, pair, strict=True), (1, 2, 10)):
-            run = Run(name, layers, protocol.sweep).seeded(0)
-            parts = nn.load(run.path(options, ".safetensors"))(clip[0])
-            row |= {
-                f"{names[name]}\n{p}, depth {layers}": x for p, x in zip("LS", parts, strict=True)
-            }
-        figures.frames(options.out / f"figure{number}.png", rows)
+    figures.frames(options.out / "figure4.png", dict(zip(titles, clip, strict=True)))
+    for number, (name, title) in enumerate(PUBLISHED.items(), 5):
+        panels = {}
+        for layers in 1, 2, 10:
+            parts = nn.load(protocol.run(name, layers).path(options, ".safetensors"))(clip[0])
+            panels |= {f"{title}\n{p}, depth {layers}": x for p, x in zip("LS", parts, strict=True)}
+        figures.frames(options.out / f"figure{number}.png", panels)
 
-    columns = [f"Depth {layers}" for layers in protocol.depths]
-    return [
-        {"Network": name} | dict(zip(columns, found.mean(axis=(1, 2)) / UNIT, strict=True))
-        for name, found in curves.items()
-    ]
+
+def causes(options: Namespace) -> list[Row]:
+    """MSE × 10⁻⁵ at depth 4, going from CORONA to refRPCA-Net, all trained as in the paper."""
+    protocol = PROTOCOLS[options.protocol]
+    runs = {
+        "CORONA": protocol.run("corona-paper", 4),
+        "CORONA, garrote": protocol.run("corona-paper", 4, shrinkage="garrote"),
+        "refRPCA-Net, no reference": protocol.run("refrpca-net-paper", 4, reference="none"),
+        "refRPCA-Net": protocol.run("refrpca-net-paper", 4),
+    }
+    errors = train_all(options, list(runs.values()), protocol.seeds)
+    return [{"Network": name} | summary(found) for name, found in zip(runs, errors, strict=True)]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unmingle.ConvergenceWarning)  # PCP's last digits do not matter.
-    benchmark = Benchmark(__doc__, {f.__name__: f for f in (tuning, comparison, ablation, depth)})
+    parts = published, causes, comparison, tuning, ablation, depth
+    benchmark = Benchmark(__doc__, {part.__name__: part for part in parts})
     option = benchmark.parser.add_argument
     option("--data", type=Path, required=True, help="holds a folder mnist")
     option("--out", type=Path, default=Path("out/paper"))
-    option("--protocol", choices=PROTOCOLS, default="short")
+    option("--protocol", choices=PROTOCOLS, default="cpu", help="for the published forms")
     option("--device", default="cpu")
     option("--workers", type=int, default=2, help="runs at a time")
     benchmark.run()

@@ -15,7 +15,7 @@ from unmingle import InputError, nn
 from unmingle.cli import main
 from unmingle.training.catalogue import build
 from unmingle.training.loop import Recipe, Trainer
-from unmingle.training.moving_mnist import MovingMNIST
+from unmingle.training.moving_mnist import SPLITS, MovingMNIST
 from unmingle.training.objectives import DecompositionObjective, compound_mse, evaluate
 
 
@@ -53,6 +53,23 @@ def test_the_loss_is_equation_12_for_each_entry():
     assert (
         compound_mse((zeros + 1, zeros + 3), zeros, zeros) == (2 * 60 + 2 * 60 * 9) / (2 * 2) / 60
     )
+
+
+def test_clips_that_are_kept_are_those_that_are_drawn(mnist, monkeypatch):
+    monkeypatch.setitem(SPLITS, "test", 5)
+    clips, numbers = MovingMNIST.read(mnist, "test"), np.array([4, 1])
+    torch.testing.assert_close(clips.kept_on("cpu").batch(numbers), clips.batch(numbers))
+
+
+@pytest.mark.parametrize("depth", range(1, 11))
+@pytest.mark.parametrize("name", ["refrpca-net-paper", "corona-paper"])
+def test_the_sparse_part_of_a_published_network_gets_a_gradient(mnist, name, depth):
+    mixed, _, sparse = MovingMNIST.read(mnist, "training").batch(range(1))
+    network = build(name, depth, seed=depth)
+    found = network(mixed[:, :4])[1]
+    (found - sparse[:, :4]).square().sum().backward()
+    assert (found != 0).float().mean() > 0.3
+    assert all(layer.w2.weight.grad.any() for layer in network.layers)
 
 
 def test_training_lowers_the_error_on_other_clips(mnist):

@@ -18,6 +18,25 @@ SPEED = 3.6  # Pixels of the canvas a frame.
 RANK = 5
 SPLITS = {"training": 8000, "validation": 1000, "test": 1000}
 
+Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+"""M, L and S, each (batch, T, H, W)."""
+
+
+@dataclass(frozen=True)
+class Clips:
+    """A dataset of clips whose parts are known, on the device that holds them."""
+
+    parts: torch.Tensor
+    """L and S, as (2, clips, T, H, W)."""
+
+    def __len__(self) -> int:
+        return self.parts.shape[1]
+
+    def batch(self, numbers: NDArray[np.integer] | range) -> Batch:
+        chosen = torch.as_tensor(numbers).to(self.parts.device, non_blocking=True)
+        low_rank, sparse = self.parts.index_select(1, chosen)
+        return low_rank + sparse, low_rank, sparse
+
 
 @dataclass(frozen=True)
 class MovingMNIST:
@@ -37,13 +56,18 @@ class MovingMNIST:
     def __len__(self) -> int:
         return SPLITS[self.split]
 
-    def batch(
-        self, numbers: NDArray[np.integer] | range
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """M, L and S, each (batch, T, H, W)."""
-        parts = torch.from_numpy(np.array([self._clip(int(n)) for n in numbers], np.float32))
-        low_rank, sparse = parts[:, 0].contiguous(), parts[:, 1].contiguous()
-        return low_rank + sparse, low_rank, sparse
+    def batch(self, numbers: NDArray[np.integer] | range) -> Batch:
+        return Clips(self._parts(numbers)).batch(range(len(numbers)))
+
+    def kept_on(self, device: torch.device | str) -> Clips:
+        """Every clip, drawn once. The training split takes 1.3 GB."""
+        return Clips(self._parts(range(len(self))).to(device))
+
+    def _parts(self, numbers: NDArray[np.integer] | range) -> torch.Tensor:
+        parts = np.empty((2, len(numbers), FRAMES, SIDE, SIDE), np.float32)
+        for place, number in enumerate(numbers):
+            parts[:, place] = self._clip(int(number))
+        return torch.from_numpy(parts)
 
     def _clip(self, number: int) -> NDArray[np.float64]:
         rng = np.random.default_rng([list(SPLITS).index(self.split), number])

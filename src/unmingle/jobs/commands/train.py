@@ -116,7 +116,10 @@ class Training:
         recipe = self.recipe
         network = build(self.network, depth, recipe.seed, self.device)
         training, validation, test = (MovingMNIST.read(source, split) for split in SPLITS)
-        trainer = Trainer(network, DecompositionObjective(), training, validation, recipe)
+        # Past one epoch, drawing every clip once is quicker than drawing each when it is needed.
+        is_long = recipe.steps * recipe.batch > len(training)
+        clips = training.kept_on(self.device) if is_long else training
+        trainer = Trainer(network, DecompositionObjective(), clips, validation, recipe)
         with OutputFolder(self.out, OUTPUTS, force=self.force).stage() as staging:
             resumed_at = self._train(trainer, staging)
             with self.log.timing("testing"):
