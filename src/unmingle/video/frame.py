@@ -27,9 +27,9 @@ class Layer:
     coefficients: Floats
     transform: Homography | None
     weight: float
-    gains: Floats | None = None
+    local: Floats | None = None
     box: Box | None = None
-    """The part of a panorama that `transform` and `gains` are of."""
+    """The part of a panorama that `transform` and `local` are of."""
     picture: Box | None = None
     """The part of the frame that it covers, if there are bars around that."""
 
@@ -45,7 +45,7 @@ class Layer:
     def render(self, image: Image) -> Floats:
         """Where it is not valid, the frame's own `image`."""
         background = self.background.part(self.box, detailed=True) if self.box else self.background
-        rendered = background.render(self.coefficients, self.transform, self.gains)
+        rendered = background.render(self.coefficients, self.transform, self.local)
         image = np.atleast_3d(image)
         if self.transform is not None:
             unknown = np.nonzero(~self.valid())

@@ -86,7 +86,7 @@ class Split:
             estimate.coefficients[t],
             self.window.transforms[t],
             float(self.share.weights[place]),
-            None if estimate.gains is None else estimate.gains[t].copy(),
+            None if estimate.local is None else estimate.local[t].copy(),
             self.window.box,
             self.share.shot.scene.picture,
         )

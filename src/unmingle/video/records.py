@@ -110,5 +110,5 @@ class Estimate:
     coefficients: Floats
     """(T, terms): each frame's L, in the background's model."""
     sparse: Scores | Logits
-    gains: Floats | None = None
-    """(T, rows, columns, 3): L's further gain in each block, as `Model.background` takes it."""
+    local: Floats | None = None
+    """(T, rows, columns, channels): L's further, local changes, as `Model.background` takes it."""

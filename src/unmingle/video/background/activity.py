@@ -32,11 +32,13 @@ from unmingle.video.levels import Levels
 WIDTH = 1.2  # Of the filter that shows a source, in pixels of the octave that suits it.
 # Octaves with more pixels are passed over, to save time. Footage in colour is seldom of cells.
 MOST_GREY, MOST_COLOUR = 140_000, 20_000
+GLANCE, GLANCED = 6000, 40  # The pixels and the samples that are looked at first.
 SMALLEST = 10  # Pixels along the side of an octave.
 # A change of light may be this many times the share that it seems, since a camera adds an offset.
 MOST_GAIN = 3.0
 CALM = 0.1  # Share of the pixels, those that change least, from which it is measured.
 CLEAR, SIGMAS = 3.0, 4.0  # Deviations of the noise that a change needs, and that a peak does.
+NORMAL_CUBES = 0.0975  # The mean of |z|³ for a normal z, if only what is `CLEAR` counts.
 WEAKEST = 0.2  # Share of the strong peaks' height that it needs besides.
 MOST_PEAKS = 2000  # That are judged.
 DARK, LIT, FULL = 0.1, 0.25, 0.7  # Shares of a peak's height that its place has in other samples.
@@ -45,9 +47,6 @@ STRONG = 20.0  # Deviations of the noise, above which a source needs no more smo
 # Limits on the `Marks`. Cells, real and generated, lie above them, and other footage below.
 CLEAR_LIKENESS, FAINT_LIKENESS, RESTLESS_LIKENESS = 0.9, 0.7, 0.93
 SKEWED, BRIGHT, MOST, GRADED = 0.5, 0.8, 0.55, 0.2
-REACH = (
-    3  # Pixels of the octave that suits it, from the middle of a source to the ground beside it.
-)
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,8 @@ class Marks:
     """Their correlation with those samples: over 0.9 for cells, about 0.5 for what passes."""
     graded: float
     """The share of the lit samples that are not fully so. A decay has 0.7, and a lamp none."""
+    dilution: float
+    """The share of the cubes' sizes that is noise. It lowers both the skew and the likeness."""
 
     @classmethod
     def of(cls, changes: Changes, least: float) -> Self | None:
@@ -112,13 +113,15 @@ class Marks:
             mean((others * (episodes != episodes[own])).any(axis=0)),
             mean(alike / others.sum(axis=0).clip(1e-9)) / max(recurring, 1e-9),
             mean(1 - full / lit),
+            min(NORMAL_CUBES * scores.size / float(np.abs(cubes).sum()), 0.5),
         )
 
     @property
     def are_of_activity(self) -> bool:
         """Noise blurs the shape of faint sources, and those that never rest have little skew."""
         clear = self.likeness > CLEAR_LIKENESS and self.skew > SKEWED / 2
-        faint = self.likeness > FAINT_LIKENESS and self.skew > SKEWED
+        faint = self.likeness > FAINT_LIKENESS * (1 - self.dilution / 4)
+        faint &= self.skew > SKEWED * (1 - self.dilution)
         restless = self.likeness > RESTLESS_LIKENESS
         plausible = self.bright > BRIGHT and self.recurring > MOST and self.graded > GRADED
         return plausible and (clear or ((faint or restless) and self.returning > MOST))
@@ -139,6 +142,13 @@ def find_activity(
 ) -> Activity | None:
     """The activity in a shot's samples, if that is what changes in them."""
     if len(samples) < FEWEST_SAMPLES or min(samples[0].shape[:2]) < SMALLEST:
+        return None
+    # In most ordinary footage a glance shows something dark, and saves all the rest.
+    stride = math.ceil(math.sqrt(samples[0][..., 0].size / GLANCE))
+    glance = np.array(
+        [sample[::stride, ::stride] for sample in samples[:: len(samples) // GLANCED or 1]]
+    )
+    if is_ever_hidden(levels.of(brightness(glance))):
         return None
     curves = slow_curves(np.asarray(times))
     octaves = dict(_octaves(samples, levels))

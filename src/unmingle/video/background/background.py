@@ -115,10 +115,10 @@ class Background:
         )
 
     def render(
-        self, coefficients: Floats, transform: Homography | None, gains: Floats | None = None
+        self, coefficients: Floats, transform: Homography | None, local: Floats | None = None
     ) -> Floats:
         """The background of one frame at its full size, moved to where its camera points."""
-        enlarged = self._enlarge(self.model.background(coefficients, gains), float(coefficients[0]))
+        enlarged = self._enlarge(self.model.background(coefficients, local), float(coefficients[0]))
         moved = self.grids.at_full_size(transform)
         return warp(enlarged, moved, self.grids.full, interpolation=cv2.INTER_CUBIC)
 
@@ -162,7 +162,7 @@ class Background:
         if particles := self.model.particles:
             facts["particles"] = astuple(particles)
         if sources := self.model.sources:
-            facts["smoothing"] = sources.width
+            facts |= {"smoothing": sources.width, "haze": sources.spacing}
             arrays |= {"times": sources.times, "curves": sources.curves, "noise": sources.noise}
             arrays["quiet"] = sources.quiet.astype(np.float32)  # Older releases take only floats.
         if panorama := self.panorama:
@@ -213,7 +213,9 @@ def _read_sources(facts: dict[str, Any], arrays: Arrays, fit: Fit) -> Sources | 
     suits = (times.shape, quiet.shape, noise.shape) == ((count,), shape, shape)
     if not (suits and count and terms < len(fit.images) and quiet.max() > 0 < width < max(shape)):
         raise ValueError("its arrays do not agree")
-    return Sources(times, curves, quiet > 0, width, noise)
+    if not 0 <= (spacing := float(facts.get("haze", 0))) < np.inf:
+        raise ValueError("its haze is impossible")
+    return Sources(times, curves, quiet > 0, width, noise, spacing)
 
 
 def _read_particles(facts: dict[str, Any]) -> Particles | None:

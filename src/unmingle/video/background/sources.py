@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from unmingle.video.background.haze import Haze
 from unmingle.video.background.spots import gaussian, seeded
-from unmingle.video.filters import dilate
+from unmingle.video.filters import brightness, dilate
 from unmingle.video.grid import Floats, Mask
 
 SIGMAS = 6.0  # Deviations that a source needs. Shot noise has a long tail, and varies over time.
 OUTLINE = 0.4  # Share of a source's peak at which it ends,
 REACH = 3  # within this many widths of the smoothing.
+REFITS = 2  # Of the haze, each without what stands out from the one before.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,8 @@ class Sources:
     """Of the Gaussian that a residual is smoothed with, in pixels."""
     noise: Floats
     """(H, W): the deviation that is left then, in levels."""
+    spacing: float = 0
+    """That of a `Haze` that has to be found in each frame, or 0 if the images hold all of it."""
 
     @property
     def reach(self) -> int:
@@ -39,6 +44,21 @@ class Sources:
         """
         slow = [np.interp(numbers, self.times, curve) for curve in self.curves.T]
         return np.array([np.ones(len(numbers)), *slow], np.float32).T
+
+    def haze(self, residual: Floats) -> Floats:
+        """The nodes of the haze in an (H, W, channels) residual, in levels."""
+        # A source that rested in every sample may be among the quiet pixels.
+        spline, clear = self._spline, residual
+        for _ in range(REFITS):
+            haze = spline(clear)
+            light = np.abs(gaussian(brightness(residual - haze), self.width))
+            departs = dilate(light > SIGMAS / 2 * self.noise, 2 * round(self.width) + 1)
+            clear = np.where(departs[..., None], haze, residual)
+        return spline.nodes(clear)
+
+    @cached_property
+    def _spline(self) -> Haze:
+        return Haze(self.quiet, self.spacing)
 
     def find(self, residual: Floats, sensitivity: float) -> Mask:
         """What is lit in the brightness of a residual, in levels."""

@@ -66,14 +66,14 @@ class Budgeted(Method):
         images = np.array(list(map(halve, window.images)))
         small = self._network(replace(window, originals=(), images=images), self._halves[model])
         assert isinstance(small.sparse, Logits)
-        assert small.gains is not None
+        assert small.local is not None
         _, height, width, _ = window.images.shape
         rows, columns = -(-height // BLOCK), -(-width // BLOCK)
         logits = Logits(
             _doubled(small.sparse.objects, height, width),
             _doubled(small.sparse.shadows, rows * BLOCK // 2, columns * BLOCK // 2),
         )
-        return Estimate(model, small.coefficients, logits, _doubled(small.gains, rows, columns))
+        return Estimate(model, small.coefficients, logits, _doubled(small.local, rows, columns))
 
 
 def _work(scores: Bytes) -> int:

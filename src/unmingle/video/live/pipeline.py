@@ -109,8 +109,8 @@ class LivePipeline:
             transform, coefficients = window.transforms[-1], estimate.coefficients[-1]
             self._learner.see_behind(filled, mask, transform, float(coefficients[0]))
             findings += self._check_view(window, estimate, mask, absorbed)
-        gains = None if estimate.gains is None else estimate.gains[-1]
-        layer = Layer(estimate.background, coefficients, transform, 1.0, gains)
+        local = None if estimate.local is None else estimate.local[-1]
+        layer = Layer(estimate.background, coefficients, transform, 1.0, local)
         return replace(
             frame,
             mask=mask,

@@ -29,25 +29,36 @@ class LowRank(Method):
     def __call__(self, window: Window, model: Background) -> Estimate:
         coefficients = model.model.coefficients(window.images, numbers=window.numbers)
         if model.model.finder:
-            return Estimate(model, coefficients, self._added(window, model.model, coefficients))
+            return Estimate(model, coefficients, *self._added(window, model.model, coefficients))
         return Estimate(
             model, coefficients, Scores(*model.model.score(window.images, coefficients))
         )
 
-    def _added(self, window: Window, model: Model, coefficients: Floats) -> Logits:
-        """The masks of activity or of particles, and of what passes. They need no clean-up."""
+    def _added(
+        self, window: Window, model: Model, coefficients: Floats
+    ) -> tuple[Logits, Floats | None]:
+        """The masks of activity or of particles, and of what passes; and each frame's haze."""
         assert model.finder
         count, height, width, _ = window.images.shape
         objects = np.full((count, height, width), -CERTAIN, np.float32)
         sensitivity, reach = self.options.sensitivity, model.finder.reach
         sign = -1 if model.particles and model.particles.height < 0 else 1
+        hazes = _hazes(window, model, coefficients)
         for t in window.own:
-            frame, ground = (
-                brightness(model.levels.of(image))
-                for image in (window.images[t], model.background(coefficients[t]))
-            )
+            background = model.background(coefficients[t], None if hazes is None else hazes[t])
+            frame, ground = (brightness(model.levels.of(x)) for x in (window.images[t], background))
             found = model.finder.find(frame - ground, sensitivity)
             found |= find_hiding(sign * frame, sign * ground, model.noise / sensitivity, reach)
             objects[t][found] = CERTAIN
         halves = count, (height + 1) // 2, (width + 1) // 2
-        return Logits(objects, np.full(halves, -CERTAIN, np.float32))
+        return Logits(objects, np.full(halves, -CERTAIN, np.float32)), hazes
+
+
+def _hazes(window: Window, model: Model, coefficients: Floats) -> Floats | None:
+    if not (model.sources and model.sources.spacing):
+        return None
+    residuals = (
+        model.levels.of(image) - model.levels.of(model.background(own))
+        for image, own in zip(window.images, coefficients, strict=True)
+    )
+    return np.array(list(map(model.sources.haze, residuals)))

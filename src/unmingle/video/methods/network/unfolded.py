@@ -92,8 +92,6 @@ class UnfoldedMethod(LowRank):
             objects[own, *box][blocks.repeat(BLOCK, 2).repeat(BLOCK, 1)] = SCREENED
         grid = model.grid
         logits = Logits(objects[:, : grid.height, : grid.width], shadows)
-        if model.model.sources:  # There a local change of light is the foreground.
-            gains[:] = 0
         return Estimate(model, coefficients, logits, np.moveaxis(gains, 1, -1))
 
     def _run(self, inputs: Inputs) -> Sequence[Floats]:

@@ -1,0 +1,136 @@
+"""The ground between the sources: which pixels show it, and how it varies quickly.
+
+Values are in levels. `changes` are (N, h, w) smoothed grey samples, less their slow curves.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from unmingle.video.background.activity import MOST_GAIN
+from unmingle.video.background.envelope import lower_fit
+from unmingle.video.background.haze import Haze
+from unmingle.video.background.spots import gaussian
+from unmingle.video.filters import blur, brightness, dilate, erode
+from unmingle.video.grid import Floats, Grid, Mask
+
+SMOOTHING = 1.0  # Pixels of the reduced samples, over which the noise is averaged.
+SHARING = 8 * SMOOTHING**2  # So many of them then have about the same noise.
+TILE = 8  # The side of a square of ground, in the nodes of a `Haze`.
+QUIET = 0.25  # Share of a tile's pixels that stand for its ground, at least.
+RANK = 3  # Most ways in which the ground varies all over.
+SIGNIFICANT = 2.0  # Times the largest singular value of noise, which each of them needs.
+GLOW = 0.2  # If the ground changes by under this share of what the sources do, that is their glow.
+HARMLESS = 0.05  # The same share, under which haze is left in the residual.
+ROUNDS = 3  # Each finds the haze from the quiet pixels, and those from what it leaves.
+STIRS = 2.0  # Times the variance of the ground nearby, from which a pixel is a source's.
+PLENTY = 0.6  # Where this share of the pixels is quiet, those next to a source can be spared.
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    haze: Haze
+    noise: Floats
+    """(h, w): that of the changes."""
+    hazy: bool = False
+    """Whether it varies by more than its noise."""
+
+    @classmethod
+    def find(cls, changes: Floats, noise: Floats, spacing: float) -> Self:
+        """The pixels that change least. Under haze, those are all that it explains."""
+        quiet = _least(changes.var(axis=0) - noise**2, spacing)
+        ground, side = cls(Haze(quiet, spacing), noise), 4 * round(spacing) + 1
+        for _ in range(ROUNDS if ground.shows_haze(changes) else 0):
+            variance = (changes - ground.under(changes)).var(axis=0)
+            # An opening removes the sources, and leaves the broad errors of the haze so far.
+            excess = variance / np.maximum(dilate(erode(variance, side), side), noise**2)
+            quiet = excess < STIRS
+            quiet &= erode(quiet, 3) | (blur(quiet.astype(np.float32), side) < PLENTY)
+            ground = cls(Haze(quiet | _least(excess, spacing), spacing), noise, hazy=True)
+        return ground
+
+    def under(self, images: Floats) -> Floats:
+        """The haze of (N, h, w) images."""
+        hazes = [self.haze(image[..., None]) for image in images]
+        return np.array(hazes, np.float32).reshape(images.shape)
+
+    def shows_haze(self, changes: Floats) -> bool:
+        """Whether it varies by more than noise, and than the glow of the sources nearby."""
+        hazes = self.under(changes)
+        lit = changes - hazes
+        glow = np.array([gaussian(x, 2 * self.haze.spacing) for x in lit])
+        share = np.clip(np.vdot(glow, hazes) / (np.vdot(glow, glow) + 1e-12), 0, GLOW / QUIET)
+        own, sources = (x.std(axis=0) / self.noise for x in (hazes - share * glow, lit))
+        least = max(1, HARMLESS * np.quantile(sources, 0.98))
+        return bool(np.quantile(own[self.haze.quiet], 0.9) > least)
+
+    def modes(self, changes: Floats, plate: Floats, curves: Floats) -> tuple[Floats, Floats]:
+        """The (N, rank) courses that it follows all over, and their images, like the `plate`."""
+        courses, (count, *shape) = self._courses(changes), changes.shape
+        if not courses.size:
+            return courses, np.zeros((0, *plate.shape), np.float32)
+        coarse, fine, scale = Grid(*shape), Grid(*plate.shape[:2]), np.float32(math.sqrt(count))
+        grey = gaussian(brightness(coarse.resample(plate)), SMOOTHING)
+        (usual,), basis = self.under(grey[None]), np.hstack([curves, courses / scale])
+        at_rest = lower_fit(changes.reshape(count, -1), self.noise.ravel(), basis) / scale
+        at_rest = at_rest[curves.shape[1] :].reshape(-1, *shape)
+        images, detail = {}, plate - fine.resample(usual)
+        for n, (own, weights) in enumerate(zip(at_rest, self.under(at_rest), strict=True)):
+            everywhere = np.median(np.abs(weights) / (np.abs(usual) + 1))
+            if everywhere < GLOW * np.quantile(np.abs(own) / (np.abs(grey) + 1), 0.98):
+                continue
+            sign = np.sign(weights.mean())
+            most = MOST_GAIN * abs(weights.mean()) / (np.abs(usual).mean() + 1)
+            gains = sign * self._gains(sign * (own - weights), grey - usual).clip(0, most)
+            images[n] = fine.resample(weights) + fine.resample(gains) * detail
+        stack = np.array([*images.values()], np.float32).reshape(-1, *plate.shape)
+        return courses[:, list(images)], stack
+
+    def _courses(self, changes: Floats) -> Floats:
+        quiet, count = self.haze.quiet, len(changes)
+        members = [quiet & at for at in _tiles(quiet.shape, self.haze.spacing)]
+        series = np.transpose([changes[:, at].mean(axis=1) for at in members])
+        errors = [self.noise[at].mean() / math.sqrt(max(at.sum() / SHARING, 1)) for at in members]
+        vectors, values, _ = np.linalg.svd(series / errors, full_matrices=False)
+        limit = SIGNIFICANT * (math.sqrt(count) + math.sqrt(len(members)))
+        return np.asarray(math.sqrt(count) * vectors[:, values > limit][:, :RANK], np.float32)
+
+    def _gains(self, change: Floats, texture: Floats) -> Floats:
+        """The share of the plate's `texture` that makes up a mode's own.
+
+        A lamp's changes are in proportion to the plate, and neuropil's are not. A source tells
+        which while it rests. It may also fire with the ground, whose own texture sets a limit.
+        """
+        quiet = self.haze.quiet
+        slope, doubt = _slope(texture[quiet], change[quiet])
+        prior = texture[quiet].var() + 1e-9  # Where there is no more texture, the ground's holds.
+        gains = (blur(texture * change, 3) + prior * slope) / (blur(texture**2, 3) + prior)
+        if not quiet.all():
+            # One source follows a course by chance. So all agree, as far as the ground is smooth.
+            weights = texture[~quiet] ** 2 + 1e-9
+            usual = np.quantile(gains[~quiet], 0.5, weights=weights, method="inverted_cdf")
+            gains += ~quiet * (usual - gains) / (1 + np.mean((change / self.noise)[quiet] ** 2) * 4)
+        return np.asarray(np.minimum(gains, slope + doubt), np.float32)
+
+
+def _tiles(shape: tuple[int, ...], spacing: float) -> list[Mask]:
+    rows, columns = (max(int(side / (TILE * spacing)), 1) for side in shape)
+    owner = Grid(*shape).pick(np.arange(rows * columns).reshape(rows, columns))
+    return [owner == tile for tile in range(rows * columns)]
+
+
+def _least(values: Floats, spacing: float) -> Mask:
+    """The `QUIET` share of each tile."""
+    found = np.zeros(values.shape, bool)
+    for at in _tiles(values.shape, spacing):
+        found[at] = values[at] <= np.quantile(values[at], QUIET)
+    return found
+
+
+def _slope(x: Floats, y: Floats) -> tuple[float, float]:
+    """Of a line through zero, and twice its standard error."""
+    spread = float(x @ x) + 1e-12
+    slope = float(x @ y) / spread
+    return slope, 2 * math.sqrt(SHARING * np.mean((y - slope * x) ** 2) / spread)
