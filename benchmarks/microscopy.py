@@ -48,6 +48,10 @@ class Cells:
     neuropil: float = 0
     """The deviation of the ground's brightness, as a share of it. `flicker` is of all light."""
     flicker: float = 0
+    haze: float = 0
+    """That of cells out of focus, in photons. Each patch of it has its own course."""
+    haze_width: float = 3
+    """The blur of those patches, in radii."""
     dtype: str = "uint16"
 
     def film(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -74,10 +78,21 @@ class Cells:
         ground = self.ground * (1 + 0.5 * np.sin(x / 23) * np.cos(y / 31))
         light = firing + np.tensordot(np.float32(self.resting * fading[:, 1:]), shapes, 1)
         light += np.multiply.outer(fading[:, 0] * waves[:, 0], ground)
+        if self.haze:
+            light += fading[:, :1, None] * self._haze(rng)
         scale, offset = {"uint8": (1, 5), "uint16": (1, 100), "float32": (1e-4, 0)}[self.dtype]
         stack = scale * (offset + rng.poisson(light))
         stack = stack.clip(max=255) if self.dtype == "uint8" else stack
         return stack.astype(self.dtype), scale * firing, shapes > 0.8
+
+    def _haze(self, rng: np.random.Generator) -> np.ndarray:
+        width = self.haze_width * self.radius
+        places = rng.uniform(-width, self.side + width, (2, 60, 1))
+        down, across = np.exp(-(((np.arange(self.side) - places) / width) ** 2) / 2)
+        spikes = rng.random((self.frames, 60)) < 0.03
+        traces = signal.lfilter([1], [1, -np.exp(-1 / self.decay)], spikes, axis=0)
+        haze = (traces[:, None] * down.T) @ across
+        return haze * self.haze / haze.std(axis=0).mean()
 
 
 CELLS = {
@@ -91,6 +106,9 @@ CELLS = {
     "80 cells": Cells(count=80),
     "Synchronous": Cells(synchronous=True, rates=(0.04,)),
     "Neuropil": Cells(neuropil=0.15),
+    "Haze": Cells(haze=100),
+    "Fine haze": Cells(haze=100, haze_width=2),
+    "Haze over faint spikes": Cells(haze=40, spike=60),
     "Synchronous, 60 cells": Cells(synchronous=True, rates=(0.04,), count=60),
     "Flickering lamp": Cells(flicker=0.05),
     "Each bleaches at its own rate": Cells(own_bleaching=True),
