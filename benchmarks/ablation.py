@@ -50,7 +50,7 @@ def measure(clip: Labelled, methods: list) -> np.ndarray:
     with ThreadPoolExecutor() as pool:
         for index in chosen:
             around = separation.frames[max(index - REACH, 0) : index + REACH + 1]
-            pictures, place = list(separation.clip.read(around)), around.index(index)
+            pictures, place = list(separation.read(around)), around.index(index)
             share = max(separation.shares(pictures, pool), key=lambda share: share.weights[place])
             split, truth, image = (
                 separation.split(pictures, share),
@@ -62,7 +62,7 @@ def measure(clip: Labelled, methods: list) -> np.ndarray:
                 found = method(split.window, planned)
                 scores[n] += score_masks(separation.segmenter(split.window, found, t), truth)
                 last = planned.render(
-                    found.coefficients[t], split.window.transforms[t], found.gains[t]
+                    found.coefficients[t], split.window.transforms[t], found.local[t]
                 )
                 sizes = np.abs(to_image([last], [1], image.shape, np.dtype(float)) - image)
                 sizes = sizes[truth == BACKGROUND] / planned.model.levels.step

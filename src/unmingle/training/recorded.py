@@ -97,7 +97,7 @@ def take_excerpts(
         share = max(separation.shares(pictures, pool), key=lambda share: share.weights.min())
         if not share.weights.all():  # There is a cut among them.
             continue
-        split = separation.split(pictures, share)
+        split = separation.split(list(map(footage.prepare, pictures)), share)
         window, estimate = split.window, split.estimate
         if background is not estimate.background:
             background, features = estimate.background, Features(estimate.background)

@@ -95,9 +95,23 @@ def close_octagon(mask: Mask, size: int) -> Mask:
 
 def box_around(mask: Mask, margin: int) -> Box | None:
     """The rows and columns that hold all of a mask and a margin; None if it is empty."""
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    rows = slice(max(y - margin, 0), y + height + margin)
-    return (rows, slice(max(x - margin, 0), x + width + margin)) if width else None
+    if not len(rows := np.flatnonzero(mask.any(axis=1))):
+        return None
+    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
+    return _span(rows, margin), _span(columns, margin)
+
+
+def occupied(mask: Mask) -> tuple[NDArray[np.intp], slice] | None:
+    """The rows and the span of columns that hold a mask, with a margin of one; None if it is empty.
+
+    Small things far apart in a large frame cost little when the rows between them are left out.
+    """
+    rows = np.flatnonzero(dilate(np.asarray(mask.any(axis=1, keepdims=True)), 3))
+    return (rows, _span(np.flatnonzero(mask[rows].any(axis=0)), 1)) if len(rows) else None
+
+
+def _span(places: NDArray[np.intp], margin: int) -> slice:
+    return slice(max(int(places[0]) - margin, 0), int(places[-1]) + 1 + margin)
 
 
 def regions(mask: Mask, connectivity: int = 8) -> tuple[int, NDArray[Any]]:

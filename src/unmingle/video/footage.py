@@ -81,6 +81,16 @@ class Samples:
 
 
 @dataclass(frozen=True)
+class Prepared(Picture):
+    """A picture with the forms in which it is separated."""
+
+    filled: Image
+    """Without its defects."""
+    reduced: NDArray[Any]
+    """That on the working grid."""
+
+
+@dataclass(frozen=True)
 class _Reread:
     """The images that a function reads, anew at each iteration."""
 
@@ -112,6 +122,12 @@ class Footage:
             return NO_DEFECTS
         found = find_defects(one.image for one in self.clip.sample(self.frames, DEFECT_SAMPLES))
         return found.not_objects() if self.has_background else found
+
+    def prepare(self, picture: Picture) -> Prepared:
+        filled = self.defects.fill(picture.image)
+        return Prepared(
+            picture.index, picture.time, picture.image, filled, self.grid.resample(filled)
+        )
 
     def read(self, frames: range) -> Iterator[Picture]:
         return map(self._reduced, self._intact(frames))
@@ -236,7 +252,7 @@ class Footage:
             yield from self.clip.read(frames) if frames else ()
 
     def _reduced(self, picture: Picture) -> Picture:
-        return replace(picture, image=self.grid.resample(self.defects.fill(picture.image)))
+        return replace(picture, image=self.prepare(picture).reduced)
 
 
 def showing_scene(images: Sequence[NDArray[Any]], local: int) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -106,11 +107,9 @@ class Frame:
     @property
     def foreground(self) -> Image:
         """The image cut out on black."""
-        foreground = np.zeros(self.image.shape, self.image.dtype)
-        pixels = np.flatnonzero(self.mask)
-        rows, columns = np.divmod(pixels, self.mask.shape[1])
-        foreground[rows, columns] = self.image[rows, columns]
-        return foreground
+        image = np.ascontiguousarray(self.image)
+        pixels = image.view(np.uint8).reshape(*self.mask.shape, -1)  # OpenCV lacks some dtypes.
+        return cv2.copyTo(pixels, self.mask.view(np.uint8)).view(image.dtype).reshape(image.shape)
 
     @cached_property
     def alpha(self) -> Floats:

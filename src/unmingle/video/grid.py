@@ -96,3 +96,9 @@ class Grid:
         """Bring an image onto this grid by taking the nearest value."""
         rows, columns = self.cells(Grid(*image.shape[:2]))
         return image.take(columns, axis=1)[rows]
+
+
+def scaled_box(box: Box, factor: int) -> Box:
+    """The same box on a grid that is `factor` times as fine."""
+    rows, columns = (slice(factor * side.start, factor * side.stop) for side in box)
+    return rows, columns

@@ -27,7 +27,7 @@ from unmingle.video.camera.canvas import out_of
 from unmingle.video.camera.homography import Homography, rescale, step_back
 from unmingle.video.camera.stabilisation import StillStabiliser, is_placed
 from unmingle.video.findings import Finding, flooding, is_flooded, other_view
-from unmingle.video.footage import Footage
+from unmingle.video.footage import Footage, Prepared
 from unmingle.video.frame import Frame, Layer
 from unmingle.video.grid import Grid
 from unmingle.video.masks.absorption import Absorption, RecordedSnapshots, absorbed_objects
@@ -56,10 +56,10 @@ class Opening:
 class Call:
     """The pictures of one call of the method."""
 
-    pictures: list[Picture]
+    pictures: list[Prepared]
     wanted: list[int]
     """The places of those whose frames are to be given."""
-    before: Picture | None
+    before: Prepared | None
     """The one that precedes them."""
 
 
@@ -212,8 +212,12 @@ class Separation:
         """The shots of some frames."""
         return self._shots.shares([picture.index for picture in pictures], pool, store)
 
-    def split(self, pictures: Sequence[Picture], share: Share, own: range = ENDLESS) -> Split:
-        """Of some frames with no defects left, register those of a shot and apply the method.
+    def read(self, frames: range) -> Iterator[Prepared]:
+        """They are reduced at once, while they are in the cache."""
+        return map(self._footage.prepare, self.clip.read(frames))
+
+    def split(self, pictures: Sequence[Prepared], share: Share, own: range = ENDLESS) -> Split:
+        """Of some frames, register those of a shot and apply the method.
 
         Those whose numbers are not in `own` are only context.
         """
@@ -221,10 +225,9 @@ class Separation:
         key = shot, places[0], [picture.index for picture in pictures]
         if (latest := self._latest) and latest[0] == key:
             return latest[1]
-        images = [pictures[t].image for t in places]
         numbers = [pictures[t].index for t in places]
         inner = slice(bisect_left(numbers, own.start), bisect_left(numbers, own.stop))
-        window, model = shot.window(images, numbers, inner)
+        window, model = shot.window([pictures[t] for t in places], inner)
         if self.can_fit_ahead:  # The model is of this very recording.
             window = replace(window, numbers=numbers)
         estimate = self._method(window, model)
@@ -257,10 +260,10 @@ class Separation:
                     earlier = [one for one in held if one.index < pictures[0].index]
                     yield Call(pictures, wanted, earlier[-1] if earlier else None)
 
-    def _read(self, frames: range, wanted: range) -> Iterator[Picture]:
+    def _read(self, frames: range, wanted: range) -> Iterator[Prepared]:
         """Damage among the frames that are read only as neighbours is no loss to those wanted."""
         try:
-            yield from self.clip.read(frames)
+            yield from self.read(frames)
         except TruncatedInputError as error:
             if not error.lost:
                 raise
@@ -269,10 +272,9 @@ class Separation:
 
     def _separate(self, call: Call, shares: Sequence[Share]) -> list[Frame]:
         pictures, wanted = call.pictures, call.wanted
-        filled = [replace(one, image=self._footage.defects.fill(one.image)) for one in pictures]
         first = pictures[wanted[0]].index
         own = self.plan.whole_windows(range(first, first + 1))
-        splits = [self.split(filled, x, own) for x in shares if x.weights[wanted].any()]
+        splits = [self.split(pictures, x, own) for x in shares if x.weights[wanted].any()]
         return [self._frame(call, t, splits) for t in wanted]
 
     def _frame(self, call: Call, place: int, splits: Sequence[Split]) -> Frame:
@@ -330,7 +332,7 @@ class Separation:
             return np.eye(3)
         earlier = call.pictures[split.offset - 1] if split.offset else call.before
         if not t and earlier and earlier.index in (shot.canvas or shot).frames:
-            before = shot.register(self._footage.defects.fill(earlier.image), earlier.index)
+            before = shot.register(earlier.filled, earlier.index)
             if window.box and before is not None:
                 before = before @ out_of(window.box)
         now = window.transforms[t]

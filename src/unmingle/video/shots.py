@@ -34,7 +34,7 @@ from unmingle.video.camera.stabilisation import (
     stabiliser_on,
 )
 from unmingle.video.findings import Finding, other_view, untrusted
-from unmingle.video.footage import SAMPLES, Footage, Samples, showing_scene
+from unmingle.video.footage import SAMPLES, Footage, Prepared, Samples, showing_scene
 from unmingle.video.grid import Box, Floats, Grid
 from unmingle.video.levels import Levels
 from unmingle.video.methods import Method
@@ -75,16 +75,16 @@ class Shot:
     def of(cls, frames: range, background: Background, canvas: Canvas | None = None) -> Self:
         return cls(frames, background, background, _stabiliser(background, canvas), canvas=canvas)
 
-    def window(
-        self, frames: Sequence[Image], indices: Sequence[int], own: slice = np.s_[:]
-    ) -> tuple[Window, Any]:
-        """Register consecutive frames, which have these numbers. Gives the model for them too."""
+    def window(self, pictures: Sequence[Prepared], own: slice = np.s_[:]) -> tuple[Window, Any]:
+        """Register consecutive frames. Gives the model for them too."""
         scene, grid, stabiliser = self.scene, self.scene.grids.frame, self.stabiliser
         if not isinstance(stabiliser, MovingStabiliser):
-            return Window.register(frames, grid, stabiliser, own).fill(scene.model), self.model
-        frames = [frame[scene.picture or ...] for frame in frames]
+            window = Window.register([one.reduced for one in pictures], grid, stabiliser, own)
+            originals = [one.filled for one in pictures]
+            return replace(window.fill(scene.model), originals=originals), self.model
+        frames = [one.filled[scene.picture or ...] for one in pictures]
         reduced = list(map(grid.resample, frames))
-        transforms = stabiliser.register_all(reduced, indices)
+        transforms = stabiliser.register_all(reduced, [one.index for one in pictures])
         box = np.s_[0 : scene.grid.height, 0 : scene.grid.width]
         if self.model is scene:
             box = box_seen(transforms, grid, scene.grid, STEP)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from unmingle.media.video.encoding import Writer
 from unmingle.media.video.joining import join_videos
 from unmingle.media.video.pages import STACK_SUFFIX
 from unmingle.video import Frame
+from unmingle.video.redrawing import Redrawn
 from unmingle.video.tracking.objects import Object
 
 MASK_FOLDER = "mask/"
@@ -42,11 +44,12 @@ class Video(Output):
     @contextmanager
     def open_part(self, path: Path, clip: Clip, plate: Image | None) -> Iterator[Consumer]:
         with self.open_writer(path, clip) as writer:
-            yield lambda frame: writer.write(self.image(frame, clip), frame.time)
+            image_of = self.images(clip)
+            yield lambda frame: writer.write(image_of(frame), frame.time)
 
-    def image(self, frame: Frame, clip: Clip) -> Image:
-        image: Image = getattr(frame, self.attribute)
-        return image
+    def images(self, clip: Clip) -> Callable[[Frame], Image]:
+        """What gives the image of each of a part's frames, in turn."""
+        return attrgetter(self.attribute)
 
     def join(self, parts: Sequence[Path], path: Path, times: Iterable[float]) -> None:
         if len(parts) == 1 and path.suffix != STACK_SUFFIX:
@@ -55,10 +58,16 @@ class Video(Output):
             join_videos(parts, path, times)
 
 
+class Backdrop(Video):
+    def images(self, clip: Clip) -> Callable[[Frame], Image]:
+        return Redrawn() if writers.is_lossy(clip) else super().images(clip)
+
+
 class Residual(Video):
-    def image(self, frame: Frame, clip: Clip) -> Image:
+    def images(self, clip: Clip) -> Callable[[Frame], Image]:
         # As floats, since the difference of two signed integers may not fit in their type.
-        return np.subtract(frame.image, frame.background, dtype=writers.residual_dtype(clip))
+        dtype = writers.residual_dtype(clip)
+        return lambda frame: np.subtract(frame.image, frame.background, dtype=dtype)
 
 
 @dataclass(frozen=True)
@@ -174,7 +183,7 @@ def _link_or_copy(file: Path, path: Path) -> None:
 
 
 MASK = Video("mask", writers.mask_suffix, writers.open_mask_writer)
-BACKGROUND, FOREGROUND = Video("background"), Video("foreground")
+BACKGROUND, FOREGROUND = Backdrop("background"), Video("foreground")
 RESIDUAL = Residual("residual", lambda clip: STACK_SUFFIX, writers.open_residual_writer)
 CUTOUT = Cutout("cutout", writers.cutout_suffix, writers.open_cutout_writer)
 CUTOUT_PRORES = Cutout("cutout", writers.prores_suffix, writers.open_prores_writer, "cutout-prores")

@@ -55,9 +55,9 @@ def _yuv(colour: Rgb) -> tuple[int, ...]:
     return tuple(int(plane[0, 0]) for plane in _planes(to_i420(np.full((2, 2, 3), colour, "u1"))))
 
 
-@lru_cache(maxsize=4096)
 def _patch(text: str, colour: Rgb, height: int) -> tuple[Image, Image, Image]:
     """The letters are `height` pixels high, and black or white, whichever stands out more."""
+    # Not cached: small arrays that outlive their frames keep glibc from reusing the frames' memory.
     # OpenCV 4 and 5 have different fonts, so the scale is measured.
     scale = height / cv2.getTextSize("0", _FONT, 1, 1)[0][1]
     (width, _), _ = cv2.getTextSize(text, _FONT, scale, 1)

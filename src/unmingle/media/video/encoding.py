@@ -47,6 +47,11 @@ _FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "500
 """For a pipe: with an index for every 5 seconds, none grows in memory, and a kill loses little."""
 
 
+QUICKEST_H264 = {"preset": "ultrafast", "threads": "1"}
+"""It keeps frames in order, which joining relies on. Threads would add half to its work, and so
+would a rate factor in place of a fixed quantiser."""
+
+
 @dataclass(frozen=True)
 class Encoding:
     """A choice of format, in FFmpeg's names."""

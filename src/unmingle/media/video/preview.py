@@ -18,7 +18,13 @@ from numpy.typing import NDArray
 
 from unmingle.media.clip import DEFAULT_RATE, Colour, Image, even_times
 from unmingle.media.threads import codec_threads
-from unmingle.media.video.encoding import Encoding, VideoWriter, reporting, time_scale
+from unmingle.media.video.encoding import (
+    QUICKEST_H264,
+    Encoding,
+    VideoWriter,
+    reporting,
+    time_scale,
+)
 from unmingle.media.video.joining import open_part, restamped
 from unmingle.media.video.muxing import remux
 
@@ -32,8 +38,8 @@ LONGEST, SHORTEST = 960, 320
 SLOWEST, FASTEST = 0.99, 241
 TIME_LAPSE, SLOW_MOTION = 10, 30
 
-# This preset keeps frames in order. A seek decodes up to `g` frames.
-_H264 = Encoding("mp4", "libx264", "yuv420p", {"preset": "ultrafast", "crf": "23", "g": "50"})
+# A seek decodes up to `g` frames.
+_H264 = Encoding("mp4", "libx264", "yuv420p", QUICKEST_H264 | {"qp": "22", "g": "50"})
 # A pipe's video is encoded only once and may grow for weeks, so its size is worth some time.
 _COMPACT = replace(_H264, options={"preset": "veryfast", "crf": "28", "bf": "0"})
 

@@ -9,7 +9,7 @@ from unmingle.errors import InputError
 from unmingle.media.clip import Clip
 from unmingle.media.files import FilePath
 from unmingle.media.stack.stills import calibration_of, is_from_tiff
-from unmingle.media.video.encoding import Encoding, VideoWriter, Writer
+from unmingle.media.video.encoding import QUICKEST_H264, Encoding, VideoWriter, Writer
 from unmingle.media.video.pages import STACK_SUFFIX, PageWriter
 
 _RGB = 0  # The code of ITU-T H.273 for no colour matrix.
@@ -19,6 +19,11 @@ def video_suffix(clip: Clip) -> str:
     """The suffix of the format that `open_video_writer` uses for this clip."""
     is_video = clip.dtype in (np.uint8, np.uint16) and not is_from_tiff(clip)
     return ".mp4" if is_video else STACK_SUFFIX
+
+
+def is_lossy(clip: Clip) -> bool:
+    """Whether `open_video_writer` keeps only what can be seen."""
+    return clip.dtype == np.uint8 and video_suffix(clip) != STACK_SUFFIX
 
 
 def mask_suffix(clip: Clip) -> str:
@@ -38,9 +43,8 @@ def open_video_writer(path: FilePath, clip: Clip) -> Writer:
     """Write images like the clip's: as a stack, or as H.264 for 8 bits and FFV1 for 16."""
     if video_suffix(clip) == STACK_SUFFIX:
         return PageWriter(path, clip.shape, clip.dtype, calibration_of(clip))
-    if clip.dtype == np.uint8:
-        # This preset keeps frames in order, which joining segments relies on.
-        encoding = Encoding("mp4", "libx264", _yuv(clip), {"preset": "ultrafast", "crf": "20"})
+    if is_lossy(clip):
+        encoding = Encoding("mp4", "libx264", _yuv(clip), QUICKEST_H264 | {"qp": "14"})
     else:
         pixels = "gbrp16le" if len(clip.shape) == 3 else "gray16le"
         encoding = Encoding("mp4", "ffv1", pixels, {}, _RGB)

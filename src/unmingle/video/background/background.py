@@ -20,7 +20,7 @@ from unmingle.video.background.baseline import fit_baseline
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
 from unmingle.video.background.hiding import without_blanks
-from unmingle.video.background.model import Model
+from unmingle.video.background.model import BLOCK, Model
 from unmingle.video.background.particles import WIDTHS, Particles
 from unmingle.video.background.regression import Fit, regress
 from unmingle.video.background.sources import Sources
@@ -28,7 +28,7 @@ from unmingle.video.background.variation import sample_residuals
 from unmingle.video.camera.canvas import Grids
 from unmingle.video.camera.homography import Homography, warp
 from unmingle.video.footage import Samples
-from unmingle.video.grid import Box, Floats, Grid, Mask
+from unmingle.video.grid import Box, Floats, Grid, Mask, scaled_box
 from unmingle.video.levels import Levels
 
 KIND = "background"
@@ -104,8 +104,7 @@ class Background:
         fit, detail, residuals = self.model.fit, None, None
         fit = Fit(*(np.ascontiguousarray(x[:, *box]) for x in (fit.images, fit.variance)))
         if detailed and (detail := self._gathered()) is not None:
-            factor = self.grids.factor
-            detail = detail[*(slice(factor * x.start, factor * x.stop) for x in box)]
+            detail = detail[scaled_box(box, self.grids.factor)]
         if self.residuals is not None:
             residuals = self.residuals[:, *(slice(x.start // 2, -(-x.stop // 2)) for x in box)]
         model = Model(fit, self.model.levels)
@@ -122,10 +121,24 @@ class Background:
         moved = self.grids.at_full_size(transform)
         return warp(enlarged, moved, self.grids.full, interpolation=cv2.INTER_CUBIC)
 
+    def render_blocks(self, coefficients: Floats, local: Floats | None, blocks: Box) -> Floats:
+        """Some `blocks` of a still frame, which is a whole multiple of the working grid.
+
+        The outer ones are exact only at the frame's edge, since they lack their neighbours.
+        """
+        within, factor = scaled_box(blocks, BLOCK), self.grids.factor
+        image = self.model.background(
+            coefficients, None if local is None else local[blocks], within
+        )
+        enlarged = Grid(factor * image.shape[0], factor * image.shape[1]).resample(image)
+        return self._detailed(enlarged, float(coefficients[0]), scaled_box(within, factor))
+
     def _enlarge(self, image: Floats, gain: float) -> Floats:
-        enlarged = self.grids.plate.resample(image)
+        return self._detailed(self.grids.plate.resample(image), gain, np.s_[:, :])
+
+    def _detailed(self, enlarged: Floats, gain: float, box: Box) -> Floats:
         if (detail := self._gathered()) is not None:
-            cv2.scaleAdd(detail, gain, enlarged, dst=enlarged)
+            cv2.scaleAdd(detail[box], gain, enlarged, dst=enlarged)
         return enlarged
 
     def _gathered(self) -> Floats | None:

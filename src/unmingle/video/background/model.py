@@ -14,7 +14,7 @@ from unmingle.video.background.plate import common_gain
 from unmingle.video.background.regression import Fit
 from unmingle.video.background.sources import Sources
 from unmingle.video.filters import box_around, brightness
-from unmingle.video.grid import Bytes, Floats, Grid, Mask
+from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask, scaled_box
 from unmingle.video.levels import Levels, boost
 
 SIGMAS = 3.0  # The z-score at which a pixel is as likely object as background.
@@ -117,19 +117,21 @@ class Model:
         shifted[..., -1] += self.levels.black * (1 / self.levels.step)
         return shifted
 
-    def background(self, coefficients: Floats, local: Floats | None = None) -> Floats:
-        """One frame's background on the working grid, in pixel values.
+    def background(
+        self, coefficients: Floats, local: Floats | None = None, within: Box = np.s_[:, :]
+    ) -> Floats:
+        """One frame's background on the working grid, or `within` a box of it, in pixel values.
 
-        `local` is (rows, columns, 3): the share by which each `BLOCK` is brighter besides. Under
-        `sources` it is the nodes of the haze.
+        `local` is (rows, columns, 3): the share by which each `BLOCK` of that is brighter besides.
+        Under `sources` it is the nodes of the haze.
         """
-        step = np.float32(self.levels.step)
-        background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, self.images)
+        step, images = np.float32(self.levels.step), self.images[:, *within]
+        background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, images)
         background += coefficients[-1] * step
         if local is not None and self.sources:
             background += Grid(*self.noise.shape).resample(step * local)
         elif local is not None and (box := box_around(np.asarray(local.any(axis=2)), 1)):
-            part = background[*(slice(BLOCK * side.start, BLOCK * side.stop) for side in box)]
+            part = background[scaled_box(box, BLOCK)]
             gains = local[box][..., : part.shape[2]].copy()
             field = cv2.resize(gains, None, fx=BLOCK, fy=BLOCK)[: len(part), : part.shape[1]]
             part += (np.abs(part) + step * BLACK) * field.reshape(part.shape)

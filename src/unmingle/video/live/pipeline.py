@@ -21,6 +21,7 @@ from unmingle.video.config import VideoConfig
 from unmingle.video.defects import DefectWatch
 from unmingle.video.filters import blur
 from unmingle.video.findings import Finding, flooding, is_flooded
+from unmingle.video.footage import Prepared
 from unmingle.video.frame import Frame, Layer
 from unmingle.video.grid import Grid, Mask
 from unmingle.video.live.budget import Budgeted
@@ -60,7 +61,7 @@ class LivePipeline:
         self._first: Clip | None = None
         self._latest: Shot | None = None
         self._probes: list[NDArray[Any]] = []
-        self._previous: list[NDArray[Any]]
+        self._previous: list[Prepared]
         self._snapshots: LiveSnapshots | None
         self._absorption: Absorption | None
         self._forget()
@@ -81,6 +82,7 @@ class LivePipeline:
         defects = self._watch.defects.not_objects() if self._given else self._watch.defects
         filled = defects.fill(image)
         reduced = np.array(self._grid.resample(filled))  # The caller may draw on the frame's image.
+        prepared = Prepared(picture.index, picture.time, image, filled, reduced)
         frame = Frame(
             picture.index, picture.time, image, np.zeros(image.shape[:2], bool), self._is_new
         )
@@ -93,11 +95,11 @@ class LivePipeline:
             self._learner.see(filled, reduced, picture.time)
             shot = self._learner.shot
         if shot is None:
-            self._previous = [reduced]
+            self._previous = [prepared]
             return frame
 
         with serial_blas:  # Its threads would spin on the core that a fit needs.
-            window = self._register(filled, reduced, shot)
+            window = self._register(prepared, shot)
             estimate = self._method(window, shot.model)
             absorbed = shown = None
             if self._absorption:
@@ -163,20 +165,20 @@ class LivePipeline:
         findings += shot.findings
         return shot
 
-    def _register(self, filled: Image, reduced: NDArray[Any], shot: Shot) -> Window:
+    def _register(self, picture: Prepared, shot: Shot) -> Window:
         """This frame, after the one before it if the method takes that as context."""
-        window = latest = shot.window([reduced], [0])[0]
+        window = latest = shot.window([picture])[0]
         if self._method.context and self._previous:
             if self._registered and self._registered[0] is shot:
                 before = self._registered[1]
             else:
-                before = shot.window(self._previous, [0])[0]
+                before = shot.window(self._previous)[0]
             images = np.concatenate([before.images, latest.images])
             window = Window(
                 (), images, [*before.transforms, *latest.transforms], range(2), self._grid
             )
-        self._previous, self._registered, self._latest = [reduced], (shot, latest), shot
-        return replace(window, originals=[filled] * len(window.images))
+        self._previous, self._registered, self._latest = [picture], (shot, latest), shot
+        return replace(window, originals=[picture.filled] * len(window.images))
 
     def _check_view(
         self, window: Window, estimate: Estimate, mask: Mask, absorbed: Mask | None

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from unmingle.video.camera.homography import Homography, warp, zoom
-from unmingle.video.filters import blur, box_around, brightness, dilate
+from unmingle.video.filters import blur, brightness, occupied
 from unmingle.video.grid import Bytes, Floats, Grid, Mask
 from unmingle.video.masks.thresholding import Thresholder, drop_regions
 from unmingle.video.records import Estimate, Logits, Scores, Window
@@ -98,9 +98,7 @@ class Segmenter:
 def mask_of(logits: Floats, even: float) -> Mask:
     """Where the logits are above `even`, but for islands and holes with too little evidence."""
     mask = logits > even
-    if box := box_around(mask, 1):
-        # Empty rows are left out, but for those that keep the regions on either side apart.
-        part = np.flatnonzero(dilate(mask.max(axis=1, keepdims=True), 3)), box[1]
+    if part := occupied(mask):
         found, excess = mask[part], logits[part] - np.float32(even)
         drop_regions(found, _in_steps(excess), STEPS * LEAST_TOTAL, 0)
         empty, evidence = ~found, _in_steps(-SURELY_EMPTY - excess)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unmingle.video.filters import box_around
+from unmingle.video.filters import occupied
 from unmingle.video.grid import Mask
 
 
@@ -34,12 +34,12 @@ class Object:
 
 def find_objects(mask: Mask) -> list[Object]:
     """The largest first."""
-    if not (box := box_around(mask, 0)):
+    if not (part := occupied(mask)):
         return []
-    *_, extents, centres = cv2.connectedComponentsWithStats(mask[box].view(np.uint8))
-    top, left = box[0].start, box[1].start
+    *_, extents, centres = cv2.connectedComponentsWithStats(mask[part].view(np.uint8))
+    left, drops = part[1].start, (part[0] - np.arange(len(part[0]))).tolist()
     found = [
-        Object(left + x, top + y, width, height, left + across, top + down, area)
+        Object(left + x, drops[y] + y, width, height, left + across, drops[y] + down, area)
         for (x, y, width, height, area), (across, down) in zip(
             extents[1:].tolist(), centres[1:].tolist(), strict=True
         )

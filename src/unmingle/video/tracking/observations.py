@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from unmingle.cpu import compiled
 from unmingle.media import Image
 from unmingle.video.camera.homography import Homography
-from unmingle.video.filters import OPPONENT, box_around, regions
+from unmingle.video.filters import OPPONENT, occupied, regions
 from unmingle.video.grid import Mask
 from unmingle.video.tracking.objects import Object
 from unmingle.video.tracking.outlines import judge_outlines, lattice
@@ -109,15 +109,12 @@ def read_observations(file: BinaryIO) -> Iterator[Observation]:
 def observe(frame: Masked) -> Observation:
     image, mask = np.atleast_3d(frame.image), frame.mask
     blobs, cells = np.zeros(0, BLOB), np.zeros(0, CELL)
-    # Small things far apart in a large frame cost little if the empty lines between are left out.
-    taken = np.asarray(mask.any(axis=1))
-    taken[1:] |= taken[:-1].copy()
-    if len(lines := np.flatnonzero(taken)) and (box := box_around(packed := mask[lines], 0)):
-        count, labels = regions(packed[:, box[1]])
+    if part := occupied(mask):
+        count, labels = regions(packed := mask[part])
         blobs = np.zeros(count - 1, BLOB)
         _outline(labels, blobs)
         cells = np.empty(np.count_nonzero(packed), CELL)
-        cells = cells[: _divide(labels, lines, box[1].start, blobs, cells)].copy()
+        cells = cells[: _divide(labels, part[0], part[1].start, blobs, cells)].copy()
         y, x = (cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)
         cells["colour"] = _colours(image[y, x])
         if (large := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)).any():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unmingle.video.background.model import BLOCK, Model, ceiling, weigh_residuals
 from unmingle.video.filters import dilate, halve
-from unmingle.video.grid import Box, Bytes, Floats, Mask
+from unmingle.video.grid import Box, Bytes, Floats, Mask, scaled_box
 from unmingle.video.methods.network.features import padded
 
 # The mean of 4 × 4 residuals is worth a look if it is over this many levels,
@@ -60,9 +60,7 @@ def boxes_to_run(scores: Bytes) -> list[Box]:
     _, boxes = _boxes_around(dilate(active, 3), SMALLEST_BOX)
     if sum(active[box].size + BOX_COST for box in boxes) > active.size:
         boxes = [np.s_[0 : active.shape[0], 0 : active.shape[1]]]
-    return [
-        np.s_[BLOCK * y.start : BLOCK * y.stop, BLOCK * x.start : BLOCK * x.stop] for y, x in boxes
-    ]
+    return [scaled_box(box, BLOCK) for box in boxes]
 
 
 def vacant_blocks(scores: Bytes) -> Mask:
