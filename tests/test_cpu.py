@@ -7,7 +7,7 @@ import pytest
 from numba.core.caching import CacheImpl
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from unmingle.cpu import compiled, ordered_map, read_ahead, serial_blas
+from unmingle.cpu import awaits_compiling, compiled, ordered_map, read_ahead, serial_blas
 from unmingle.errors import InputError
 
 
@@ -48,3 +48,14 @@ def test_an_ordered_map_reads_a_bounded_way_ahead_and_raises_a_read_error_last()
 
 def test_reading_ahead_keeps_every_item_in_order():
     assert list(read_ahead(iter(range(4)))) == [0, 1, 2, 3]
+
+
+def test_a_kernel_awaits_compiling_until_it_is_in_the_cache(monkeypatch, tmp_path):
+    def double(x):
+        return 2 * x
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    kernel, in_another_process = compiled(double), compiled(double)
+    assert awaits_compiling(kernel)
+    kernel(1)
+    assert not awaits_compiling(in_another_process)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar, cast
 
@@ -74,11 +75,17 @@ def release_memory() -> None:
 
 def compiled(function: Function) -> Function:
     """Compile to vector code that releases the GIL. It may assume that numbers are finite."""
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package nor the home folder can be written to.
         return cast(Function, numba.njit(**options)(function))
+
+
+def awaits_compiling(kernel: Any) -> bool:
+    """Whether a `compiled` function has a cache on disk, and is not yet in it or in memory."""
+    folder, name = kernel.stats.cache_path, kernel.__name__
+    return bool(folder) and not kernel.signatures and not any(Path(folder).glob(f"*.{name}-*.nbi"))
 
 
 # Looking for them takes milliseconds. NumPy's BLAS, the one that matters, is loaded with Numba.

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from array_api_compat import array_namespace, device, is_numpy_array, is_torch_array
-from scipy.sparse.linalg import aslinearoperator
 
 from unmingle.errors import InputError
 from unmingle.prox import Array
@@ -20,7 +20,7 @@ class Operator:
         if operator is None:
             return
         if is_numpy_array(like) and (hasattr(operator, "matvec") or hasattr(operator, "toarray")):
-            operator = aslinearoperator(operator)
+            operator = scipy.sparse.linalg.aslinearoperator(operator)
             self._forward, self._backward = operator, operator.H
             is_complex_valued = operator.dtype.kind == "c"
         else:

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
@@ -41,7 +41,7 @@ def varying(values: Floats) -> Mask:
 
 def deviation(residuals: Floats, share: float = 0.5) -> Floats:
     """Each column's standard deviation about zero, from this quantile of its magnitudes."""
-    found: Floats = quantile(np.abs(residuals), share) / ndtri((1 + share) / 2)
+    found: Floats = quantile(np.abs(residuals), share) / scipy.special.ndtri((1 + share) / 2)
     return found
 
 

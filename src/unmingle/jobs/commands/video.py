@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,7 @@ from unmingle.video.findings import FLOODED, flooding
 from unmingle.video.regions import Regions, Shape
 from unmingle.video.tracking.events import Event
 from unmingle.video.tracking.observations import read_observations
+from unmingle.video.tracking.rehearsal import compiling_aside
 from unmingle.video.tracking.tracker import Tracker, TrackingConfig
 
 TRACKING_OPTIONS = [field.name for field in fields(TrackingConfig)]
@@ -167,7 +169,8 @@ class VideoRun:
         """Fill the run's staging folder."""
         run, outline, staging = self._run, self.outline, self._run.staging.root
         schedule = Schedule(self._tasks, outline, staging, checkpoints)
-        segments = schedule.run(run.workers, self._shared.also(staging), run.log, run.progress)
+        with nullcontext() if self._job.threads == 1 else compiling_aside():
+            segments = schedule.run(run.workers, self._shared.also(staging), run.log, run.progress)
         lost = [loss for segment in segments.values() for loss in segment.lost]
         damage = damage_error(run.input_name, lost) if lost else None
         if damage and sum(len(loss.frames) for loss in damage.lost) == len(outline.frames):

@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from unmingle.video.grid import Floats, Grid, Mask
 
@@ -32,7 +31,7 @@ class Haze:
 
     def nodes(self, image: Floats) -> Floats:
         sums = self._grid.resample(image * self.quiet[..., None])
-        found = cho_solve_banded(
+        found = scipy.linalg.cho_solve_banded(
             (self._factor, True), sums.reshape(self._grid.pixels, -1), check_finite=False
         )
         return np.asarray(found, np.float32).reshape(sums.shape)
@@ -46,17 +45,18 @@ class Haze:
         """Of the normal equations, as the bands below the diagonal."""
         grid = self._grid
         bending = sum(
-            weight * sparse.kron(_roughness(grid.height, n), _roughness(grid.width, 2 - n), "csr")
+            weight
+            * scipy.sparse.kron(_roughness(grid.height, n), _roughness(grid.width, 2 - n), "csr")
             for n, weight in enumerate((1, 2, 1))
         )
-        lower = sparse.tril(STIFFNESS * bending, format="coo")
+        lower = scipy.sparse.tril(STIFFNESS * bending, format="coo")
         bands = np.zeros((2 * grid.width + 1, grid.pixels))
         np.add.at(bands, (lower.row - lower.col, lower.col), lower.data)
         bands[0] += grid.resample(self.quiet.astype(np.float32)).ravel() + 1e-6
-        return np.asarray(cholesky_banded(bands, lower=True))
+        return np.asarray(scipy.linalg.cholesky_banded(bands, lower=True))
 
 
 def _roughness(length: int, order: int) -> Any:
     """The quadratic form of a line's differences."""
-    differences = sparse.csr_array(np.diff(np.eye(length), order, axis=0))
+    differences = scipy.sparse.csr_array(np.diff(np.eye(length), order, axis=0))
     return differences.T @ differences

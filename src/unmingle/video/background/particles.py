@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from unmingle.video.background.drift import FEWEST_SAMPLES
 from unmingle.video.background.hiding import find_hiding
@@ -191,7 +191,7 @@ class Particles:
         ends = _centres(after, SIGMAS * self.noise)
         if len(ends) < FEWEST:
             return 0
-        tree, least = KDTree(ends), math.inf
+        tree, least = scipy.spatial.KDTree(ends), math.inf
         for shift in (0, 0), cv2.phaseCorrelate(before.clip(0), after.clip(0))[0][::-1]:
             moved = starts + shift
             moved = moved[((moved >= 0) & (moved < before.shape)).all(axis=1)]

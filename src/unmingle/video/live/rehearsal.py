@@ -11,10 +11,9 @@ from unmingle.video.config import VideoConfig
 from unmingle.video.filters import look_up
 from unmingle.video.live.pipeline import LivePipeline
 from unmingle.video.regions import Regions
-from unmingle.video.tracking.bodies import BODY
 from unmingle.video.tracking.observations import observe
-from unmingle.video.tracking.tracker import Tracker, TrackingConfig
-from unmingle.video.tracking.visits import is_solid
+from unmingle.video.tracking.rehearsal import rehearse_tracking
+from unmingle.video.tracking.tracker import TrackingConfig
 
 SIDE = 16  # Pixels of a square,
 STEPS = 8  # and the frames in which two meet and part again, beside two dark ones that are close.
@@ -30,7 +29,6 @@ def rehearse(config: VideoConfig, tracking: TrackingConfig, like: Image) -> None
     with closing(LivePipeline(config)) as pipeline:
         *_, fitted = (pipeline(Picture(t, t, image)) for t, image in enumerate(empty))
     pipeline = LivePipeline(replace(config, background=fitted.layers[0].background))
-    tracker = Tracker(tracking)
     for t in range(STEPS):
         image = empty[t % 2].copy()
         for left, value in ((t * SIDE // 2, 120), ((STEPS - t) * SIDE // 2, 100)):
@@ -38,9 +36,8 @@ def rehearse(config: VideoConfig, tracking: TrackingConfig, like: Image) -> None
         image[3 * SIDE : 4 * SIDE, :SIDE] = image[3 * SIDE : 4 * SIDE, SIDE + 2 : 2 * SIDE] = 10
         if t == STEPS - 1:  # A mask that spans a large frame has labels of another type.
             image[-SIDE:] = image[:, -SIDE:] = 120
-        tracker.update(observe(pipeline(Picture(t, t, image))))
-    tracker.finish()
+        observe(pipeline(Picture(t, t, image)))
     for labels in (np.uint16, np.int32):  # As the test for shadows does.
         look_up(np.zeros(1, bool), np.zeros((1, 1), labels))
-    is_solid(np.ones(1, BODY)[0], 1.0)  # As a sudden visitor is judged.
+    rehearse_tracking(tracking)
     gc.collect()  # All that loading has made a full pass due, which also takes longer than a frame.

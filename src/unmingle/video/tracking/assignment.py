@@ -1,10 +1,8 @@
 """The best one-to-one pairing, where each row has only a few candidates."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from unmingle.cpu import compiled
 
@@ -51,11 +49,13 @@ def _partners(row: Indices, column: Indices, gains: Gains) -> Indices:
     if height * width < DENSE:
         table = np.zeros((height, max(width, height)))
         table[row, column] = gains
-        return np.asarray(linear_sum_assignment(table, maximize=True)[1])
+        return np.asarray(scipy.optimize.linear_sum_assignment(table, maximize=True)[1])
     alone = np.arange(height)  # Each row has a spare column, and no weight may be 0.
     edges = np.r_[row, alone], np.r_[column, width + alone]
-    graph = csr_matrix((np.r_[gains, 0 * alone] + 1, edges))
-    return np.asarray(min_weight_full_bipartite_matching(graph, maximize=True)[1])
+    graph = scipy.sparse.csr_matrix((np.r_[gains, 0 * alone] + 1, edges))
+    return np.asarray(
+        scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph, maximize=True)[1]
+    )
 
 
 def _renumbered(indices: Indices) -> Indices:

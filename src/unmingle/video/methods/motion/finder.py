@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from unmingle.video.camera.canvas import Canvas
 from unmingle.video.camera.homography import scaling, warp
@@ -82,7 +82,7 @@ class MotionFinder:
         if len(images) < 2:
             return Movers({})
         evidence = Evidence(stretched(np.array(list(images.values()))), pool)
-        evidence.refer_to(expit(self._step(evidence, pool)))
+        evidence.refer_to(scipy.special.expit(self._step(evidence, pool)))
         logits = self._step(evidence, pool)
         own = {number: each for number, each in zip(images, logits, strict=True) if number in run}
         cause = "the camera travels, and what moves by itself is unclear"
@@ -99,6 +99,6 @@ class MotionFinder:
 
 def expected_f_measure(logits: Floats) -> float:
     """That of the mask, if each pixel is foreground with the probability that its logit gives."""
-    chances, mask = expit(logits), logits > 0
+    chances, mask = scipy.special.expit(logits), logits > 0
     right, both = 2 * (chances * mask).mean(), chances.mean() + mask.mean()
     return float((right + NEGLIGIBLE) / (both + NEGLIGIBLE))
