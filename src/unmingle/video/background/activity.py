@@ -8,6 +8,7 @@ people pass, and hide the ground.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from unmingle.video.background.spots import (
     LEAST_NOISE,
     band_pass,
     deviation,
+    gaussian,
     grain,
     noise_gain,
     peaks,
@@ -30,6 +32,7 @@ from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 
 WIDTH = 1.2  # Of the filter that shows a source, in pixels of the octave that suits it.
+HAZY, HAZE_WIDTH = 1.5, 2.0  # The crowding from which haze is suspected, and what is broad then.
 # Octaves with more pixels are passed over, to save time. Footage in colour is seldom of cells.
 MOST_GREY, MOST_COLOUR = 140_000, 20_000
 GLANCE, GLANCED = 6000, 40  # The pixels and the samples that are looked at first.
@@ -59,6 +62,28 @@ class Changes:
     """(h, w): the spots of the mean picture."""
     crowding: float
     """That deviation over the sensor's noise. Where sources are everywhere, it is high."""
+
+    @cached_property
+    def height(self) -> float:
+        """That of the strong peaks."""
+        return float(np.quantile(self.scores.max(axis=(1, 2)), 0.95))
+
+    @property
+    def prominence(self) -> float:
+        """The more pixels an octave has, the higher its noise alone reaches."""
+        return self.height - math.sqrt(2 * math.log(self.usual.size))
+
+    @property
+    def are_of_activity(self) -> bool:
+        marks = Marks.of(self, max(SIGMAS, WEAKEST * self.height))
+        return marks is not None and marks.are_of_activity
+
+    def without_haze(self) -> "Changes":
+        """Through a steeper filter, which lets less of what is broad pass, but more noise."""
+        usual, *changes = (x - gaussian(x, HAZE_WIDTH) for x in (self.usual, *self.scores))
+        scores = np.array(changes)
+        typical = deviation(scores[:, ::3, ::3]) + 1e-6
+        return Changes(scores / np.float32(typical), usual, self.crowding * typical)
 
 
 @dataclass(frozen=True)
@@ -153,16 +178,18 @@ def find_activity(
     curves = slow_curves(np.asarray(times))
     octaves = dict(_octaves(samples, levels))
     found = {n: _changes(images, curves, n) for n, images in octaves.items()}
-    heights = {n: float(np.quantile(x.scores.max(axis=(1, 2)), 0.95)) for n, x in found.items()}
-    if not heights:
+    if not found:
         return None
-    # The more pixels an octave has, the higher its noise alone reaches.
-    octave = max(heights, key=lambda n: heights[n] - math.sqrt(2 * math.log(found[n].usual.size)))
-    marks = Marks.of(found[octave], max(SIGMAS, WEAKEST * heights[octave]))
-    if not (marks and marks.are_of_activity) or is_ever_hidden(octaves[min(octaves)]):
-        return None
-    strong = [n for n in heights if n and heights[n] * found[n].crowding > STRONG]
-    return Activity(octave, min([octave, *strong]))
+    # Where haze outweighs the noise, it distorts the sources' shapes, and makes them seem small.
+    clearer = {n: x.without_haze() for n, x in found.items() if x.crowding > HAZY}
+    clearer = {n: x for n, x in clearer.items() if x.height > found[n].height}
+    for views in [found | clearer, found] if clearer else [found]:
+        octave = max(views, key=lambda n: views[n].prominence)
+        if views[octave].are_of_activity:
+            strong = [n for n, x in found.items() if n and x.height * x.crowding > STRONG]
+            hidden = is_ever_hidden(octaves[min(octaves)])
+            return None if hidden else Activity(octave, min([octave, *strong]))
+    return None
 
 
 def _octaves(samples: Sequence[NDArray[Any]], levels: Levels) -> Iterator[tuple[int, Floats]]:
