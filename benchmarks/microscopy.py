@@ -54,8 +54,8 @@ class Cells:
     """The blur of those patches, in radii."""
     dtype: str = "uint16"
 
-    def film(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The stack, the light that firing adds to it, and each cell's core."""
+    def film(self, seed: int) -> tuple[np.ndarray, ...]:
+        """The stack, the light that firing adds to it, its shot noise, and each cell's core."""
         rng, t = np.random.default_rng(seed), np.arange(self.frames)[:, None] / self.frames
         y, x = np.mgrid[: self.side, : self.side]
         centres = np.empty((0, 2))
@@ -83,7 +83,8 @@ class Cells:
         scale, offset = {"uint8": (1, 5), "uint16": (1, 100), "float32": (1e-4, 0)}[self.dtype]
         stack = scale * (offset + rng.poisson(light))
         stack = stack.clip(max=255) if self.dtype == "uint8" else stack
-        return stack.astype(self.dtype), scale * firing, shapes > 0.8
+        noise = np.float32(stack - scale * (offset + light))
+        return stack.astype(self.dtype), scale * firing, noise, shapes > 0.8
 
     def _haze(self, rng: np.random.Generator) -> np.ndarray:
         width = self.haze_width * self.radius
@@ -169,18 +170,23 @@ def cells(options: Namespace) -> list[Row]:
     """Of the worst cell: the share of its firing in `residual`, and its baseline in spikes."""
     rows = []
     for name, scene in CELLS.items():
-        stack, firing, cores = scene.film(options.seed)
+        stack, firing, noise, cores = scene.film(options.seed)
         row: dict[str, object] = {"Scene": name}
         spike = scene.spike * (1e-4 if scene.dtype == "float32" else 1)
         for method in options.methods:
             found = np.array([x.residual for x in unmingle.separate_video(stack, method=method)])
-            slopes, baselines = np.transpose(
-                [np.polyfit(firing[:, at].mean(1), found[:, at].mean(1), 1) for at in cores]
-            )
+            slopes, baselines = _lines(firing, found, cores)
             row[f"Kept, {method}"] = float(slopes.min())
             row[f"Baseline, {method}"] = float(max(baselines, key=abs) / spike)
+        row["Kept, true baseline"] = float(_lines(firing, firing + noise, cores)[0].min())
         rows.append(row)
     return rows
+
+
+def _lines(firing: np.ndarray, found: np.ndarray, cores: np.ndarray) -> np.ndarray:
+    """The slopes and the intercepts of each cell's residual against its firing."""
+    lines = [np.polyfit(firing[:, at].mean(1), found[:, at].mean(1), 1) for at in cores]
+    return np.transpose(lines)
 
 
 def water(options: Namespace) -> list[Row]:

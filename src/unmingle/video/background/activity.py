@@ -6,8 +6,8 @@ people pass, and hide the ground.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ from unmingle.video.grid import Floats
 from unmingle.video.levels import Levels
 
 WIDTH = 1.2  # Of the filter that shows a source, in pixels of the octave that suits it.
-HAZY, HAZE_WIDTH = 1.5, 2.0  # The crowding from which haze is suspected, and what is broad then.
+HAZY, HAZE_WIDTH = 2.0, 2.0  # The crowding from which haze is suspected, and what is broad then.
 # Octaves with more pixels are passed over, to save time. Footage in colour is seldom of cells.
 MOST_GREY, MOST_COLOUR = 140_000, 20_000
 GLANCE, GLANCED = 6000, 40  # The pixels and the samples that are looked at first.
@@ -62,6 +62,8 @@ class Changes:
     """(h, w): the spots of the mean picture."""
     crowding: float
     """That deviation over the sensor's noise. Where sources are everywhere, it is high."""
+    cubes: Floats
+    """Of the scores that are `CLEAR`."""
 
     @cached_property
     def height(self) -> float:
@@ -78,12 +80,19 @@ class Changes:
         marks = Marks.of(self, max(SIGMAS, WEAKEST * self.height))
         return marks is not None and marks.are_of_activity
 
+    @property
+    def skew(self) -> float:
+        return float(self.cubes.sum() / (np.abs(self.cubes).sum() + 1e-9))
+
     def without_haze(self) -> "Changes":
-        """Through a steeper filter, which lets less of what is broad pass, but more noise."""
+        """Through a steeper filter, which lets less of what is broad pass, but more noise.
+
+        It also draws a dark ring around each source, so the cubes stay as they are.
+        """
         usual, *changes = (x - gaussian(x, HAZE_WIDTH) for x in (self.usual, *self.scores))
         scores = np.array(changes)
         typical = deviation(scores[:, ::3, ::3]) + 1e-6
-        return Changes(scores / np.float32(typical), usual, self.crowding * typical)
+        return replace(self, scores=scores / np.float32(typical), usual=usual)
 
 
 @dataclass(frozen=True)
@@ -129,16 +138,16 @@ class Marks:
         def mean(values: NDArray[Any]) -> float:
             return float(np.average(values, weights=series[own]))
 
-        cubes, recurring = scores[np.abs(scores) > CLEAR] ** 3, mean(others.any(axis=0))
+        recurring = mean(others.any(axis=0))
         full, lit = ((series > share * series.max(axis=0)).sum(axis=0) for share in (FULL, LIT))
         return cls(
-            float(cubes.sum() / np.abs(cubes).sum()),
+            changes.skew,
             mean(usual[y, x] > 0),
             recurring,
             mean((others * (episodes != episodes[own])).any(axis=0)),
             mean(alike / others.sum(axis=0).clip(1e-9)) / max(recurring, 1e-9),
             mean(1 - full / lit),
-            min(NORMAL_CUBES * scores.size / float(np.abs(cubes).sum()), 0.5),
+            min(NORMAL_CUBES * scores.size / (float(np.abs(changes.cubes).sum()) + 1e-9), 0.5),
         )
 
     @property
@@ -180,16 +189,22 @@ def find_activity(
     found = {n: _changes(images, curves, n) for n, images in octaves.items()}
     if not found:
         return None
+    octave = _clearest(found)
+    tried = [(octave, found[octave])]
     # Where haze outweighs the noise, it distorts the sources' shapes, and makes them seem small.
-    clearer = {n: x.without_haze() for n, x in found.items() if x.crowding > HAZY}
-    clearer = {n: x for n, x in clearer.items() if x.height > found[n].height}
-    for views in [found | clearer, found] if clearer else [found]:
-        octave = max(views, key=lambda n: views[n].prominence)
-        if views[octave].are_of_activity:
+    if found[octave].skew > SKEWED and max(x.crowding for x in found.values()) > HAZY:
+        clearer = {n: x.without_haze() for n, x in found.items()}
+        tried.append((octave := _clearest(clearer), clearer[octave]))
+    for octave, changes in sorted(tried, key=lambda pair: -pair[1].prominence):
+        if changes.are_of_activity:
             strong = [n for n, x in found.items() if n and x.height * x.crowding > STRONG]
             hidden = is_ever_hidden(octaves[min(octaves)])
             return None if hidden else Activity(octave, min([octave, *strong]))
     return None
+
+
+def _clearest(octaves: Mapping[int, Changes]) -> int:
+    return max(octaves, key=lambda n: octaves[n].prominence)
 
 
 def _octaves(samples: Sequence[NDArray[Any]], levels: Levels) -> Iterator[tuple[int, Floats]]:
@@ -221,4 +236,6 @@ def _changes(images: Floats, curves: Floats, octave: int) -> Changes:
     white = max(deviation(grain(images[1] - images[0])) / math.sqrt(2), LEAST_NOISE / 2**octave)
     least = LEAST_NOISE * noise_gain(WIDTH) / 2**octave
     typical = max(deviation(spots[:, ::3, ::3]), least)
-    return Changes(spots / np.float32(typical), usual, typical / (white * noise_gain(WIDTH)))
+    spots /= np.float32(typical)
+    crowding = typical / (white * noise_gain(WIDTH))
+    return Changes(spots, usual, crowding, spots[np.abs(spots) > CLEAR] ** 3)

@@ -19,6 +19,7 @@ from unmingle.video.background.activity import find_activity
 from unmingle.video.background.baseline import fit_baseline
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
+from unmingle.video.background.haze import Haze
 from unmingle.video.background.hiding import without_blanks
 from unmingle.video.background.model import BLOCK, Model
 from unmingle.video.background.particles import WIDTHS, Particles
@@ -175,7 +176,7 @@ class Background:
         if particles := self.model.particles:
             facts["particles"] = astuple(particles)
         if sources := self.model.sources:
-            facts |= {"smoothing": sources.width, "haze": sources.spacing}
+            facts |= {"smoothing": sources.width, "haze": sources.haze and sources.haze.spacing}
             arrays |= {"times": sources.times, "curves": sources.curves, "noise": sources.noise}
             arrays["quiet"] = sources.quiet.astype(np.float32)  # Older releases take only floats.
         if panorama := self.panorama:
@@ -226,9 +227,11 @@ def _read_sources(facts: dict[str, Any], arrays: Arrays, fit: Fit) -> Sources | 
     suits = (times.shape, quiet.shape, noise.shape) == ((count,), shape, shape)
     if not (suits and count and terms < len(fit.images) and quiet.max() > 0 < width < max(shape)):
         raise ValueError("its arrays do not agree")
-    if not 0 <= (spacing := float(facts.get("haze", 0))) < np.inf:
+    if not 0 <= (spacing := float(facts.get("haze") or 0)) < np.inf:
         raise ValueError("its haze is impossible")
-    return Sources(times, curves, quiet > 0, width, noise, spacing)
+    return Sources(
+        times, curves, quiet > 0, width, noise, Haze(quiet > 0, spacing) if spacing else None
+    )
 
 
 def _read_particles(facts: dict[str, Any]) -> Particles | None:

@@ -54,13 +54,15 @@ def fit_baseline(
     averaged = 2 * math.sqrt(math.pi) * width
     noise, changes = coarse.resample(white)[..., 0] / np.float32(averaged), reduced(frames)
 
-    ground = Ground.find(changes, noise, spacing / 2**activity.smoothing)
-    quiet, plate = ground.haze.quiet, slow[0] * curves[0, 0]
+    plate = slow[0] * curves[0, 0]
+    ground = Ground.find(changes, reduced(plate[None])[0], noise, spacing / 2**activity.smoothing)
+    quiet = ground.haze.quiet
     courses, modes = ground.modes(changes, plate, curves)
     frames -= np.tensordot(courses, modes, 1)
     changes -= np.tensordot(courses, reduced(modes), 1)
     haze = Haze(fine.pick(quiet), spacing)
     if patchy := ground.hazy and ground.shows_haze(changes):  # No few images can hold it.
+        noise = np.hypot(noise, ground.doubt(changes))
         for frame in frames:
             frame -= haze(frame)
         changes = reduced(frames)
@@ -91,7 +93,9 @@ def fit_baseline(
     scale = np.float32(math.sqrt(count))
     images = np.concatenate([slow[:1] * curves[0, 0], slow[1:] / scale, modes])
     numbers, doubt = np.asarray(times, np.float32), fine.resample(noise)[..., 0]
-    sources = Sources(numbers, curves[:, 1:] * scale, haze.quiet, width, doubt, spacing * patchy)
+    sources = Sources(
+        numbers, curves[:, 1:] * scale, haze.quiet, width, doubt, haze if patchy else None
+    )
     resting = series - curves @ envelope < AT_REST * noise.ravel()
     return Fit(images, variance), sources, resting.reshape(changes.shape)
 

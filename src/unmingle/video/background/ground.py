@@ -4,16 +4,16 @@ Values are in levels. `changes` are (N, h, w) smoothed grey samples, less their 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from unmingle.video.background.activity import MOST_GAIN
 from unmingle.video.background.envelope import lower_fit
-from unmingle.video.background.haze import Haze
-from unmingle.video.background.spots import gaussian
-from unmingle.video.filters import blur, brightness, dilate, erode
+from unmingle.video.background.haze import STIFF, Haze
+from unmingle.video.background.spots import deviation, gaussian
+from unmingle.video.filters import blur, brightness, dilate
 from unmingle.video.grid import Floats, Grid, Mask
 
 SMOOTHING = 1.0  # Pixels of the reduced samples, over which the noise is averaged.
@@ -24,9 +24,10 @@ RANK = 3  # Most ways in which the ground varies all over.
 SIGNIFICANT = 2.0  # Times the largest singular value of noise, which each of them needs.
 GLOW = 0.2  # If the ground changes by under this share of what the sources do, that is their glow.
 HARMLESS = 0.05  # The same share, under which haze is left in the residual.
-ROUNDS = 3  # Each finds the haze from the quiet pixels, and those from what it leaves.
-STIRS = 2.0  # Times the variance of the ground nearby, from which a pixel is a source's.
-PLENTY = 0.6  # Where this share of the pixels is quiet, those next to a source can be spared.
+ROUNDS = 4  # Each finds the haze from the quiet pixels, and those from what it leaves.
+STIRS = 2.0  # Times the usual deviation of the ground, from which a pixel is a source's,
+BRIGHT = 3.0  # and times that of the plate's texture.
+RIM = 0.3  # A source ends where it falls to this share from one node to the next.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +39,43 @@ class Ground:
     """Whether it varies by more than its noise."""
 
     @classmethod
-    def find(cls, changes: Floats, noise: Floats, spacing: float) -> Self:
-        """The pixels that change least. Under haze, those are all that it explains."""
-        quiet = _least(changes.var(axis=0) - noise**2, spacing)
-        ground, side = cls(Haze(quiet, spacing), noise), 4 * round(spacing) + 1
-        for _ in range(ROUNDS if ground.shows_haze(changes) else 0):
-            variance = (changes - ground.under(changes)).var(axis=0)
-            # An opening removes the sources, and leaves the broad errors of the haze so far.
-            excess = variance / np.maximum(dilate(erode(variance, side), side), noise**2)
-            quiet = excess < STIRS
-            quiet &= erode(quiet, 3) | (blur(quiet.astype(np.float32), side) < PLENTY)
-            ground = cls(Haze(quiet | _least(excess, spacing), spacing), noise, hazy=True)
+    def find(cls, changes: Floats, plate: Floats, noise: Floats, spacing: float) -> Self:
+        """The pixels that change least. Under haze, which changes more, all but the sources'."""
+        ground = cls(Haze(_least(changes.var(axis=0) - noise**2, spacing), spacing, STIFF), noise)
+        if not ground.shows_haze(changes):
+            return ground
+        ground = cls(Haze(np.ones(plate.shape, bool), spacing), noise, hazy=True)
+        for _ in range(ROUNDS):
+            ground = replace(ground, haze=Haze(ground._between_sources(changes, plate), spacing))
         return ground
+
+    def _between_sources(self, changes: Floats, plate: Floats) -> Mask:
+        """A source stands out from the haze so far, when it fires or also at rest.
+
+        So does the ground around it, where the haze has followed it. But that is darker.
+        """
+        images = np.concatenate([changes, plate[None]])
+        images -= self.under(images)
+        lit, resting, spacing = images[:-1], images[-1], self.haze.spacing
+        sizes, side = lit.std(axis=0), 2 * round(spacing) + 1
+        usual = self.noise * max(np.median((sizes / self.noise)[self.haze.quiet]), 1)
+        firing = sizes * ((lit**3).mean(axis=0) > 0) / (STIRS * usual)
+        bright = resting / (BRIGHT * deviation(resting[self.haze.quiet]) + 1e-6)
+        sources = np.any([x > np.maximum(RIM * dilate(x, side), 1) for x in (firing, bright)], 0)
+        gaps = _least(gaussian(firing + bright, 1), spacing) & ~sources  # In a crowd, no more.
+        return np.asarray(~dilate(sources, 3) | gaps)
 
     def under(self, images: Floats) -> Floats:
         """The haze of (N, h, w) images."""
-        hazes = [self.haze(image[..., None]) for image in images]
-        return np.array(hazes, np.float32).reshape(images.shape)
+        return np.moveaxis(self.haze(np.moveaxis(images, 0, 2)), 2, 0)
+
+    def doubt(self, changes: Floats) -> Floats:
+        """The haze's error under the sources, as it is in like holes where there are none."""
+        quiet, step = self.haze.quiet, round(3 * self.haze.spacing)
+        holes = np.roll(~quiet, step, (0, 1)) & quiet
+        trial = replace(self, haze=replace(self.haze, quiet=quiet & ~holes))
+        errors = (self.under(changes) - trial.under(changes)).std(axis=0)
+        return ~quiet * np.float32(np.quantile(errors[holes], 0.75) if holes.any() else 0)
 
     def shows_haze(self, changes: Floats) -> bool:
         """Whether it varies by more than noise, and than the glow of the sources nearby."""
@@ -74,8 +95,10 @@ class Ground:
         coarse, fine, scale = Grid(*shape), Grid(*plate.shape[:2]), np.float32(math.sqrt(count))
         grey = gaussian(brightness(coarse.resample(plate)), SMOOTHING)
         (usual,), basis = self.under(grey[None]), np.hstack([curves, courses / scale])
-        at_rest = lower_fit(changes.reshape(count, -1), self.noise.ravel(), basis) / scale
-        at_rest = at_rest[curves.shape[1] :].reshape(-1, *shape)
+        hazes = self.under(changes) * self.hazy  # They would swamp the sources' resting level.
+        at_rest = lower_fit((changes - hazes).reshape(count, -1), self.noise.ravel(), basis)
+        at_rest += basis.T @ hazes.reshape(count, -1)
+        at_rest = at_rest[curves.shape[1] :].reshape(-1, *shape) / scale
         images, detail = {}, plate - fine.resample(usual)
         for n, (own, weights) in enumerate(zip(at_rest, self.under(at_rest), strict=True)):
             everywhere = np.median(np.abs(weights) / (np.abs(usual) + 1))

@@ -1,12 +1,12 @@
 """Haze: light that is smooth across the picture but may do anything in time, as neuropil does.
 
-Each frame shows its own at the quiet pixels between the sources. A thin-plate smoothing spline
-carries it under them.
+Each frame shows its own at the quiet pixels between the sources. A penalised spline (Eilers and
+Marx's P-spline) carries it under them.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from unmingle.video.grid import Floats, Grid, Mask
 
 MOST_NODES = 64 * 64  # The cost of a spline grows with their square.
-STIFFNESS = 6.0  # It halves a wave that is about ten nodes long.
+ORDER = 3  # Of the differences that are penalised. With 2, the tops of the haze would be cut off.
+SUPPLE, STIFF = 0.1, 10.0  # Stiffnesses. They halve a wave of four nodes, and one of nine.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,38 +26,57 @@ class Haze:
     quiet: Mask
     spacing: float
     """Pixels between the spline's nodes. A source should span about two."""
+    stiffness: float = SUPPLE
 
     def __call__(self, image: Floats) -> Floats:
-        return Grid(*self.quiet.shape).resample(self.nodes(image))
+        return self.draw(self.nodes(image))
 
     def nodes(self, image: Floats) -> Floats:
-        sums = self._grid.resample(image * self.quiet[..., None])
-        found = scipy.linalg.cho_solve_banded(
-            (self._factor, True), sums.reshape(self._grid.pixels, -1), check_finite=False
-        )
-        return np.asarray(found, np.float32).reshape(sums.shape)
+        down, across = self._bases
+        sums = down.T @ (np.moveaxis(image, 2, 0) * self.quiet) @ across
+        targets = sums.reshape(len(sums), -1).T
+        found = scipy.linalg.cho_solve_banded((self._factor, True), targets, check_finite=False)
+        return np.asarray(found, np.float32).reshape(*sums.shape[1:], -1)
+
+    def draw(self, nodes: Floats) -> Floats:
+        down, across = self._bases
+        return np.moveaxis(down @ np.moveaxis(nodes, 2, 0) @ across.T, 0, 2)
 
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(*self.quiet.shape).scaled(1 / self.spacing).at_most(MOST_NODES)
+    def _bases(self) -> tuple[Floats, Floats]:
+        full = Grid(*self.quiet.shape)
+        grid = full.scaled(1 / self.spacing).at_most(MOST_NODES)
+        return _b_splines(full.height, grid.height), _b_splines(full.width, grid.width)
 
     @cached_property
     def _factor(self) -> NDArray[np.float64]:
         """Of the normal equations, as the bands below the diagonal."""
-        grid = self._grid
-        bending = sum(
-            weight
-            * scipy.sparse.kron(_roughness(grid.height, n), _roughness(grid.width, 2 - n), "csr")
-            for n, weight in enumerate((1, 2, 1))
+        down, across = (x.astype(np.float64) for x in self._bases)
+        height, width = down.shape[1], across.shape[1]
+        (i, j), (k, m) = (
+            np.nonzero(abs(np.arange(n)[:, None] - np.arange(n)) < 4) for n in (height, width)
         )
-        lower = scipy.sparse.tril(STIFFNESS * bending, format="coo")
-        bands = np.zeros((2 * grid.width + 1, grid.pixels))
-        np.add.at(bands, (lower.row - lower.col, lower.col), lower.data)
-        bands[0] += grid.resample(self.quiet.astype(np.float32)).ravel() + 1e-6
+        normal = (down[:, i] * down[:, j]).T @ self.quiet @ (across[:, k] * across[:, m])
+        weight = self.stiffness * self.quiet.size / ((height - 3) * (width - 3))
+        for n in range(ORDER + 1):
+            bending = np.outer(_roughness(height, n)[i, j], _roughness(width, ORDER - n)[k, m])
+            normal += weight * math.comb(ORDER, n) * bending
+        rows, columns = np.add.outer(i * width, k), np.add.outer(j * width, m)
+        lower, bands = rows >= columns, np.zeros((3 * width + 4, height * width))
+        bands[(rows - columns)[lower], columns[lower]] = normal[lower]
+        bands[0] += 1e-6
         return np.asarray(scipy.linalg.cholesky_banded(bands, lower=True))
 
 
-def _roughness(length: int, order: int) -> Any:
+def _b_splines(length: int, intervals: int) -> Floats:
+    """(length, intervals + 3): the cubic ones."""
+    places = (np.arange(length) + 0.5) * intervals / length
+    distances = np.abs(places[:, None] - np.arange(-1, intervals + 2))
+    outer, inner = ((n - distances).clip(0) ** 3 for n in (2, 1))
+    return np.asarray((outer - 4 * inner) / 6, np.float32)
+
+
+def _roughness(length: int, order: int) -> NDArray[np.float64]:
     """The quadratic form of a line's differences."""
-    differences = scipy.sparse.csr_array(np.diff(np.eye(length), order, axis=0))
-    return differences.T @ differences
+    differences = np.diff(np.eye(length), order, axis=0)
+    return np.asarray(differences.T @ differences)

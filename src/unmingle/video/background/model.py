@@ -14,7 +14,7 @@ from unmingle.video.background.plate import common_gain
 from unmingle.video.background.regression import Fit
 from unmingle.video.background.sources import Sources
 from unmingle.video.filters import box_around, brightness
-from unmingle.video.grid import Box, Bytes, Floats, Grid, Mask, scaled_box
+from unmingle.video.grid import Box, Bytes, Floats, Mask, scaled_box
 from unmingle.video.levels import Levels, boost
 
 SIGMAS = 3.0  # The z-score at which a pixel is as likely object as background.
@@ -128,8 +128,8 @@ class Model:
         step, images = np.float32(self.levels.step), self.images[:, *within]
         background: Floats = np.einsum("k,kyxc->yxc", coefficients[:-1] * step, images)
         background += coefficients[-1] * step
-        if local is not None and self.sources:
-            background += Grid(*self.noise.shape).resample(step * local)
+        if local is not None and self.sources and self.sources.haze:
+            background += self.sources.haze.draw(step * local)
         elif local is not None and (box := box_around(np.asarray(local.any(axis=2)), 1)):
             part = background[scaled_box(box, BLOCK)]
             gains = local[box][..., : part.shape[2]].copy()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +28,8 @@ class Sources:
     """Of the Gaussian that a residual is smoothed with, in pixels."""
     noise: Floats
     """(H, W): the deviation that is left then, in levels."""
-    spacing: float = 0
-    """That of a `Haze` that has to be found in each frame, or 0 if the images hold all of it."""
+    haze: Haze | None = None
+    """If that has to be found in each frame, since the images do not hold it."""
 
     @property
     def reach(self) -> int:
@@ -45,20 +44,17 @@ class Sources:
         slow = [np.interp(numbers, self.times, curve) for curve in self.curves.T]
         return np.array([np.ones(len(numbers)), *slow], np.float32).T
 
-    def haze(self, residual: Floats) -> Floats:
+    def find_haze(self, residual: Floats) -> Floats:
         """The nodes of the haze in an (H, W, channels) residual, in levels."""
         # A source that rested in every sample may be among the quiet pixels.
-        spline, clear = self._spline, residual
+        assert self.haze
+        clear = residual
         for _ in range(REFITS):
-            haze = spline(clear)
+            haze = self.haze(clear)
             light = np.abs(gaussian(brightness(residual - haze), self.width))
             departs = dilate(light > SIGMAS / 2 * self.noise, 2 * round(self.width) + 1)
             clear = np.where(departs[..., None], haze, residual)
-        return spline.nodes(clear)
-
-    @cached_property
-    def _spline(self) -> Haze:
-        return Haze(self.quiet, self.spacing)
+        return self.haze.nodes(clear)
 
     def find(self, residual: Floats, sensitivity: float) -> Mask:
         """What is lit in the brightness of a residual, in levels."""

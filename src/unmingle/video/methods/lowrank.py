@@ -55,10 +55,10 @@ class LowRank(Method):
 
 
 def _hazes(window: Window, model: Model, coefficients: Floats) -> Floats | None:
-    if not (model.sources and model.sources.spacing):
+    if not (model.sources and model.sources.haze):
         return None
     residuals = (
         model.levels.of(image) - model.levels.of(model.background(own))
         for image, own in zip(window.images, coefficients, strict=True)
     )
-    return np.array(list(map(model.sources.haze, residuals)))
+    return np.array(list(map(model.sources.find_haze, residuals)))
