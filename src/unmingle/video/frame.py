@@ -14,6 +14,7 @@ from unmingle.video.background.background import to_image
 from unmingle.video.camera.bars import with_bars
 from unmingle.video.camera.homography import Homography, footprint, scaling
 from unmingle.video.defects import NO_DEFECTS, Defects
+from unmingle.video.filters import brightness
 from unmingle.video.findings import Finding
 from unmingle.video.grid import Box, Floats, Grid, Mask
 from unmingle.video.masks.matting import coverage, cut_out
@@ -133,7 +134,14 @@ class Frame:
         signed = np.promote_types(dtype, f"u{dtype.itemsize}" if dtype.kind == "i" else np.int8)
         return np.subtract(self.image, self.background, dtype=signed)
 
+    @cached_property
+    def _added_light(self) -> Floats | None:
+        """The brightness of the residual, in a shot of things that light up in place."""
+        if not any(layer.background.model.sources for layer in self.layers):
+            return None
+        return brightness(np.atleast_3d(self.residual))
+
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the background itself, not the model and the open clip behind it.
-        held = {"rendered": self.background, "valid": self.valid}
+        held = {"rendered": self.background, "valid": self.valid, "_added_light": self._added_light}
         return vars(self) | held | {"layers": (), "defects": NO_DEFECTS}

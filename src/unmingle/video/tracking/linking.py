@@ -10,6 +10,7 @@ from unmingle.video.tracking.fragments import gather_fragments, note_neighbours
 from unmingle.video.tracking.observations import Observation, Records
 from unmingle.video.tracking.scene import SCENE
 from unmingle.video.tracking.sightings import SIGHTING, joined
+from unmingle.video.tracking.sites import claim, settle
 from unmingle.video.tracking.sliding import carry
 from unmingle.video.tracking.splitting import share_out
 from unmingle.video.tracking.targets import SETTLED, TARGET, correct, predict
@@ -22,18 +23,36 @@ class Linker:
 
     def reset(self) -> None:
         self.targets, self.scenes = np.zeros(0, TARGET), np.zeros(1, SCENE)
+        self._sites = np.zeros(0, TARGET)
         self.scenes["count"] = self._count
 
     def update(self, observation: Observation, dt: float) -> Records:
         """A sighting of each target that is in this frame, `dt` seconds after the last one."""
+        if observation.transform is not None:
+            onward = np.ascontiguousarray(adjugate(observation.transform))
+            carry(self.targets, onward)
+            carry(self._sites, onward)
+        if not (lit := observation.blobs["lit"] > 0).any():
+            return self._follow(observation, dt)
+        moving, in_place = observation.part(~lit), observation.part(lit)
+        return joined([self._follow(moving, dt), self._recognise(in_place)])
+
+    def _recognise(self, observation: Observation) -> Records:
+        owners = np.empty(len(observation.cells), np.intp)
+        count = claim(self._sites, observation.blobs, observation.cells, owners)
+        self._sites = joined([self._sites, self._new_targets(count - len(self._sites))])
+        rows = np.zeros(count, SIGHTING)
+        self._label(self._sites)
+        settle(self._sites, bodies_of(observation, owners, count), rows)
+        return rows.compress(rows["track"])
+
+    def _follow(self, observation: Observation, dt: float) -> Records:
         blobs, cells, scenes = observation.blobs, observation.cells, self.scenes
         if not len(blobs) and not len(self.targets):
             return np.zeros(0, SIGHTING)
         scenes["height"], scenes["width"] = observation.shape
         blob_of_cell = observation.blob_of_cell
         targets, bodies = self.targets, bodies_of(observation, blob_of_cell, len(blobs))
-        if observation.transform is not None:
-            carry(targets, np.ascontiguousarray(adjugate(observation.transform)))
         predict(scenes, targets, dt)
 
         columns, gains = no_candidates(len(targets))

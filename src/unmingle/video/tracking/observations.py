@@ -6,7 +6,7 @@ An observation depends on its own frame alone, so segments can be observed in an
 import math
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
@@ -39,7 +39,8 @@ BLOB = np.dtype(
         *((name, "i4") for name in ("side", "start", "stop")),
         ("sharpness", "f4"),  # Near 1 for a plain thing in focus, and 0 for a blur or a small one.
         ("bright", "i4"),  # Whether it is brighter than its surroundings, if it is not small,
-        ("glaring", "i4"),  # and whether it is so bright that the camera has clipped it.
+        ("glaring", "i2"),  # and whether it is so bright that the camera has clipped it.
+        ("lit", "i2"),  # Whether it is light that is added in place, as a firing cell's is.
     ]
 )
 """The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
@@ -52,7 +53,7 @@ _HEADER = struct.Struct("<qd??iiii")
 
 
 class Masked(Protocol):
-    """What is read of a `Frame`, besides its `transform` if it has one."""
+    """What is read of a `Frame`, besides its `transform` and added light if it has those."""
 
     @property
     def index(self) -> int: ...
@@ -87,6 +88,13 @@ class Observation:
     def blob_of_cell(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.blobs)), self.blobs["stop"] - self.blobs["start"])
 
+    def part(self, chosen: Mask) -> "Observation":
+        """With only these of its blobs."""
+        blobs = self.blobs[chosen]
+        counts = blobs["stop"] - blobs["start"]
+        blobs["start"], blobs["stop"] = counts.cumsum() - counts, counts.cumsum()
+        return replace(self, blobs=blobs, cells=self.cells[chosen[self.blob_of_cell]])
+
     def write(self, file: BinaryIO) -> None:
         counts = *self.shape, len(self.blobs), len(self.cells)
         moved = b"" if self.transform is None else self.transform.tobytes()
@@ -117,6 +125,8 @@ def observe(frame: Masked) -> Observation:
         cells = cells[: _divide(labels, part[0], part[1].start, blobs, cells)].copy()
         y, x = (cells["y"] + 0.5).astype(int), (cells["x"] + 0.5).astype(int)
         cells["colour"] = _colours(image[y, x])
+        if (added := getattr(frame, "_added_light", None)) is not None:
+            blobs["lit"] = np.add.reduceat(added[y, x], blobs["start"]) > 0
         if (large := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)).any():
             blobs[large] = _judged(blobs[large], image, mask)
     transform = np.ascontiguousarray(getattr(frame, "transform", STILL), np.float64)
@@ -132,7 +142,7 @@ def observe_objects(index: int, time: float, objects: Sequence[Object]) -> Obser
     for n, (one, own) in enumerate(zip(objects, cells, strict=True)):
         corners = one.x, one.y, one.x + one.width, one.y + one.height
         side, start = max(one.width, one.height), n * len(own)
-        blobs[n] = *corners, one.area, side, start, start + len(own), 0, False, False
+        blobs[n] = *corners, one.area, side, start, start + len(own), 0, False, False, False
         own["x"], own["y"] = one.centre_x + one.width * across, one.centre_y + one.height * down
         own["area"] = one.area / len(own)
     return Observation(index, time, False, (0, 0), blobs, cells.ravel())

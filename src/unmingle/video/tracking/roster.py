@@ -30,7 +30,7 @@ class Roster:
         self.numbers: dict[int, int] = {}
         """Of the tracks that have begun and not ended, by the linker's names for them."""
         self._count, self._given = count, 0
-        self._travelled = set[int]()
+        self._travelled, self._lit = set[int](), set[int]()
 
     def admit(
         self, rows: Records, steps: range, scenes: Records, targets: Records, shot: float
@@ -54,6 +54,7 @@ class Roster:
                 self.numbers[track] = self._given = self._given + 1
             else:
                 rows = self._take_over(rows, track, steps, targets)
+        self._lit.update(rows["track"][rows["lit"] & self.knows(rows)].tolist())
         return rows.compress((rows["step"] >= steps.stop) | self.knows(rows))
 
     def knows(self, rows: Records) -> NDArray[np.bool_]:
@@ -70,7 +71,8 @@ class Roster:
         """The numbers of the tracks that have no `later` row, and of those that thereby end."""
         present = set(later["track"].tolist())
         absent = {track: number for track, number in self.numbers.items() if track not in present}
-        ended = [self.numbers.pop(track) for track in absent] if final or not self._count else []
+        over = (x for x in absent if final or not (self._count or x in self._lit))
+        ended = [self.numbers.pop(track) for track in over]
         return list(absent.values()), ended
 
     def _take_over(self, rows: Records, track: int, steps: range, targets: Records) -> Records:
@@ -117,10 +119,12 @@ def _seem_real(
 ) -> NDArray[np.bool_]:
     kind, count = np.searchsorted(EXTENTS, travel, "right") - 1, np.diff(starts, append=len(rows))
     life, free = _extent(rows["clock"], starts), _mean(~rows["satellite"], starts)
-    return np.asarray(
+    return np.where(
+        rows["lit"][starts],
+        count >= FEWEST,
         (count >= FEWEST - (_mean(rows["size"], starts) > LARGE * longest_stride(scene)))
         & (life >= np.minimum(np.take(LIVES, kind), MOST_OF_SHOT * shot))
         & (count >= np.take(FILLS, kind) * (_extent(rows["step"], starts) + 1))
         & (_mean(rows["area"], starts) > np.take(AREAS, kind) * scene["typical_area"])
-        & ((free > FREE_SHARE) | (free * life > FREE_TIME) | (life > COMPANION))
+        & ((free > FREE_SHARE) | (free * life > FREE_TIME) | (life > COMPANION)),
     )

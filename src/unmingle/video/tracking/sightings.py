@@ -47,6 +47,7 @@ SIGHTING = np.dtype(
         ("unsure", "?"),  # It is shared, or far from its usual area.
         ("at_edge", "?"),  # It touches the frame's border.
         ("satellite", "?"),  # It is next to something much larger.
+        ("lit", "?"),  # It has lit up in place. Between its rows it is dark, and not hidden.
         ("stirs", "?"),  # It has shifted since it last stirred.
     ],
     align=True,

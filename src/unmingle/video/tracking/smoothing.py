@@ -18,7 +18,7 @@ STIR = 0.06  # Sizes by which an object has to shift to count as astir.
 def fill_gaps(rows: Records, moments: Records, steps: range) -> Records:
     """Interpolate the frames in which a track is missing, for the gaps that begin in `steps`."""
     missing = np.diff(rows["step"]) - 1
-    gaps = np.flatnonzero((missing > 0) & (np.diff(rows["track"]) == 0))
+    gaps = np.flatnonzero((missing > 0) & (np.diff(rows["track"]) == 0) & ~rows["lit"][1:])
     begins = rows["step"][gaps] + 1
     if not len(gaps := gaps[(steps.start <= begins) & (begins < steps.stop)]):
         return rows

@@ -127,7 +127,7 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
             _credit(scene, target, body, dt, min(travel, LONGEST_STEP), mismatch)
         _adapt(scene, target, body, dt, travel)
         row.unsure = target.shared or mismatch > UNSURE
-        _report(target, body, row)
+        report(target, body, row)
 
 
 @compiled
@@ -204,7 +204,7 @@ def _adapt(scene: Record, target: Record, body: Record, dt: float, travel: float
 
 
 @compiled
-def _report(target: Record, body: Record, row: Record) -> None:
+def report(target: Record, body: Record, row: Record) -> None:
     row.track, row.label, row.size = target.track, target.label, size_of(target.area)
     row.shared, row.satellite, row.area = target.shared, target.satellite, body.area
     row.x, row.width = body.left, body.right - body.left
