@@ -32,18 +32,20 @@ class Linker:
             onward = np.ascontiguousarray(adjugate(observation.transform))
             carry(self.targets, onward)
             carry(self._sites, onward)
-        if not (lit := observation.blobs["lit"] > 0).any():
+        if not ((lit := observation.blobs["lit"] > 0).any() or len(self._sites)):
             return self._follow(observation, dt)
         moving, in_place = observation.part(~lit), observation.part(lit)
         return joined([self._follow(moving, dt), self._recognise(in_place)])
 
     def _recognise(self, observation: Observation) -> Records:
         owners = np.empty(len(observation.cells), np.intp)
-        count = claim(self._sites, observation.blobs, observation.cells, owners)
+        bodies = bodies_of(observation, observation.blob_of_cell, len(observation.blobs))
+        count = claim(self._sites, observation.blobs, observation.cells, bodies, owners)
         self._sites = joined([self._sites, self._new_targets(count - len(self._sites))])
         rows = np.zeros(count, SIGHTING)
         self._label(self._sites)
         settle(self._sites, bodies_of(observation, owners, count), rows)
+        self._sites = self._sites.compress(self._sites["doubt"] < 1)
         return rows.compress(rows["track"])
 
     def _follow(self, observation: Observation, dt: float) -> Records:

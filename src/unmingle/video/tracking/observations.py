@@ -45,7 +45,10 @@ BLOB = np.dtype(
 )
 """The box around a connected region, of which `right` and `bottom` are outside, and its cells."""
 CELL = np.dtype([*((name, "f4") for name in ("x", "y", "area")), ("colour", "f4", 3)])
-"""The centroid and the number of a blob's pixels in one square, and the colour there."""
+"""The centroid and the number of a blob's pixels in one square, and the colour there.
+
+That of a lit blob is only the light that it adds.
+"""
 
 STILL = np.eye(3)
 
@@ -127,6 +130,8 @@ def observe(frame: Masked) -> Observation:
         cells["colour"] = _colours(image[y, x])
         if (added := getattr(frame, "_added_light", None)) is not None:
             blobs["lit"] = np.add.reduceat(added[y, x], blobs["start"]) > 0
+            lit = np.repeat(blobs["lit"] > 0, blobs["stop"] - blobs["start"])
+            cells["colour"][lit] = _colours(added[y, x, None][lit])
         if (large := blobs["area"] >= max(SIZEABLE**2 * mask.size, LEGIBLE)).any():
             blobs[large] = _judged(blobs[large], image, mask)
     transform = np.ascontiguousarray(getattr(frame, "transform", STILL), np.float64)
