@@ -55,8 +55,8 @@ class Samples:
     picture: Box | None = None
     captions: Mask | None = None
     """These two are their canvas's."""
-    second: Callable[[], NDArray[Any]] | None = None
-    """Reads the frame after the first sample, which shows how fast things move."""
+    pair: Callable[[], Sequence[NDArray[Any]]] | None = None
+    """Reads two frames that follow one another, which show how fast things move."""
 
     @property
     def own(self) -> list[NDArray[Any]]:
@@ -193,6 +193,7 @@ class Footage:
                 [not shot.excludes(signature(x)) for x in images[local:]], bool
             )
         indices = [picture.index for picture in compress(pictures, kept)]
+        first = next(compress(images, kept))
         return Samples(
             list(compress(images, kept)),
             indices,
@@ -200,7 +201,7 @@ class Footage:
             self.clip.shape,
             self.clip.dtype,
             Grids(Grid(*self.clip.shape[:2]), self.grid),
-            second=partial(self.latest, indices[0] + 1),
+            pair=lambda: (first, self.latest(indices[0] + 1)),
         )
 
     def take_canvas_samples(self, canvas: Canvas) -> Samples:
@@ -214,6 +215,7 @@ class Footage:
         self._check_enough(pictures)
         images = [picture.image for picture in pictures]
         kept = showing_scene(images, len(images))
+        first = next(compress(images, kept))
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],

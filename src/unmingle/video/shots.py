@@ -186,12 +186,14 @@ def fit_images(
     method: Method,
     pool: Executor,
     remote: Sequence[NDArray[Any]] = (),
+    pair: Sequence[NDArray[Any]] = (),
 ) -> Shot:
     """A shot without end, from samples on the working grid that are already in memory."""
     images = list(compress(images, showing_scene(images, len(images))))
     first, indices = images[0], list(range(len(images)))
     grid = Grid(*first.shape[:2])
     samples = Samples([*images, *remote], indices, (), first.shape, first.dtype, Grids(grid, grid))
+    samples = replace(samples, pair=(lambda: pair) if pair else None)
     aligned = steadied(samples, Motion(indices, images).stabiliser(), pool)
     return Shot.of(ENDLESS, method.fit(aligned, pool))
 

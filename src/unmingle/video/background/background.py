@@ -298,7 +298,7 @@ def _behind_added_light(samples: Samples, levels: Levels) -> Parts | None:
     if activity := find_activity(own, times, levels):
         fit, sources, clear = fit_baseline(own, times, levels, activity)
         model = Model(fit, levels, sources)
-    elif particles := Particles.recognise(own, levels, samples.second):
+    elif particles := Particles.recognise(own, levels, samples.pair):
         fit, clear = particles.fit_ground(own, levels)
         model = Model(fit, levels, particles=particles)
     else:

@@ -76,9 +76,9 @@ class Particles:
         cls,
         samples: Sequence[NDArray[Any]],
         levels: Levels,
-        second: Callable[[], NDArray[Any]] | None = None,
+        pair: Callable[[], Sequence[NDArray[Any]]] | None = None,
     ) -> Self | None:
-        """The particles of a shot's samples, if that is what they show. `second` is `Samples`'."""
+        """The particles of a shot's samples, if that is what they show. `pair` is `Samples`'."""
         sides = np.array(samples[0].shape[:2])
         # A scale bar or the wall of a dish is at the edge, and would outweigh the particles.
         for share in 1, 1 / 2:
@@ -87,7 +87,7 @@ class Particles:
             chosen = 0, int(len(samples) >= FEWEST_SAMPLES), -1
             greys = (levels.of(brightness(samples[n][middle])) for n in chosen)
             if found := cls._of(*(grey - _shading(grey) for grey in greys)):
-                return None if found._are_weather(samples, levels, second) else found
+                return None if found._are_weather(samples, levels, pair) else found
         return None
 
     @classmethod
@@ -204,7 +204,7 @@ class Particles:
         self,
         samples: Sequence[NDArray[Any]],
         levels: Levels,
-        second: Callable[[], NDArray[Any]] | None,
+        pair: Callable[[], Sequence[NDArray[Any]]] | None,
     ) -> bool:
         """Snow looks just like bright particles. But it falls, or something dark passes in it."""
         if self.height < 0:
@@ -212,7 +212,7 @@ class Particles:
         greys = np.array([levels.of(brightness(sample)) for sample in samples])
         greys -= np.median(greys[:, ::4, ::4], axis=(1, 2), keepdims=True)
         usual, noise = median(greys), HIDES * self.height
-        if second and self._fall(greys[0] - usual, levels.of(brightness(second())) - usual):
+        if pair and self._fall(*(levels.of(brightness(x)) - usual for x in pair())):
             return True
         return any(find_hiding(grey, usual, noise, self.reach).any() for grey in greys)
 

@@ -55,6 +55,7 @@ class Learner:
             self._fit.cancel()
         self.shot: Shot | None = None
         self.samples, self._times = deque[NDArray[Any]](), deque[float]()
+        self._pair = deque[NDArray[Any]](maxlen=2)  # The latest frames.
         self._seen, self._spacing = 0, 1
         self._fitted = self._begun = 0  # The frames that `shot` has seen, and the latest fit.
         self._next = 2
@@ -70,6 +71,7 @@ class Learner:
         """Take in the next frame, at its full size and on the working grid."""
         if self._backdrop is None and image.shape[:2] != reduced.shape[:2]:
             self._backdrop = np.array(Grid(*image.shape[:2]).resample(image))
+        self._pair.append(reduced)
         self._sample(reduced, seconds)
         if self._seen >= self._next and self._begun == self._fitted:
             self._begin(image)
@@ -130,19 +132,20 @@ class Learner:
             detail = DetailSource([self._backdrop.copy()], [None], gains, everywhere)
         # Unless the frames wait for it, it leaves them a core.
         threads = self._threads if self._waits and seen >= self._due else max(self._threads - 1, 1)
-        work = partial(_fit, self._method, list(self.samples), image, detail)
+        work = partial(_fit, self._method, list(self.samples), list(self._pair), image, detail)
         self._fit = Task(work, threads, self._fit)
 
 
 def _fit(
     method: Method,
     samples: list[NDArray[Any]],
+    pair: list[NDArray[Any]],
     frame: Image,
     detail: DetailSource | None,
     pool: Executor,
 ) -> Shot:
     """A shot whose background has the shape and dtype of this frame."""
-    shot = fit_images(samples, method, pool)
+    shot = fit_images(samples, method, pool, pair=pair)
     small: Background = shot.model
     background = Background(
         frame.shape,
