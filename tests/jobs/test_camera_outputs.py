@@ -45,7 +45,7 @@ def coloured(image):
 def run_of(frames, count):
     linking, highlights = Linking(Tracker(), Path(), SHAPE), Highlights(range(count), Fraction(1))
     for frame in frames:
-        frame.background = frame.image
+        frame.background, frame.findings = frame.image, ()
         linking.add(observe(frame))
         highlights.watch(frame)
     linking.finish()
@@ -84,10 +84,14 @@ def test_a_pan_gives_its_drift_and_its_path_on_the_panorama_however_the_run_is_d
     assert (left, right) == pytest.approx((46 / 156, 106 / 156), abs=0.03)
 
 
-def test_the_report_names_the_times_that_could_not_be_followed():
+@pytest.mark.parametrize("returns", [True, False])
+def test_frames_that_cannot_be_followed_are_reported_and_may_give_a_new_reference(returns):
     views = drifted(np.arange(30)[:, None] * [3, 0])
-    views[15:21] = 110
-    assert separate(views, np.zeros(views.shape[:3], bool), "-o", "out") == 0
+    views[15:21], views[21:] = 110, views[21:] if returns else views[21:, ::-1]
+    assert separate(views, np.zeros(views.shape[:3], bool), "-o", "out", "--segment=7") == 0
+    rows = np.delete(table("out/camera.csv"), np.s_[15:21])
+    assert set(rows["reference"]) == ({0} if returns else {0, 21})
+    np.testing.assert_allclose(rows["shift_x"], 3 * (rows["frame"] - rows["reference"]), atol=0.5)
     assert "followed between 0.6 s and 0.8 s" in Path("out/report.html").read_text(encoding="utf-8")
 
 

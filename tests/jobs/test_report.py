@@ -17,7 +17,13 @@ def watch(areas, planned, shape=(10, 10)):
         mask = (np.arange(image.size) < area).reshape(shape)
         highlights.watch(
             SimpleNamespace(
-                cut=False, index=index, time=index / 10, image=image, background=image, mask=mask
+                cut=False,
+                findings=(),
+                index=index,
+                time=index / 10,
+                image=image,
+                background=image,
+                mask=mask,
             )
         )
     return highlights

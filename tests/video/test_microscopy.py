@@ -8,11 +8,12 @@ from scipy.ndimage import gaussian_filter, map_coordinates, shift
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
-from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video
+from unmingle import Background, InputError, UnmingleWarning, fit_background, separate_video, track
 from unmingle.media.archive import read_archive, write_archive
 from unmingle.video.background.activity import find_activity
 from unmingle.video.background.hiding import is_ever_hidden
 from unmingle.video.background.particles import Particles
+from unmingle.video.camera.ground import is_constellation
 from unmingle.video.levels import Levels
 
 Y, X = np.mgrid[:48, :64]
@@ -58,6 +59,66 @@ def test_the_residual_keeps_a_busy_cell_on_a_zero_baseline(rng, kind):
     kept, baselines = kept_and_baselines(residuals, added)
     assert kept == pytest.approx(1, abs=0.1)
     assert baselines == pytest.approx(0, abs=0.1)
+
+
+def test_haze_is_left_out_of_the_residual_also_by_a_saved_baseline(rng, tmp_path):
+    firing = np.array([np.roll(x, 12 * n) for n, x in enumerate(traces(rng, (0.015,) * 6).T)]).T
+    stack, added = recording(rng, firing)
+    patches = [np.exp(-((Y - y) ** 2 + (X - x) ** 2) / 250) for y, x in rng.uniform(0, 64, (12, 2))]
+    courses = lfilter([200], [1, -0.9], rng.random((len(T), 12)) < 0.04, axis=0)
+    stack += rng.poisson(np.tensordot(courses, patches, 1)).astype(np.uint16)
+    fit_background(stack).save(tmp_path / "hazy.npz")
+    for options in {}, {"background": tmp_path / "hazy.npz"}:
+        residuals = np.array([x.residual for x in separate_video(stack, **options)])
+        kept, baselines = kept_and_baselines(residuals, added)
+        assert kept == pytest.approx(1, abs=0.1)
+        assert baselines == pytest.approx(0, abs=0.1)
+
+
+def test_spikes_as_large_as_the_noise_are_kept(rng):
+    stack, added = recording(rng, traces(rng, (0.04,) * 6) / 10)
+    residuals = np.array([x.residual for x in separate_video(stack)])
+    assert kept_and_baselines(residuals, added)[0].mean() > 0.93
+
+
+def test_cells_that_touch_and_fire_in_turn_each_keep_a_track_of_their_own(rng):
+    centres = np.array([(20, 20), (29, 20), (38, 22), (26, 29)])
+    cells = [0.5 - 0.5 * np.tanh(np.hypot(X - x, Y - y) - 4) for x, y in centres]
+    spikes = (T[:, None] - [10, 18, 26, 34]) % 50 == 0
+    light = 300 + np.tensordot(500 + lfilter([SPIKE], [1, -0.85], spikes, axis=0), cells, 1)
+    found = track(separate_video(rng.poisson(light).astype(np.uint16)))
+    rows = found.positions
+    assert len(found.tracks) == 4
+    assert np.abs(np.c_[rows["centre_x"], rows["centre_y"]] - centres[rows["track"] - 1]).max() < 2
+    assert rows["area"].all()
+    assert not found.events
+
+
+@pytest.mark.parametrize("camera", ["auto", "moving"])
+def test_a_few_cells_on_a_blank_ground_show_the_drift_of_their_stage(rng, camera):
+    cells, (y, x) = [(20, 15), (25, 60), (50, 35), (72, 14), (70, 64)], np.mgrid[:96, :96]
+    firing, shifts = SPIKE * traces(rng, (0.03,) * 5)[::2], np.arange(100) / 8
+    shapes = np.array(
+        [[0.5 - 0.5 * np.tanh(np.hypot(y - a, x - b - s) - 4) for a, b in cells] for s in shifts]
+    )
+    added = np.einsum("tc,tcyx->tyx", firing, shapes)
+    stack = rng.poisson(300 + 500 * shapes.sum(axis=1) + added).astype(np.uint16)
+    frames = list(separate_video(stack, camera=camera))
+    pose = np.linalg.multi_dot([frame.transform for frame in frames])
+    assert pose[:2, 2] / pose[2, 2] == pytest.approx([-shifts[-1], 0], abs=1)
+    residuals, masks = (np.array([getattr(x, n) for x in frames]) for n in ("residual", "mask"))
+    assert residuals[added > SPIKE / 2].sum() > 0.9 * added[added > SPIKE / 2].sum()
+    assert masks[added < 1].mean() < 0.005
+
+
+def test_one_thing_that_creeps_over_a_blank_ground_is_no_drift(rng):
+    frames = rng.normal(100, 3, (40, 96, 96))
+    thing = gaussian_filter(rng.normal(160, 100, (56, 56)), 1.5)
+    for t, frame in enumerate(frames):
+        frame[20:76, 10 + t // 3 : 66 + t // 3] = thing
+    assert not is_constellation(
+        frames[..., None], [np.roll(x, -(t // 3), 1)[..., None] for t, x in enumerate(frames)]
+    )
 
 
 def test_the_default_masks_a_cell_while_it_fires_in_floats_and_in_colour(rng):
@@ -117,7 +178,7 @@ def night(rng, present, speed=2.0):
 
 
 @pytest.mark.parametrize("seen", [True, False])
-def test_somebody_who_walks_by_a_pulsing_lamp_is_found(rng, seen):
+def test_somebody_who_walks_by_a_pulsing_lamp_is_found_and_followed(rng, seen):
     background = fit_background(night(rng, seen)[0])
     assert (background.model.sources is None) == seen
     frames, walker = (x[86:106] for x in night(rng, present=True))
@@ -125,6 +186,7 @@ def test_somebody_who_walks_by_a_pulsing_lamp_is_found(rng, seen):
     masks = np.array([frame.mask for frame in found])
     assert masks[walker].mean() > 0.9
     assert masks[:, 18:][~walker[:, 18:]].mean() < 0.01
+    assert max(x.distance for x in track(found).tracks) > 30
 
 
 @pytest.mark.parametrize("present", [True, False])
@@ -194,7 +256,9 @@ def test_bright_flakes_that_fall_are_no_suspension(rng, falls):
     frames = np.array([np.roll(x, 5 * t * falls, 0) for t, x in enumerate(flakes)])
     with warnings.catch_warnings(action="ignore"):  # It could be a camera that tilts.
         model = fit_background(frames, camera="fixed").model
+        *_, live = separate_video(iter(frames[:24]), method="lowrank")
     assert (model.particles is None) == falls
+    assert (live.layers[0].background.model.particles is None) == falls
 
 
 def test_stars_that_quiver_in_the_air_are_no_particles(rng):

@@ -17,6 +17,9 @@ FLOODED = 0.75  # Share of a frame above which its mask is more likely a failure
 class Finding:
     kind: Literal["camera moves", "other view", "flooded"]
     message: str
+    start: int = 0
+    stop: int = 0
+    """The frames, if any, whose `transform` is only a guess."""
 
     def warn(self) -> None:
         warnings.warn(self.message, UnmingleWarning, stacklevel=3)

@@ -215,7 +215,6 @@ class Footage:
         self._check_enough(pictures)
         images = [picture.image for picture in pictures]
         kept = showing_scene(images, len(images))
-        first = next(compress(images, kept))
         return Samples(
             list(compress(images, kept)),
             [picture.index for picture in compress(pictures, kept)],

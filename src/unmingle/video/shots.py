@@ -152,11 +152,13 @@ def fit_shot(
     else:
         motion = span.motion or Motion(samples.indices, samples.own)
         samples, misfit = steadied(samples, motion.stabiliser(), pool), motion.misfit
+    model = method.fit(samples, pool)
+    scene = model if method.fits_background else _median_of(samples)
+    if span.canvas and scene.model.sources:  # A specimen is flat, however few corners it has.
+        misfit = 0
     if span.canvas and misfit > MISFIT and not method.takes_motion:
         cause = "one panorama does not explain what the moving camera sees"
         findings += (untrusted(footage.clip, span.frames, cause),)
-    model = method.fit(samples, pool)
-    scene = model if method.fits_background else _median_of(samples)
     stabiliser = _stabiliser(scene, span.canvas)
     return Shot(
         span.frames,

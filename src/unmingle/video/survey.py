@@ -151,9 +151,15 @@ class _Survey:
             pieces, doubts = self._canvases(path.part(frames), grid)
             for own, canvas in pieces.items():
                 cut = own.start in breaks if own.start == frames.start else canvas is None
-                lost = [untrusted(footage.clip, x, LOST) for x in unfollowed if x.start in own]
+                lost = [self._lost(path.part(x)) for x in unfollowed if x.start in own]
                 placed = canvas and replace(canvas, picture=picture, captions=captions)
                 yield Span(own, cut, placed, findings=(*lost, *doubts))
+
+    def _lost(self, gap: Path) -> Finding:
+        finding, frames = untrusted(self._footage.clip, gap.frames, LOST), gap.frames
+        return (
+            replace(finding, start=frames.start, stop=frames.stop) if gap.adrift.any() else finding
+        )
 
     def _canvases(
         self, path: Path, grid: Grid

@@ -63,14 +63,15 @@ class CameraTable(Output):
 
 def _rows(run: JoinedRun) -> Iterator[list[object]]:
     highlights, pose = run.highlights, None
-    frames, cuts = highlights.whole[: len(highlights)], set(highlights.cuts)
+    frames = highlights.whole[: len(highlights)]
+    breaks = set(highlights.cuts).union(*(range(*ends) for ends in highlights.unfollowed))
     lost = {frame for loss in run.lost for frame in loss.frames}
     middle = (np.array(run.linked.shape[::-1]) - 1) / 2
     transforms = run.linked.transforms(frames)
     for frame, time, transform in zip(frames, highlights.times, transforms, strict=True):
         if frame in lost:
             continue
-        if pose is None or frame in cuts:
+        if pose is None or frame in breaks:
             pose = Pose(frame)
         elif transform is not None:
             pose = pose.then(adjugate(transform), middle, float(highlights.pixel_aspect))

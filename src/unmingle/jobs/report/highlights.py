@@ -50,6 +50,8 @@ class Highlights:
     def __init__(self, whole: range, pixel_aspect: Fraction, pictured: bool = True) -> None:
         self.whole, self.pixel_aspect, self._pictured = whole, pixel_aspect, pictured
         self.cuts: list[int] = []
+        self.unfollowed = set[tuple[int, int]]()
+        """The starts and stops of the stretches in which the camera's motion is only a guess."""
         self.plate: Image | None = None
         self.placement: Homography | None = None
         """From the first frame to the `plate`, if that is a panorama."""
@@ -95,6 +97,7 @@ class Highlights:
         self._activity.append(np.count_nonzero(frame.mask) / frame.mask.size)
         if frame.cut:
             self.cuts.append(frame.index)
+        self.unfollowed.update((x.start, x.stop) for x in frame.findings if x.stop)
         if not self._pictured:
             return
         busier = self._busiest is None or self._activity[-1] > self._busiest[0]
@@ -121,6 +124,7 @@ class Highlights:
     def save(self, path: Path) -> None:
         self._keep_busiest()
         arrays: dict[str, Any] = {"times": self.times, "shares": self.activity, "cuts": self.cuts}
+        arrays["unfollowed"] = sorted(self.unfollowed)
         if self.plate is not None:
             arrays["plate"] = self.plate
         if self.placement is not None:
@@ -135,6 +139,7 @@ class Highlights:
             self._times.extend(saved["times"].tolist())
             self._activity.extend(saved["shares"].tolist())
             self.cuts += saved["cuts"].tolist()
+            self.unfollowed.update((int(a), int(b)) for a, b in saved.get("unfollowed", ()))
             self.plate = saved.get("plate", self.plate)
             self.placement = saved.get("placement", self.placement)
             for index, time, activity, *pictures in zip(

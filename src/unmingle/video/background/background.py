@@ -20,14 +20,14 @@ from unmingle.video.background.baseline import fit_baseline
 from unmingle.video.background.detail import DetailSource
 from unmingle.video.background.fitting import fit_design
 from unmingle.video.background.haze import Haze
-from unmingle.video.background.hiding import without_blanks
+from unmingle.video.background.hiding import filled_in, without_blanks
 from unmingle.video.background.model import BLOCK, Model
 from unmingle.video.background.particles import WIDTHS, Particles
 from unmingle.video.background.regression import Fit, regress
 from unmingle.video.background.sources import Sources
 from unmingle.video.background.variation import sample_residuals
 from unmingle.video.camera.canvas import Grids
-from unmingle.video.camera.homography import Homography, warp
+from unmingle.video.camera.homography import Homography, footprint, warp
 from unmingle.video.footage import Samples
 from unmingle.video.grid import Box, Floats, Grid, Mask, scaled_box
 from unmingle.video.levels import Levels
@@ -108,7 +108,7 @@ class Background:
             detail = detail[scaled_box(box, self.grids.factor)]
         if self.residuals is not None:
             residuals = self.residuals[:, *(slice(x.start // 2, -(-x.stop // 2)) for x in box)]
-        model = Model(fit, self.model.levels)
+        model = Model(fit, self.model.levels, self.model.sources and self.model.sources.part(box))
         panorama = replace(self.panorama, known=self.panorama.known[box])
         return Background(
             self.shape, self.dtype, model, detail, residuals=residuals, panorama=panorama
@@ -292,13 +292,14 @@ def _behind_objects(samples: Samples, levels: Levels, sensitivity: float, pool: 
 
 def _behind_added_light(samples: Samples, levels: Levels) -> Parts | None:
     """Under a microscope, the foreground may add to the background in place of hiding it."""
-    if samples.grids.canvas:
-        return None
     own, times = without_blanks(samples.own), samples.indices
     if activity := find_activity(own, times, levels):
+        grids, moves = samples.grids, samples.transforms[: len(own)]
+        if samples.shaking:
+            own = filled_in(own, (~footprint(x, grids.frame, grids.model) for x in moves))
         fit, sources, clear = fit_baseline(own, times, levels, activity)
         model = Model(fit, levels, sources)
-    elif particles := Particles.recognise(own, levels, samples.pair):
+    elif not samples.grids.canvas and (particles := Particles.recognise(own, levels, samples.pair)):
         fit, clear = particles.fit_ground(own, levels)
         model = Model(fit, levels, particles=particles)
     else:

@@ -9,6 +9,7 @@ Values are in levels.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,12 @@ from unmingle.video.background.haze import Haze
 from unmingle.video.background.regression import Fit
 from unmingle.video.background.sources import Sources
 from unmingle.video.background.spots import LEAST_NOISE, gaussian, grain, tremor
-from unmingle.video.filters import blur, brightness, median
+from unmingle.video.filters import blur, brightness, quantile_where
 from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.levels import Levels
 
 SPACING = 2  # Of the nodes of the haze, in pixels of the octave in which a source is a spot.
+SHOWN = 0.9  # Share of the samples that a pixel needs to stand for the noise of the ground.
 OWN_DETAIL = 2.0  # Times the variance of the noise, from which detail bleaches by itself.
 
 
@@ -37,6 +39,7 @@ def fit_baseline(
     frames, curves = levels.of(np.array(samples)), slow_curves(np.asarray(times))
     count, fine = len(frames), Grid(*frames.shape[1:3])
     coarse, spacing = fine.scaled(0.5**activity.smoothing), SPACING * 2**activity.extent
+    white, shown = _white_noise(brightness(frames))
     slow = np.tensordot(curves.T, frames, 1)
     frames -= np.tensordot(curves, slow, 1)
 
@@ -47,9 +50,6 @@ def fit_baseline(
     def enlarged(images: Floats) -> Floats:
         return np.array([fine.resample(x.reshape(coarse.height, -1)) for x in images])
 
-    # The median of sizes is of the variance at rest, if the source is mostly so.
-    white = gaussian(median(np.abs(list(map(grain, brightness(frames))))), 1) / np.float32(0.6745)
-    white = white.clip(LEAST_NOISE)
     width = SMOOTHING * 2**activity.smoothing
     averaged = 2 * math.sqrt(math.pi) * width
     noise, changes = coarse.resample(white)[..., 0] / np.float32(averaged), reduced(frames)
@@ -66,7 +66,9 @@ def fit_baseline(
         for frame in frames:
             frame -= haze(frame)
         changes = reduced(frames)
-    noise *= max(np.median((changes.std(axis=0) / noise)[quiet]), 1)
+    shown = coarse.pick(shown)
+    usual = quiet & (shown >= SHOWN * shown[quiet].max())
+    noise *= max(np.median((changes.std(axis=0) / noise)[usual]), 1)
     # Motion that is too slight to be stabilised is noise at the edges.
     trust = 1 / np.hypot(changes.std(axis=0), noise)
     noise = np.hypot(noise, tremor(changes, reduced(plate[None])[0], trust).std(axis=0))
@@ -98,6 +100,16 @@ def fit_baseline(
     )
     resting = series - curves @ envelope < AT_REST * noise.ravel()
     return Fit(images, variance), sources, resting.reshape(changes.shape)
+
+
+def _white_noise(greys: Floats) -> tuple[Floats, Floats]:
+    """Each pixel's deviation at rest, if its source is mostly so, and the share that shows it.
+
+    Where a sample has a gap it repeats another, and says nothing of the noise.
+    """
+    sizes = np.abs([grain(after - before) for before, after in pairwise(greys)])
+    usual = quantile_where(sizes, sizes > 0, 0.5) / np.float32(0.6745 * math.sqrt(2))
+    return gaussian(usual, 1).clip(LEAST_NOISE), (sizes > 0).mean(axis=0)
 
 
 def _denoise(slow: Floats, smooth: Floats, noise: Floats) -> None:

@@ -3,7 +3,7 @@
 Added light never makes a place darker than the ground around it. Values are in levels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -27,8 +27,15 @@ def without_blanks(samples: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         return samples
     frames = np.array(samples)
     rows, columns = (np.ptp(frames, axis=n, keepdims=True).max(axis=3) == 0 for n in (2, 1))
-    # The line beside a margin is interpolated from it.
-    blank = np.array([dilate(x, 3) for x in rows | columns])[..., None]
+    return filled_in(frames, rows | columns)
+
+
+def filled_in(
+    samples: Sequence[NDArray[Any]] | NDArray[Any], gaps: Iterable[Mask]
+) -> list[NDArray[Any]]:
+    """Where a sample has a gap, it holds what the latest one without it has shown."""
+    # The line beside a gap is interpolated from it.
+    frames, blank = np.array(samples), np.array([dilate(x, 3) for x in gaps])[..., None]
     for order in range(len(frames)), reversed(range(len(frames))):
         for source, n in pairwise(order):
             np.copyto(frames[n], frames[source], where=blank[n] & ~blank[source])

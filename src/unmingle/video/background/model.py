@@ -81,6 +81,9 @@ class Model:
             used = valid.reshape(len(frames), -1).take(probes.pixels, 1)
         if self.sources and numbers is not None:
             return probes.complete(values, used, self.sources.bleaching(numbers))
+        if self.sources and self.sources.haze and valid is None:
+            gains = self.sources.gains(self.levels.of(frames), self.images[0])
+            return np.pad(gains[:, None], [(0, 0), (0, len(self.images))])
         gains = common_gain(brightness(values), probes.plate, used)
         found, inliers = probes.fit(values, used, gains, 4)
         # What fills most of a frame takes that fit with it. From the plate's own light, and with

@@ -1,19 +1,20 @@
 """What a baseline under activity needs besides its images: its course in time, and its noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from unmingle.video.background.haze import Haze
 from unmingle.video.background.spots import gaussian, seeded
 from unmingle.video.filters import brightness, dilate
-from unmingle.video.grid import Floats, Mask
+from unmingle.video.grid import Box, Floats, Mask
 
 SIGMAS = 6.0  # Deviations that a source needs. Shot noise has a long tail, and varies over time.
 OUTLINE = 0.4  # Share of a source's peak at which it ends,
 REACH = 3  # within this many widths of the smoothing.
-REFITS = 2  # Of the haze, each without what stands out from the one before.
+RESTING = 0.2  # The least share of the sources that are at rest in any frame.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,10 @@ class Sources:
         """Pixels from the middle of a source to the ground beside it."""
         return round(REACH * self.width)
 
+    def part(self, box: Box) -> Self:
+        haze = self.haze and replace(self.haze, quiet=self.quiet[box])
+        return replace(self, quiet=self.quiet[box], noise=self.noise[box], haze=haze)
+
     def bleaching(self, numbers: Sequence[int]) -> Floats:
         """The coefficients of the plate and of the slow images, in these frames.
 
@@ -44,17 +49,26 @@ class Sources:
         slow = [np.interp(numbers, self.times, curve) for curve in self.curves.T]
         return np.array([np.ones(len(numbers)), *slow], np.float32).T
 
+    def gains(self, frames: Floats, plate: Floats) -> Floats:
+        """Under haze the ground does not show how far frames have bleached. Resting sources do."""
+        assert self.haze
+        usual, *seen = (
+            gaussian(brightness(x - self.haze(x)), self.width) for x in (plate, *frames)
+        )
+        bright = usual > np.maximum(OUTLINE * usual.max(), SIGMAS * self.noise)
+        ratios = [x[bright] / usual[bright] if bright.any() else [1] for x in seen]
+        return np.asarray(np.quantile(ratios, RESTING, axis=1), np.float32)
+
     def find_haze(self, residual: Floats) -> Floats:
         """The nodes of the haze in an (H, W, channels) residual, in levels."""
         # A source that rested in every sample may be among the quiet pixels.
         assert self.haze
-        clear = residual
-        for _ in range(REFITS):
-            haze = self.haze(clear)
-            light = np.abs(gaussian(brightness(residual - haze), self.width))
-            departs = dilate(light > SIGMAS / 2 * self.noise, 2 * round(self.width) + 1)
-            clear = np.where(departs[..., None], haze, residual)
-        return self.haze.nodes(clear)
+        nodes = self.haze.nodes(residual)
+        light = gaussian(brightness(residual - self.haze.draw(nodes)), self.width)
+        if not (missed := self.quiet & (light > SIGMAS * self.noise)).any():
+            return nodes
+        clear = self.quiet & ~dilate(missed, 2 * round(self.haze.spacing) + 1)
+        return replace(self.haze, quiet=clear).nodes(residual)
 
     def find(self, residual: Floats, sensitivity: float) -> Mask:
         """What is lit in the brightness of a residual, in levels."""

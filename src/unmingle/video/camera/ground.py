@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.video.camera.signatures import pattern_grids, signature
-from unmingle.video.filters import blur, brightness
-from unmingle.video.grid import Floats, Grid
+from unmingle.video.filters import blur, brightness, dilate, regions
+from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.levels import measure_change
 
 # A scene that is in place behind a crowd shows at so few pixels, unlike a sensor's fixed pattern.
@@ -28,6 +28,11 @@ STRIPS = 16  # Across a picture, and down. A skyline changes all of one.
 PLAIN = 0.12
 NOISE = 1.6  # Deviations of the noise within which a pixel is unchanged,
 FAINT = 0.02, 0.1  # but between these shares of the largest change, since texture looks like noise.
+# A constellation has at least so many things, which are so many pixels apart,
+STARS, APART = 3, 7
+SALIENT = 10.0  # stand out by this many times the median pixel,
+SPARSE, HELD = 0.15, 0.6  # cover at most this share, and stray over at most this share of that,
+CALMER = 0.85  # and of what they did before.
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,26 @@ def share_a_ground(one: NDArray[Any], other: NDArray[Any]) -> bool:
     limit = np.clip(NOISE * noise, FAINT[0] * contrast, FAINT[1] * contrast)
     unchanged = blur(np.abs(change - np.median(change)), 3) <= limit
     return all(x.resample(unchanged).min() > PLAIN for x in (Grid(STRIPS, 1), Grid(1, STRIPS)))
+
+
+def is_constellation(before: Sequence[NDArray[Any]], after: Sequence[NDArray[Any]]) -> bool:
+    """Whether pictures show only a few separate things, all of which an alignment holds in place.
+
+    Their signatures would be of the noise between those things.
+    """
+    unaligned, aligned = (np.array(list(map(_salient, x))) for x in (before, after))
+    usual = aligned.mean(axis=0) > 0.5
+    if regions(dilate(usual, APART))[0] <= STARS or usual.mean() > SPARSE:
+        return False
+    was, left = (np.mean(x != (x.mean(axis=0) > 0.5)) for x in (unaligned, aligned))
+    return bool(left < min(HELD * usual.mean(), CALMER * was))
+
+
+def _salient(image: NDArray[Any]) -> Mask:
+    """What stands out from a plain ground, up to half of its height."""
+    grey = blur(brightness(pattern_grids(image)[0].resample(np.float32(1) * image)), 3)
+    size = np.abs(grey - blur(grey, 4 * APART + 1))
+    return np.asarray(size > np.maximum(SALIENT * np.median(size), dilate(size, APART) / 2))
 
 
 def _pattern(image: NDArray[Any]) -> Floats:

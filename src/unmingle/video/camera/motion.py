@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from unmingle.media import Picture
 from unmingle.media.clip import spread
-from unmingle.video.camera.ground import InPlace, share_a_ground
+from unmingle.video.camera.ground import InPlace, is_constellation, share_a_ground
 from unmingle.video.camera.homography import (
     Homography,
     displacement,
@@ -95,6 +95,8 @@ class Motion:
         is_wide = np.median([x.spread for x in self._found.values() if x]) > WIDE
         fine, coarse = after > np.maximum(before, ALIKE)
         is_better = fine or (coarse and is_wide and after[0] > before[0])
+        reach = max(displacement(x, self._grid) for x in found.values()) / max(self._middle.shape)
+        is_better = is_better or (reach < FARTHEST and is_constellation(probes, aligned))
         # The median of the aligned probes has no objects, whose corners would mislead.
         return Stabiliser(np.median(aligned, axis=0)) if is_better else None
 

@@ -45,10 +45,14 @@ class Path:
     changed: Mask
     """Where besides the picture is nothing like the one before, as after a cut, and that does not
     come back, as after a flash."""
+    adrift: Mask
+    """Where it is lost, and no keyframe is found again to make up for the guess."""
 
     def part(self, frames: range) -> "Path":
         places = slice(frames.start - self.frames.start, frames.stop - self.frames.start)
-        return Path(frames, self.steps[places], self.lost[places], self.changed[places])
+        return Path(
+            frames, *(x[places] for x in (self.steps, self.lost, self.changed, self.adrift))
+        )
 
     def from_frame(self, anchor: int) -> Homography:
         """(T, 3, 3): from one of the frames to each."""
@@ -64,7 +68,7 @@ class Path:
 def follow(pictures: Iterable[Picture], frames: range, grid: Grid) -> Path:
     """The path through `frames`, of which `pictures` are the intact ones."""
     steps = np.tile(np.eye(3), (len(frames), 1, 1))
-    lost, changed = np.zeros((2, len(frames)), bool)
+    lost, changed, adrift = np.zeros((3, len(frames)), bool)
     small, follower, found = tracking_grid(grid), None, 0
     for picture in pictures:
         contrast, t = local_contrast(picture.image, small), picture.index - frames.start
@@ -72,11 +76,11 @@ def follow(pictures: Iterable[Picture], frames: range, grid: Grid) -> Path:
             before = follower.latest
             steps[t], lost[t], resumes = follower.step_to(contrast)
             if resumes:
-                changed[found + 1 : t] = False
-            found = found if lost[t] else t
+                changed[found + 1 : t] = adrift[found + 1 : t] = False
+            found, adrift[t] = found if lost[t] else t, lost[t]
             changed[t] = lost[t] and _likeness(warp(before, steps[t]), contrast) < TEXTURED
         follower = follower or _Follower(contrast)
-    return Path(frames, rescale(steps, small, grid), lost, changed)
+    return Path(frames, rescale(steps, small, grid), lost, changed, adrift)
 
 
 def _likeness(one: Bytes, other: Bytes) -> float:

@@ -79,10 +79,12 @@ def _lit_in(sites: Records, blob: Record, cells: Records) -> NDArray[np.intp]:
     for n in range(len(sites)):
         site, covered = sites[n], 0.0
         reach = REACH * size_of(site.area)
-        if blob.top - reach < site.y < blob.bottom + reach:
-            if blob.left - reach < site.x < blob.right + reach:
-                for cell in cells:
-                    covered += cell.area * (_distance(site, cell.x, cell.y) < REACH)
+        if (
+            blob.top - reach < site.y < blob.bottom + reach
+            and blob.left - reach < site.x < blob.right + reach
+        ):
+            for cell in cells:
+                covered += cell.area * (_distance(site, cell.x, cell.y) < REACH)
         if covered > PART * min(site.area, blob.area):
             lit.append(n)
     return np.array(lit, np.intp)
