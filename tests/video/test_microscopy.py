@@ -62,8 +62,8 @@ def test_the_residual_keeps_a_busy_cell_on_a_zero_baseline(rng, kind):
 
 
 def test_haze_is_left_out_of_the_residual_also_by_a_saved_baseline(rng, tmp_path):
-    firing = np.array([np.roll(x, 12 * n) for n, x in enumerate(traces(rng, (0.015,) * 6).T)]).T
-    stack, added = recording(rng, firing)
+    spikes = T[:, None] % 100 == 20 + 12 * np.arange(6)
+    stack, added = recording(rng, lfilter([1.5], [1, -0.85], spikes, axis=0))
     patches = [np.exp(-((Y - y) ** 2 + (X - x) ** 2) / 250) for y, x in rng.uniform(0, 64, (12, 2))]
     courses = lfilter([200], [1, -0.9], rng.random((len(T), 12)) < 0.04, axis=0)
     stack += rng.poisson(np.tensordot(courses, patches, 1)).astype(np.uint16)

@@ -90,9 +90,9 @@ class Changes:
         It also draws a dark ring around each source, so the cubes stay as they are.
         """
         usual, *changes = (x - gaussian(x, HAZE_WIDTH) for x in (self.usual, *self.scores))
-        scores = np.array(changes)
-        typical = deviation(scores[:, ::3, ::3]) + 1e-6
-        return replace(self, scores=scores / np.float32(typical), usual=usual)
+        scores = np.array(changes, np.float32)
+        scores /= deviation(scores[:, ::3, ::3]) + 1e-6
+        return replace(self, scores=scores, usual=usual)
 
 
 @dataclass(frozen=True)

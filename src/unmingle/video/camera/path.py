@@ -50,9 +50,8 @@ class Path:
 
     def part(self, frames: range) -> "Path":
         places = slice(frames.start - self.frames.start, frames.stop - self.frames.start)
-        return Path(
-            frames, *(x[places] for x in (self.steps, self.lost, self.changed, self.adrift))
-        )
+        masks = (mask[places] for mask in (self.lost, self.changed, self.adrift))
+        return Path(frames, self.steps[places], *masks)
 
     def from_frame(self, anchor: int) -> Homography:
         """(T, 3, 3): from one of the frames to each."""
