@@ -178,6 +178,14 @@ def test_a_code_for_no_data_is_flagged_however_common_it_is(code, share):
     assert rms((parts.low_rank - truth)[coded]) < 0.2 * truth[:, 4].std()
 
 
+@pytest.mark.parametrize("code", [-1, -200])
+def test_any_negative_code_among_positive_values_is_flagged(code):
+    table = survey()[0]
+    table[:, 4] -= table[:, 4].min() - np.ptp(table[:, 4]) / 10
+    coded = scattered(table.shape, 0.4) & (np.arange(8) == 4)
+    assert f_score(decompose(np.where(coded, code, table)).sparse != 0, coded) > 0.98
+
+
 @pytest.mark.parametrize(("top", "codes"), [(5, [99]), (2, [-99]), (60, [-999, -9999])])
 def test_the_codes_of_a_questionnaire_are_flagged(top, codes):
     rng = np.random.default_rng(0)
@@ -186,7 +194,7 @@ def test_the_codes_of_a_questionnaire_are_flagged(top, codes):
     np.testing.assert_array_equal(decompose(np.c_[X, answers]).sparse[:, -1] != 0, coded)
 
 
-@pytest.mark.parametrize(("value", "flagged"), [(999, 0), (-999, 1), (999_999, 1)])
+@pytest.mark.parametrize(("value", "flagged"), [(999, 0), (-20, 0), (-999, 1), (999_999, 1)])
 def test_nines_that_a_group_of_rows_shares_are_kept_if_they_could_be_its_price(value, flagged):
     rng = np.random.default_rng(0)
     group = rng.random(len(X)) < 0.3

@@ -17,6 +17,7 @@ CODES = np.array([*(x for x in _NINES if x > 9), 2**15 - 1, 2**15, 2**16 - 1, 2*
 HUGE = 1e20  # From here on, any number may be a fill value, as those of NetCDF and of GIS are.
 COMMON = 0.1  # The share of a column from which a code could sway the fit.
 FEWEST_VALUES = 10  # Different ones beside the code. With fewer, it may be one price among some.
+APART = 3  # Times the usual step between values, by which any other negative code lies below.
 CLEARANCE = 3  # Times the range of the other values, by which a positive code lies above them.
 ABSURD = 100  # The same, from which it is a code whichever rows hold it.
 SAMPLED_ROWS, SAMPLED_COLUMNS = 1024, 64  # Enough to show a common code, and the groups of rows.
@@ -38,6 +39,8 @@ def find_codes(values: Floats, context: Floats | None = None) -> Codes:
     suspect |= sizes >= HUGE
     known = ~np.isnan(values)
     least = (COMMON * known.sum(axis=0)).clip(min=1)
+    stray = _stray_minima(values, least) & ~suspect
+    suspect |= stray
     doubted = suspect.sum(axis=0) >= least
     if not doubted.any():
         return {}
@@ -48,7 +51,8 @@ def find_codes(values: Floats, context: Floats | None = None) -> Codes:
         others = cells[known[:, column] & ~suspect[:, column]]
         numbers, counts = np.unique(cells[suspect[:, column]], return_counts=True)
         for number in numbers[counts >= least[column]].tolist():
-            if _is_code(number, others, _is_foretold(cells == number, neighbours)):
+            foretold = _is_foretold(holding := cells == number, neighbours)
+            if _is_code(number, others, foretold) and not (foretold and stray[holding, column][0]):
                 codes.setdefault(column, []).append(number)
     return codes
 
@@ -59,6 +63,18 @@ def without_codes(values: Floats, codes: Codes) -> Floats:
     for column, numbers in codes.items():
         values[np.isin(values[:, column], numbers), column] = np.nan
     return values
+
+
+def _stray_minima(values: Floats, least: Floats) -> Mask:
+    """The cells of a whole negative number, such as −1 or −200, that many hold and none is near."""
+    lowest = np.fmin.reduce(values, axis=0, initial=0)
+    stray: Mask = (values == lowest) & (lowest < 0) & (lowest == np.round(lowest))
+    stray &= stray.sum(axis=0) >= least
+    for column in np.flatnonzero(stray.any(axis=0)).tolist():
+        levels = np.unique(values[~np.isnan(values[:, column]), column])
+        steps = np.diff(levels)
+        stray[:, column] &= len(steps) >= FEWEST_VALUES and steps[0] > APART * np.median(steps)
+    return stray
 
 
 def _is_code(number: float, others: Floats, is_foretold: bool) -> bool:
