@@ -199,6 +199,14 @@ def test_what_is_there_at_once_but_is_no_visitor_is_no_event(name):
     assert not unmingle.track(photos(NUISANCES[name])).events
 
 
+@pytest.mark.parametrize(("dtype", "top"), [(np.uint16, 4095), (np.float32, 1)])
+def test_a_flash_glares_whatever_the_range_of_the_camera(dtype, top):
+    frames = list(photos(NUISANCES["a single flash"]))
+    for frame in frames:
+        frame.image = (frame.image / 255 * top).astype(dtype)
+    assert not unmingle.track(frames).events
+
+
 def test_a_clip_of_a_second_has_its_slow_walker_and_not_its_lamp():
     found = unmingle.track(stage(30, walk(0, 29, (50, 60), (66, 60)), radius=12))
     assert (len(found.tracks), periods(found)) == (1, [(0, 29)])

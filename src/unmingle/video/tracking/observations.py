@@ -30,7 +30,8 @@ HUGE = np.float32(1e15)  # Colours are cut off here, so that their squares stay 
 GREY = np.eye(1, 3)
 SIZEABLE = 0.04  # The share of the frame's side from which a blob's size has its outline judged,
 LEGIBLE = 150  # and the pixels that it takes to show one.
-CLIPPED = 0.96  # The share of an integer type's range from which a pixel is clipped, after coding,
+CEILINGS = frozenset(2**bits - 1 for bits in (1, 8, 10, 12, 14, 16))
+CLIPPED = 0.96  # The share of the camera's range from which a pixel is clipped, after coding,
 GLARE = 0.6  # and the share of such pixels in a light. A mask takes in some of its halo too.
 
 BLOB = np.dtype(
@@ -158,10 +159,17 @@ def _judged(blobs: Records, image: Image, mask: Mask) -> Records:
     x = lattice(blobs["left"], blobs["right"], mask.shape[1])[:, None, :]
     pixels, inside = image[y, x], mask[y, x]
     judge_outlines(_colours(pixels), inside, blobs)
-    if pixels.dtype.kind in "iu":
-        clipped = np.any(pixels >= CLIPPED * np.iinfo(pixels.dtype).max, axis=-1) & inside
+    if top := _ceiling(pixels):
+        clipped = np.any(pixels >= CLIPPED * top, axis=-1) & inside
         blobs["glaring"] = clipped.sum((1, 2)) > GLARE * inside.sum((1, 2))
     return blobs
+
+
+def _ceiling(pixels: Image) -> float | None:
+    """The value at which the camera clips. It may have fewer bits than their type."""
+    if (highest := float(pixels.max())) in CEILINGS and (highest > 1 or pixels.dtype.kind == "f"):
+        return highest
+    return np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else None
 
 
 def _colours(pixels: Image) -> NDArray[np.float32]:
