@@ -126,11 +126,11 @@ def held_fit(monkeypatch):
     class Hold:
         is_held, has_begun = False, threading.Event()
 
-    def fit(images, method, pool, real=learning.fit_images):
+    def fit(images, method, pool, pair, real=learning.fit_images):
         while Hold.is_held:
             Hold.has_begun.set()
             list(pool.map(time.sleep, [0.001]))
-        return real(images, method, pool)
+        return real(images, method, pool, pair=pair)
 
     monkeypatch.setattr(learning, "fit_images", fit)
     yield Hold
@@ -183,7 +183,7 @@ def kernels():
     found = (x for x in gc.get_objects() if type(x).__name__ == "CPUDispatcher")
     return {(x.__name__, signature) for x in found for signature in x.signatures}
 
-def endless(images, method, pool):
+def endless(images, method, pool, pair):
     while True:
         list(pool.map(time.sleep, [0.01]))
 
