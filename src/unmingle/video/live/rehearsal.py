@@ -11,6 +11,7 @@ from unmingle.video.config import VideoConfig
 from unmingle.video.filters import look_up
 from unmingle.video.live.pipeline import LivePipeline
 from unmingle.video.regions import Regions
+from unmingle.video.tracking.linking import Linker
 from unmingle.video.tracking.observations import observe
 from unmingle.video.tracking.rehearsal import rehearse_tracking
 from unmingle.video.tracking.tracker import TrackingConfig
@@ -36,7 +37,9 @@ def rehearse(config: VideoConfig, tracking: TrackingConfig, like: Image) -> None
         image[3 * SIDE : 4 * SIDE, :SIDE] = image[3 * SIDE : 4 * SIDE, SIDE + 2 : 2 * SIDE] = 10
         if t == STEPS - 1:  # A mask that spans a large frame has labels of another type.
             image[-SIDE:] = image[:, -SIDE:] = 120
-        observe(pipeline(Picture(t, t, image)))
+        seen = observe(pipeline(Picture(t, t, image)))
+    seen.blobs["lit"] = True  # As firing cells are.
+    Linker(None).update(seen, 1.0)
     for labels in (np.uint16, np.int32):  # As the test for shadows does.
         look_up(np.zeros(1, bool), np.zeros((1, 1), labels))
     rehearse_tracking(tracking)
