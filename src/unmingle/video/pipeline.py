@@ -10,6 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -174,7 +175,8 @@ class Separation:
         with ThreadPoolExecutor(self._threads) as pool:
             shot = self._shots.first(pool, store)
             if shot.canvas:
-                return Opening(*stitch(self._shots.opening(pool, store)), shot.findings)
+                shots = chain([shot], self._shots.after_first(pool, store))
+                return Opening(*stitch(shots), shot.findings)
         background = shot.scene
         if not self._method.fits_background:
             with closing(self._frames(range(shot.sampled[0], self.frames.stop), store, 0)) as rest:

@@ -235,18 +235,17 @@ class Shots:
         self._spans: dict[range, dict[range, Span]] = {}
         self._fitted: dict[tuple[range, range], Shot] = {}
         self._first: Shot | None = None
+        self._first_is_due = True
         self._find_movers, self._begun, self._lock = MotionFinder(footage), False, Lock()
 
     def first(self, pool: Executor, store: Store | None) -> Shot:
-        """The shot of the first frame, which is kept for good."""
-        if self._first is None:
-            self.shares(self._footage.frames[:1], pool, store)
-        assert self._first
-        return self._first
+        """The shot of the first frame. Until it has been asked for, it is not forgotten."""
+        first = self._first or self.shares(self._footage.frames[:1], pool, store)[0].shot
+        self._first, self._first_is_due = None, False
+        return first
 
-    def opening(self, pool: Executor, store: Store | None) -> Iterator[Shot]:
-        """The shots of the first chunk, each fitted when it is asked for."""
-        yield self.first(pool, store)
+    def after_first(self, pool: Executor, store: Store | None) -> Iterator[Shot]:
+        """The other shots of the first chunk, each fitted when it is asked for."""
         chunk = self._chunks[0]
         with self._lock:
             later = list(self._divide(chunk, pool, store))[1:]
@@ -319,7 +318,7 @@ class Shots:
 
     def _keep(self, chunk: range, shot: Shot) -> Shot:
         self._fitted[chunk, shot.frames] = shot
-        if shot.frames.start == self._footage.frames.start:
+        if self._first_is_due and shot.frames.start == self._footage.frames.start:
             self._first = self._first or shot
         self._report(2 * SAMPLES)
         return shot

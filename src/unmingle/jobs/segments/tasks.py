@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import UUID, uuid4
 
-from unmingle.cpu import serial_blas
+from unmingle.cpu import release_memory, serial_blas
 from unmingle.errors import Loss, TruncatedInputError
 from unmingle.jobs.executors.workers import Worker
 from unmingle.jobs.folder import staged
@@ -110,6 +110,7 @@ class VideoTasks:
             stream = with_placeholders(separation, frames, shots)
             lost = self._write(stream, whole, consumers, log, worker.progress)
             highlights.save(folder / HIGHLIGHTS)
+        release_memory()  # The next segment's threads would not reuse what these have freed.
         segment = Segment(len(highlights), lost, log)
         checkpoints.put(frames, folder, segment)
         return segment
