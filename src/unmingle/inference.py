@@ -27,3 +27,12 @@ def open_session(graph: bytes, weights: Mapping[str, NDArray[Any]], *, arena: bo
     options.add_external_initializers(list(weights), values)
     providers = ["CPUExecutionProvider"]
     return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+
+
+def shrinking() -> Any:
+    """The options of a run after which the arena frees what it does not use."""
+    import onnxruntime
+
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options

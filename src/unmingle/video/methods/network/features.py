@@ -20,7 +20,7 @@ from unmingle.video.methods.network import kernels
 from unmingle.video.methods.network.kernels import REACH
 from unmingle.video.plan import overlap
 
-PLANES = 32
+PLANES, CELLS = 32, 8  # Channels at half of the working size, and at a quarter.
 GROUP = 12_000  # Half-size pixels that are described at once, so that they stay in the cache.
 SMALLEST = 16  # Cells along a side that the optical flow needs.
 NOISE_FLOOR = 1.0  # Levels. Rounding and compression leave this much where a frame shows none.
@@ -109,7 +109,7 @@ class Features:
         own = slice(places.start - near.start, places.stop - near.start)
         count, (height, width) = len(frames), ((side.stop - side.start) // 2 for side in box)
         planes = np.empty((count, PLANES, height, width), np.int8)
-        cells = np.empty((count, 8, height // 2, width // 2), np.float32)
+        cells = np.empty((count, CELLS, height // 2, width // 2), np.float32)
         changes, step = np.empty((count, height, width), np.float32), GROUP // (height * width) + 1
         places = range(count)[own]
         for start in range(0, count, step):

@@ -8,7 +8,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from unmingle.errors import InputError
-from unmingle.inference import open_session
+from unmingle.inference import open_session, shrinking
 from unmingle.video.grid import Floats
 from unmingle.weight_files import read_weights, shipped
 
@@ -39,9 +39,9 @@ class Graph:
         except Exception as error:  # Its own exceptions have no other base in common.
             raise InputError(f"{path}: does not hold the weights that its header names") from error
 
-    def __call__(self, *arguments: NDArray[Any]) -> Sequence[Floats]:
+    def __call__(self, *arguments: NDArray[Any], shrink: bool = False) -> Sequence[Floats]:
+        """With `shrink`, the memory that earlier calls have needed is then given back."""
         names = (each.name for each in self._session.get_inputs())
-        outputs: Sequence[Floats] = self._session.run(
-            None, dict(zip(names, arguments, strict=True))
-        )
+        inputs = dict(zip(names, arguments, strict=True))
+        outputs: Sequence[Floats] = self._session.run(None, inputs, shrinking() if shrink else None)
         return outputs

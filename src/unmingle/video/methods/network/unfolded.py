@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from threading import Lock, Semaphore
@@ -11,13 +12,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.cpu import release_memory
 from unmingle.video.background import Background
 from unmingle.video.background.model import BLOCK
+from unmingle.video.footage import Samples
 from unmingle.video.grid import Box, Bytes, Floats
 from unmingle.video.methods.base import MethodOptions
 from unmingle.video.methods.lowrank import LowRank
-from unmingle.video.methods.network.features import Features, Inputs, neighbours
-from unmingle.video.methods.network.runtime import Runner
+from unmingle.video.methods.network.features import CELLS, PLANES, Features, Inputs, neighbours
+from unmingle.video.methods.network.runtime import Graph, Runner
 from unmingle.video.methods.network.screening import Screen, boxes_to_run, vacant_blocks
 from unmingle.video.plan import equal_parts
 from unmingle.video.records import Estimate, Logits, Window
@@ -50,6 +53,14 @@ class UnfoldedMethod(LowRank):
 
     def window(self, pixels: int, count: int) -> int:
         return min(LONGEST_WINDOW, max(SHORTEST_WINDOW, WINDOW_PIXELS // pixels))
+
+    def fit(self, samples: Samples, pool: Executor) -> Background:
+        if self._prepared and isinstance(self._runner, Graph):  # Its arena makes room for the fit.
+            planes = np.zeros((1, PLANES, SMALLEST // 2, SMALLEST // 2), np.int8)
+            cells = np.zeros((1, CELLS, SMALLEST // 4, SMALLEST // 4), np.float32)
+            self._runner(planes, cells, neighbours(1), shrink=True)
+            release_memory()
+        return super().fit(samples, pool)
 
     def prepare(self, model: Background) -> None:
         if model not in self._prepared:  # Then a prepared model never waits for another.
