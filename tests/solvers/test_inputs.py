@@ -114,10 +114,13 @@ def test_a_data_frame_keeps_its_labels(name):
 
 
 @every_solver
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", "cpu as a gpu", "cuda"])
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-def test_a_tensor_comes_back_as_a_tensor_on_its_device(name, device, dtype):
+def test_a_tensor_comes_back_as_a_tensor_on_its_device(name, device, dtype, monkeypatch):
     torch = pytest.importorskip("torch")
+    if device == "cpu as a gpu":
+        monkeypatch.setattr("unmingle.solvers.problem.AS_NUMPY", ())
+        device = "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     dtype = getattr(torch, dtype)
@@ -191,6 +194,10 @@ def test_a_bad_option_is_named(name, options):
         SOLVERS[name](X, **options)
 
 
+def test_a_tensor_on_the_processor_is_solved_as_its_array():
+    np.testing.assert_array_equal(unmingle.pcp(as_tensor(X)).low_rank, unmingle.pcp(X).low_rank)
+
+
 def as_tensor(array):
     return pytest.importorskip("torch").tensor(array)
 
@@ -198,7 +205,8 @@ def as_tensor(array):
 @pytest.mark.parametrize(("value", "lines"), [(0, 20), (0, 140), (5, 80)])
 @pytest.mark.parametrize("turn", [np.asarray, np.transpose, as_tensor])
 @pytest.mark.parametrize("gaps", [0, 0.1])
-def test_flat_lines_do_not_hide_the_noise_of_the_rest(value, lines, turn, gaps):
+def test_flat_lines_do_not_hide_the_noise_of_the_rest(value, lines, turn, gaps, monkeypatch):
+    monkeypatch.setattr("unmingle.solvers.problem.AS_NUMPY", ())  # As on a GPU.
     X, low_rank, _ = plant((100, 60), noise=0.1, gaps=gaps)
     flat = np.full((100, lines), value)
     parts = unmingle.decompose(turn(np.c_[X, flat]))

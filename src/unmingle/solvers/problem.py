@@ -15,6 +15,9 @@ from unmingle.prox import Array
 from unmingle.solvers.linalg import contiguous, double, energy, is_complex, sweep
 
 MAX_MAGNITUDE = 1e70  # Products of four magnitudes must stay within the range of a double.
+AS_NUMPY = ("cpu",)
+"""The devices whose tensors are solved as the arrays that they share. PyTorch's threads wait for
+one another at each small step, which takes tens of times as long when the cores are busy."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Problem:
         epsilon = float(xp.finfo(array.dtype).eps)
         if epsilon > 1e-6:
             array = xp.astype(array, xp.float32)
+        if is_torch_array(array) and array.device.type in AS_NUMPY:
+            xp, array, valid = np, array.numpy(force=True), valid.numpy()
         matrix, valid = array.reshape(shape[0], -1), valid.reshape(shape[0], -1)
         if valid.all():
             valid = None
