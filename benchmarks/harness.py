@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 Row = Mapping[str, Any]
 
@@ -55,7 +55,9 @@ def race(
     return best
 
 
-def run_python(*arguments: object, **environment: str) -> tuple[float, float]:
+def run_python(
+    *arguments: object, stdin: BinaryIO | None = None, **environment: str
+) -> tuple[float, float]:
     """Run a new interpreter. Returns its seconds, and its peak resident megabytes (on Linux)."""
     # A child's peak starts from its parent's size, so a small process stands between the two.
     launcher = (
@@ -65,7 +67,7 @@ def run_python(*arguments: object, **environment: str) -> tuple[float, float]:
     )
     command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
     started = time.perf_counter()
-    kibibytes = int(subprocess.check_output(command, env=os.environ | environment))
+    kibibytes = int(subprocess.check_output(command, stdin=stdin, env=os.environ | environment))
     return time.perf_counter() - started, kibibytes * 1024 / 1e6
 
 
