@@ -50,6 +50,9 @@ STRONG = 20.0  # Deviations of the noise, above which a source needs no more smo
 # Limits on the `Marks`. Cells, real and generated, lie above them, and other footage below.
 CLEAR_LIKENESS, FAINT_LIKENESS, RESTLESS_LIKENESS = 0.9, 0.7, 0.93
 SKEWED, BRIGHT, MOST, GRADED = 0.5, 0.8, 0.55, 0.2
+# Below this dilution a changing shape is not the noise's doing. A thing that hovers has one, but
+# unlike cells under haze it returns to only some of its places.
+NOISY, NEARLY_ALL = 0.01, 0.85
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,7 @@ class Marks:
         clear = self.likeness > CLEAR_LIKENESS and self.skew > SKEWED / 2
         faint = self.likeness > FAINT_LIKENESS * (1 - self.dilution / 4)
         faint &= self.skew > SKEWED * (1 - self.dilution)
+        faint &= self.dilution > NOISY or self.returning > NEARLY_ALL
         restless = self.likeness > RESTLESS_LIKENESS
         plausible = self.bright > BRIGHT and self.recurring > MOST and self.graded > GRADED
         return plausible and (clear or ((faint or restless) and self.returning > MOST))

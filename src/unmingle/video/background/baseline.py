@@ -28,6 +28,7 @@ from unmingle.video.grid import Floats, Grid, Mask
 from unmingle.video.levels import Levels
 
 SPACING = 2  # Of the nodes of the haze, in pixels of the octave in which a source is a spot.
+FAINT = 3.0  # Deviations of the smoothed noise, up to which a source's changes are faint.
 SHOWN = 0.9  # Share of the samples that a pixel needs to stand for the noise of the ground.
 OWN_DETAIL = 2.0  # Times the variance of the noise, from which detail bleaches by itself.
 
@@ -83,9 +84,10 @@ def fit_baseline(
     spread = enlarged(changes)
     floor = count * (white[..., None] / np.float32(averaged)) ** 2
     shares = np.einsum("nyxc,nyxc->yxc", frames, np.broadcast_to(spread, frames.shape))
-    shares /= np.einsum("nyxc,nyxc->yxc", spread, spread) + floor
+    power = np.einsum("nyxc,nyxc->yxc", spread, spread)
+    shares /= power + floor
     slow -= shares * enlarged(means - envelope)
-    _denoise(slow, enlarged(envelope) + enlarged(drift), white)
+    _denoise(slow, enlarged(envelope) + enlarged(drift), white, power < FAINT**2 * floor)
 
     frames -= shares * spread
     variance = np.array([white**2, np.zeros_like(white)])
@@ -112,14 +114,14 @@ def _white_noise(greys: Floats) -> tuple[Floats, Floats]:
     return gaussian(usual, 1).clip(LEAST_NOISE), (sizes > 0).mean(axis=0)
 
 
-def _denoise(slow: Floats, smooth: Floats, noise: Floats) -> None:
+def _denoise(slow: Floats, smooth: Floats, noise: Floats, faint: Mask) -> None:
     """Let the fine detail of the slow images bleach with the plate's, unless it plainly does not.
 
-    Fitted to so few samples, it is otherwise about as noisy as a faint source is bright.
+    Fitted to so few samples, it is otherwise about as noisy as a `faint` source is bright.
     """
     texture, *details = slow - smooth
     for image, detail in zip(slow[1:], details, strict=True):
         slopes = (detail * texture).sum(axis=(0, 1)) / ((texture**2).sum(axis=(0, 1)) + 1e-9)
         own = detail - slopes * texture
         power = blur(brightness(own * own), 5) / (OWN_DETAIL * noise**2)
-        image -= own / power.clip(1)[..., None]
+        image -= faint * own / power.clip(1)[..., None]

@@ -12,7 +12,7 @@ import numpy as np
 from unmingle.video.background.activity import MOST_GAIN
 from unmingle.video.background.envelope import lower_fit
 from unmingle.video.background.haze import STIFF, Haze
-from unmingle.video.background.spots import deviation, gaussian
+from unmingle.video.background.spots import band_pass, deviation, gaussian
 from unmingle.video.filters import blur, brightness, dilate
 from unmingle.video.grid import Floats, Grid, Mask
 
@@ -23,10 +23,11 @@ QUIET = 0.25  # Share of a tile's pixels that stand for its ground, at least.
 RANK = 3  # Most ways in which the ground varies all over.
 SIGNIFICANT = 2.0  # Times the largest singular value of noise, which each of them needs.
 GLOW = 0.2  # If the ground changes by under this share of what the sources do, that is their glow.
-HARMLESS = 0.05  # The same share, under which haze is left in the residual.
+HARMLESS = 0.12  # The same share, under which it is no haze. The rims of a crowd give up to 0.1.
 ROUNDS = 4  # Each finds the haze from the quiet pixels, and those from what it leaves.
 STIRS = 2.0  # Times the usual deviation of the ground, from which a pixel is a source's,
 BRIGHT = 3.0  # and times that of the plate's texture.
+ALIKE = 0.5  # Or this share of a firing source's brightness at rest.
 RIM = 0.3  # A source ends where it falls to this share from one node to the next.
 
 
@@ -62,6 +63,10 @@ class Ground:
         firing = sizes * ((lit**3).mean(axis=0) > 0) / (STIRS * usual)
         bright = resting / (BRIGHT * deviation(resting[self.haze.quiet]) + 1e-6)
         sources = np.any([x > np.maximum(RIM * dilate(x, side), 1) for x in (firing, bright)], 0)
+        # In a crowd, one that seldom fires is lost in the others' errors. But it looks as they do.
+        spots = band_pass(plate, spacing / 2)
+        if (peaks := (firing > 1) & (firing == dilate(firing, side))).any():
+            sources |= spots > max(ALIKE * np.median(spots[peaks]), BRIGHT * np.median(self.noise))
         gaps = _least(gaussian(firing + bright, 1), spacing) & ~sources  # In a crowd, no more.
         return np.asarray(~dilate(sources, 3) | gaps)
 
