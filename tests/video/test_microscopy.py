@@ -75,6 +75,17 @@ def test_haze_is_left_out_of_the_residual_also_by_a_saved_baseline(rng, tmp_path
         assert baselines == pytest.approx(0, abs=0.1)
 
 
+def test_the_rims_of_a_crowd_of_cells_are_no_haze(rng):
+    places, (y, x) = np.empty((0, 2)), np.mgrid[:96, :96]
+    for place in rng.uniform(5, 91, (3000, 1, 2)):
+        if len(places) < 51 and (cdist(place, places) > 10).all():
+            places = np.concatenate([places, place])
+    cells = [0.5 - 0.5 * np.tanh(0.6 * (np.hypot(y - a, x - b) - 5)) for a, b in places]
+    firing = lfilter([SPIKE], [1, -0.9], rng.random((300, 51)) < (0.004, 0.015, 0.05) * 17, axis=0)
+    light = 300 + np.tensordot(500 + firing, cells, 1)
+    assert fit_background(rng.poisson(light).astype(np.uint16)).model.sources.haze is None
+
+
 def test_spikes_as_large_as_the_noise_are_kept(rng):
     stack, added = recording(rng, traces(rng, (0.04,) * 6) / 10)
     residuals = np.array([x.residual for x in separate_video(stack)])
