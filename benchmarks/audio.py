@@ -10,6 +10,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from unmingle.audio.cues import find_cues, lengthened
 from unmingle.audio.inexact_alm import inexact_alm
 from unmingle.audio.rpca import Autoencoder
 from unmingle.audio.spectrogram import LOW_CUT, Spectrogram, logistic, ratio_mask
-from unmingle.audio.support import find_support
+from unmingle.audio.support import find_support, phrases
 
 TUNING = ("abjones", "amy")
 STEMS = ("Voice", "Music")
@@ -61,10 +62,18 @@ def autoencoder(mix: Spectrogram) -> np.ndarray:
     return ratio_mask(np.maximum(mix.magnitude - music, 0), music)
 
 
+def paper_autoencoder(mix: Spectrogram) -> np.ndarray:
+    """Both networks of the paper, with every default, on the magnitudes. The mask is RPCA's."""
+    from unmingle.nn import RobustAutoencoder
+
+    parts = RobustAutoencoder.paper().fit(mix.magnitude).decompose(mix.magnitude)
+    return ratio_mask(abs(parts.sparse), abs(parts.low_rank))
+
+
 def support_alone(mix: Spectrogram) -> np.ndarray:
-    """What the default method's networks give as a mask, with no low-rank model."""
-    odds, activity = find_support(find_cues(mix, lengthened(mix, mix.values)))
-    return logistic(odds) * activity[:, None]
+    """What the default method's first two networks give as a mask, with no low-rank model."""
+    support = find_support(find_cues(mix, lengthened(mix, mix.band)), closely=True)
+    return logistic(support.odds) * phrases(support.activity)[:, None]
 
 
 def split_at_150_hz(mix: Spectrogram) -> np.ndarray:
@@ -92,6 +101,7 @@ def baselines(true_voice: np.ndarray) -> dict[str, Callable[[Spectrogram], np.nd
     """Each gives the voice's share of every bin."""
     return {
         "melody's support alone": support_alone,
+        "RobustAutoencoder.paper()": paper_autoencoder,
         "autoencoder alone": autoencoder,
         "autoencoder with high-pass": lambda mix: autoencoder(mix) * (mix.frequencies > LOW_CUT),
         "RPCA, soft mask": rpca_soft,
@@ -117,16 +127,19 @@ def scorer(voice: np.ndarray, music: np.ndarray) -> Callable[[np.ndarray], np.nd
     return lambda estimate: evaluate(estimate + 1e-9 * mix, mix - estimate) - unseparated
 
 
+def karaoke(data: Path) -> dict[str, np.ndarray]:
+    """MIR-1K's clips, at 16 kHz: the music, and then the voice."""
+    paths = sorted((data / "audio" / "mir1k").glob("*.flac"))
+    return {path.stem: soundfile.read(path, dtype="float32")[0].T for path in paths}
+
+
 def mir1k(options: Namespace) -> list[Row]:
     """MIR-1K mixed at 0 dB. "Untuned" leaves out abjones and amy, who set the constants."""
-    paths = sorted((options.data / "audio" / "mir1k").glob("*.flac"))
+    clips, rate = karaoke(options.data), 16_000
     scores: dict[str, list[np.ndarray]] = {}
-    lengths = []
-    for path in paths:
-        stems, rate = soundfile.read(path, dtype="float32")
-        music, voice = stems.T
+    lengths = [len(voice) for _, voice in clips.values()]
+    for music, voice in clips.values():
         score = scorer(voice, music)
-        lengths.append(len(stems))
         mix, masks = Spectrogram((voice + music)[:, None], rate), baselines(voice[:, None])
         for name in options.only or (*METHODS, *masks):
             if name in masks:
@@ -134,7 +147,7 @@ def mir1k(options: Namespace) -> list[Row]:
             else:
                 found = separate_audio(mix.samples, rate, method=name).voice
             scores.setdefault(name, []).append(score(found[:, 0]))
-    untuned = np.multiply(lengths, [not path.name.startswith(TUNING) for path in paths])
+    untuned = np.multiply(lengths, [not clip.startswith(TUNING) for clip in clips])
     columns = [f"{stem} {measure}" for stem in STEMS for measure in ("GNSDR", "GSIR", "GSAR")]
     columns += [f"{stem} GNSDR, untuned" for stem in STEMS]
     rows = []
@@ -161,15 +174,17 @@ def excerpts(data: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 def stereo(options: Namespace) -> list[Row]:
     """Produced stereo songs: NSDR of voice / music, as the mean of the two channels."""
+
+    def nsdr(voice: np.ndarray, music: np.ndarray, method: str) -> str:
+        found = separate_audio(voice + music, 44_100, method=method).voice
+        scores = [scorer(*stems)(x) for *stems, x in zip(voice.T, music.T, found.T, strict=True)]
+        return "{:.2f} / {:.2f}".format(*np.mean(scores, 0)[:, 0])
+
     rows = []
     for name, (voice, music) in excerpts(options.data).items():
-        scorers = list(map(scorer, voice.T, music.T))
-        row = {"Excerpt": name}
-        for method in options.only or METHODS:
-            found = separate_audio(voice + music, 44_100, method=method).voice.T
-            nsdr = np.mean([score(x)[:, 0] for score, x in zip(scorers, found, strict=True)], 0)
-            row[method] = "{:.2f} / {:.2f}".format(*nsdr)
-        rows.append(row)
+        row = {method: nsdr(voice, music, method) for method in options.only or METHODS}
+        opposed = nsdr(voice * np.float32([1, -1]), music, "melody")
+        rows.append({"Excerpt": name, **row, "melody, voice in opposite phase": opposed})
     return rows
 
 
@@ -178,14 +193,20 @@ def other(data: Path, name: str) -> tuple[np.ndarray, int]:
 
 
 def instrumentals(options: Namespace) -> list[Row]:
-    """Whole recordings with no voice: the share of the energy that goes to the voice."""
-    recordings = {name: other(options.data, name) for name in INSTRUMENTALS}
+    """Recordings with no voice: how often one is found, and the most energy that goes to it."""
+    groups = {name: [other(options.data, name)] for name in INSTRUMENTALS}
+    groups["stereo accompaniments"] = [(x, 44_100) for _, x in excerpts(options.data).values()]
+    groups["MIR-1K's accompaniments"] = [(x, 16_000) for x, _ in karaoke(options.data).values()]
     rows = []
-    for name, (samples, rate) in recordings.items():
-        stems = separate_audio(samples, rate)
-        share = np.sum(stems.voice**2) / np.sum(samples**2)
-        rows.append({"Recording": name, "Share": f"{share:.1%}", "Voice found": stems.voice_found})
+    for name, recordings in groups.items():
+        shares = [np.var(separate_audio(x, rate).voice) / np.var(x) for x, rate in recordings]
+        found = f"{np.count_nonzero(shares)} of {len(shares)}"
+        rows.append({"Recordings": name, "Voice found": found, "Most": f"{max(shares):.1%}"})
     return rows
+
+
+def mixed(voice: np.ndarray, music: np.ndarray, level: float) -> np.ndarray:
+    return voice + music * voice.std() / music.std() / 10 ** (level / 20)
 
 
 def levels(options: Namespace) -> list[Row]:
@@ -196,14 +217,16 @@ def levels(options: Namespace) -> list[Row]:
         for name in INSTRUMENTALS:
             music = other(options.data, name)[0][5 * rate :][: len(voice)]
             groups.setdefault(speaker, []).append((voice, music, rate))
-    paths = sorted((options.data / "audio" / "mir1k").glob("*.flac"))
-    for path in [path for path in paths if not path.name.startswith(TUNING)][::4]:
-        stems, rate = soundfile.read(path, dtype="float32")
-        groups.setdefault("untuned singers", []).append((stems[:, 1], stems[:, 0], rate))
+    clips = [clip for name, clip in karaoke(options.data).items() if not name.startswith(TUNING)]
+    for index, (music, voice) in list(enumerate(clips))[::4]:
+        second = np.resize(clips[(index + 8) % len(clips)][1], len(voice))  # Another singer's.
+        groups.setdefault("untuned singers", []).append((voice, music, 16_000))
+        groups.setdefault("duets of those", []).append((mixed(voice, second, 0), music, 16_000))
+    groups["stereo excerpts"] = [(*stems, 44_100) for stems in excerpts(options.data).values()]
 
     def ratio(level: float, voice: np.ndarray, music: np.ndarray, rate: int) -> float:
-        mix = voice + music * voice.std() / music.std() / 10 ** (level / 20)
-        return -20 * np.log10(np.std(separate_audio(mix, rate).voice - voice) / voice.std())
+        found = separate_audio(mixed(voice, music, level), rate).voice
+        return -20 * np.log10(np.std(found - voice) / voice.std())
 
     rows = []
     for name, pairs in groups.items():
@@ -221,16 +244,18 @@ def medley(data: Path) -> np.ndarray:
 
 def speed(options: Namespace) -> list[Row]:
     """`separate_audio` on the excerpts end to end, 44.1 kHz stereo, as multiples of real time."""
-    mix, rows = medley(options.data), []
-    for method in options.only or METHODS:
+    loud = np.concatenate([mixed(*stems, 20) for stems in excerpts(options.data).values()])
+    rows = []
+    for method, (voices, mix) in product(
+        options.only or METHODS, {"as mixed": medley(options.data), "at 20 dB": loud}.items()
+    ):
         separate_audio(mix[:44_100], 44_100, method=method)
         began = time.process_time()
         run = partial(separate_audio, mix, 44_100, method=method)
         best = race({method: run}, options.repeats)[method]
         busy, seconds = (time.process_time() - began) / options.repeats, len(mix) / 44_100
-        rows.append(
-            {"Method": method, "By the clock": seconds / best, "By CPU time": seconds / busy}
-        )
+        rates = {"By the clock": seconds / best, "By CPU time": seconds / busy}
+        rows.append({"Method": method, "Voices": voices} | rates)
     return rows
 
 

@@ -99,13 +99,19 @@ def test_one_short_line_in_a_block_of_music_is_found():
     assert snr(voice / 2, separate_audio(voice / 2 + music, RATE).voice) > 12
 
 
-def test_a_duet_over_quiet_music_is_cleaner_than_the_mix():
-    t = np.arange(len(VOICE)) / RATE
-    duet = VOICE + 0.07 * syllables(
-        t, 140 * (1 + 0.15 * np.sin(5 * t) + 0.06 * np.sin(13 * t)), 0.3
-    )
-    mix = duet + MUSIC * duet.std() / MUSIC.std() / 5.6
-    assert snr(duet, separate_audio(mix, RATE).voice) > snr(duet, mix) + 2
+@pytest.mark.parametrize(("others", "level", "gain"), [(1, 15, 2), (1, 20, 0), (2, 20, 0)])
+def test_several_voices_over_quiet_music_are_cleaner_than_the_mix(others, level, gain):
+    t, voices = np.arange(len(VOICE)) / RATE, VOICE.copy()
+    for pitch, pace in ((140, 1), (205, 1.3))[:others]:
+        wavering = 1 + 0.15 * np.sin(5 * pace * t) + 0.06 * np.sin(13 * pace * t)
+        voices += 0.07 * syllables(t, pitch * wavering, 0.3 / pace)
+    mix = voices + MUSIC * voices.std() / MUSIC.std() / 10 ** (level / 20)
+    assert snr(voices, separate_audio(mix, RATE).voice) > level + gain
+
+
+def test_a_voice_in_opposite_phase_is_found_under_centred_music():
+    voice = np.outer(VOICE, [0.3, -0.3])
+    assert snr(voice, separate_audio(voice + np.outer(MUSIC, [1, 1]), RATE).voice) > 12
 
 
 def test_loud_speech_with_a_rumble_is_no_worse_than_the_mix():

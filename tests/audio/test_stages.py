@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.ndimage import median_filter
 
-from unmingle.audio.cues import lengthened, running_median, shortened
+from unmingle.audio.cues import has_opposed_source, lengthened, running_median, shortened
 from unmingle.audio.inexact_alm import GROWTH, STEPS, inexact_alm
 from unmingle.audio.nmf import accompaniment
 from unmingle.audio.pitch import viterbi
 from unmingle.audio.spectrogram import Spectrogram
-from unmingle.audio.support import lead_bonus, phrases
+from unmingle.audio.support import phrases
 from unmingle.audio.wiener import DIFFUSE, wiener
 from unmingle.solvers import subspace_iteration
 from unmingle.solvers.admm import ADMM
@@ -43,20 +43,16 @@ def test_the_running_median_is_scipys(random, axis, size):
     assert np.array_equal(running_median(array, max(size), axis), median_filter(array, size))
 
 
-@pytest.mark.parametrize(
-    ("odds", "expected"),
-    [([-3, -9, 9, -3, -9, 0], [0, 0, 1, 1, 0, 1]), ([-3, -9, 0, -3, -9, 0], [0] * 6)],
-)
-def test_a_doubtful_passage_is_voice_only_near_a_sure_one(odds, expected):
-    assert phrases(np.repeat(np.float32(odds), 100))[50::100].round().tolist() == expected
+def test_a_doubtful_passage_is_voice_only_next_to_a_likely_one():
+    odds = np.repeat(np.float32([-3, -9, 9, -3, -9, 0]), 100)
+    assert phrases(odds)[50::100].round().tolist() == [0, 0, 1, 1, 0, 1]
 
 
-def test_a_bin_that_rings_on_after_a_loud_voice_gains_odds():
-    magnitude, share = np.full((300, 513), 0.01, np.float32), np.zeros((300, 513), np.float32)
-    magnitude[:100, 40], share[:100, 40] = 10, 1
-    magnitude[100:110, [40, 41]] = 2
-    after_the_voice, beside_it = lead_bonus(magnitude, share)[105, [40, 41]]
-    assert after_the_voice > beside_it + 2
+@pytest.mark.parametrize(("gain", "expected"), [(1, False), (0, False), (-0.8, True)])
+def test_only_a_source_in_opposite_phase_is_opposed(random, gain, expected):
+    source, centre = random.normal(size=(2, 8000, 1))
+    samples = (source * [1, gain] + 0.5 * centre * (gain != 0)).astype(np.float32)
+    assert has_opposed_source(Spectrogram(samples, 8000)) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))

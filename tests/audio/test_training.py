@@ -7,8 +7,9 @@ pytest.importorskip("onnxscript")
 import torch
 
 from unmingle.audio import networks
-from unmingle.nn.voice import PitchNet, SupportNet
+from unmingle.nn.voice import PitchNet, SupportNet, reviewer
 from unmingle.training.sounds import train
+from unmingle.training.sounds.scene import AWKWARD, scene
 from unmingle.training.sounds.synthesis import RATE, STEP, harmonics
 from unmingle.weight_files import shipped
 
@@ -34,11 +35,14 @@ def test_a_scene_has_the_voice_at_the_pitch_of_its_label(examples):
     assert np.mean(on) > 2 * np.mean(between)
 
 
-@pytest.mark.parametrize("kind", ["pitch", "support"])
+@pytest.mark.parametrize("kind", ["pitch", "support", "review"])
 def test_training_lowers_the_loss(examples, kind):
     torch.manual_seed(0)
     if kind == "pitch":
         network, loss, row = PitchNet(), train.pitch_loss, train.pitch_row(examples[0])
+    elif kind == "review":
+        row = train.review_row(scene(5, AWKWARD))
+        network, loss = reviewer(shipped(networks.SUPPORT)), train.review_loss
     else:
         row = train.support_row(examples[0], shipped(networks.PITCH))
         network, loss = SupportNet(), train.support_loss
@@ -46,4 +50,4 @@ def test_training_lowers_the_loss(examples, kind):
     batch = [part[None] for part in rows[0]]
     before = loss(network, *batch).item()
     train.fit(network, loss, rows, (1, 32), 12)
-    assert loss(network, *batch).item() < 0.9 * before
+    assert loss(network, *batch).item() < before - 0.1 * abs(before)

@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unmingle.audio.inexact_alm import inexact_alm
-from unmingle.audio.spectrogram import WINDOW, Complex, Real, Spectrogram, fit, ratio_mask, rms
+from unmingle.audio.spectrogram import (
+    LOW_CUT,
+    WINDOW,
+    Complex,
+    Real,
+    Spectrogram,
+    fit,
+    ratio_mask,
+    rms,
+)
 
 SPACING = 1 / WINDOW  # Hz.
 BINS, LOW_BINS = 513, 257  # Up to 8 kHz, and up to 4 kHz, where harmonics stop being distinct.
@@ -19,6 +28,8 @@ PURSUIT_STEPS = 7  # Of robust PCA. A cue need not be exact.
 LONG_WINDOW = 4  # Windows, or 256 ms.
 TIME_MEDIAN = 7  # Long frames, or 0.45 s, over which an instrument stays in one bin.
 FREQUENCY_MEDIAN = 9  # Long bins, or 35 Hz, over which a sung harmonic spreads.
+OPPOSED = 4  # Times the power of the channels' sum, from which their difference dominates a bin.
+MIN_OPPOSED = 0.05  # The share of the power in such bins. Wide reverberation gives less.
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,11 @@ class Cues:
     low: Real
     """(3, frames, `LOW_BINS`): the mix, its sparse part, and its part that fluctuates."""
 
+    def masked(self, mask: Real) -> "Cues":
+        """Roughly the cues of the sound that a mask leaves, at no cost."""
+        gain = mask / rms(mask * self.mix)
+        return Cues(gain * self.mix, gain[:, :LOW_BINS] * self.low)
+
 
 def find_cues(mix: Spectrogram, long: Spectrogram) -> Cues:
     """`long` is the mix as `lengthened` gives it."""
@@ -39,6 +55,20 @@ def find_cues(mix: Spectrogram, long: Spectrogram) -> Cues:
     sparse = inexact_alm(low, nonnegative=True, steps=PURSUIT_STEPS)
     fluctuating = fit(shortened(long, _without_sustained_notes(long)).centred, LOW_BINS) / level
     return Cues(magnitude, np.stack([low, sparse, fluctuating]))
+
+
+def has_opposed_source(mix: Spectrogram) -> bool:
+    """Whether a source is in opposite phase in two channels, where the cues would turn it down."""
+    if len(mix.band) != 2:
+        return False
+    left, right = mix.band[:, ::4, round(LOW_CUT / SPACING) : LOW_BINS]
+    mid, side = np.abs(left + right) ** 2, np.abs(left - right) ** 2
+    return bool(np.sum(mid + side, where=side > OPPOSED * mid) > MIN_OPPOSED * np.sum(mid + side))
+
+
+def in_band(array: Real, mix: Spectrogram) -> Real:
+    """From `BINS` to the bins of the mix's band, which may be fewer or a few more."""
+    return fit(array, len(mix.frequencies), "edge")
 
 
 def lengthened(mix: Spectrogram, values: Complex) -> Spectrogram:

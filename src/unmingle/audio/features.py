@@ -1,4 +1,4 @@
-"""What the two networks are shown. Training and separation both call this."""
+"""What the first two networks are shown. Training and separation both call this."""
 
 import numpy as np
 

@@ -1,18 +1,26 @@
 """The default method: find where the voice is, and let a low-rank model fill in the music under it.
 
 The magnitudes are split into L + S twice. A short window follows the voice, and then a long one
-resolves the notes of the music that lie close to its harmonics.
+resolves the notes of the music that lie close to its harmonics. Last, the split is reviewed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from unmingle.audio.cues import BINS, LOW_BINS, find_cues, lengthened, shortened
+from unmingle.audio.cues import (
+    LOW_BINS,
+    find_cues,
+    has_opposed_source,
+    in_band,
+    lengthened,
+    shortened,
+)
 from unmingle.audio.nmf import accompaniment
-from unmingle.audio.spectrogram import Complex, Real, Spectrogram, logistic, rms
-from unmingle.audio.support import find_support
+from unmingle.audio.review import Draft, review
+from unmingle.audio.spectrogram import TINY, Complex, Real, Spectrogram, logistic, power, rms
+from unmingle.audio.support import find_support, phrases
 from unmingle.audio.wiener import wiener
 
 # Powers of the probability that a bin is music, on its weight in the NMF and on its magnitude.
@@ -21,7 +29,6 @@ DISCOUNT = 0.4  # It takes out what the voice is expected to add.
 MARGIN = 0.1  # The share of L by which it may be wrong, so that S = 0 does not rule a voice out.
 FLOOR = 1e-4  # Of the mix's level, and of a probability. It keeps logarithms finite.
 EDGE = 16  # Bins at the top of the low band, which its cut has blurred.
-SECOND_LOOK = 4  # Times the power of the rest, or 6 dB, from which a voice dominates its block.
 
 
 @dataclass(frozen=True)
@@ -44,31 +51,34 @@ LONG = Pass(rank=16, steps=30, smoothing=(0.6, 1.0), prior=0.35, evidence=0.8, b
 
 
 def melody(mix: Spectrogram) -> Complex:
-    voice = _one_voice(mix)
-    rest = mix.values - voice
-    # Only one pitch is followed. If little is left, most of that may be a second singer, and to
-    # leave them there would make the voice worse than the mix.
-    if np.vdot(voice, voice).real > SECOND_LOOK * np.vdot(rest, rest).real:
-        voice += _one_voice(Spectrogram(mix.invert(rest), mix.rate))
-    return voice
+    voice = review(make_draft(mix))
+    # The bins above the band follow its top octave.
+    whole = mix.masked(np.sqrt(power(voice)) / (mix.magnitude + TINY))
+    whole[..., : voice.shape[2]] = voice
+    return whole
 
 
-def _one_voice(mix: Spectrogram) -> Complex:
-    long = lengthened(mix, mix.values)
-    support, activity = find_support(find_cues(mix, long))
-    if not activity.any():
-        return np.zeros_like(mix.values)
-    bins = np.arange(len(mix.frequencies)).clip(max=BINS - 1)
-    voice = _split(mix, support[:, bins] + np.log(activity + FLOOR)[:, None], SHORT)
+def make_draft(mix: Spectrogram) -> Draft:
+    """The split before its review."""
+    long = lengthened(mix, mix.band)
+    views = [find_cues(mix, long)]
+    if has_opposed_source(mix):
+        inverted = replace(mix, samples=mix.samples * np.array([1, -1], np.float32))
+        views.append(find_cues(inverted, lengthened(inverted, inverted.band)))
+    supports = (find_support(cues, closely=True) for cues in views)
+    support = max(supports, key=lambda each: each.activity.clip(0).sum())
+    if not (active := phrases(support.activity)[:, None]).any():
+        return Draft(mix, support, np.zeros_like(mix.band))
+    voice = _split(mix, in_band(support.odds, mix) + np.log(active + FLOOR), SHORT)
     refined = shortened(long, _split(long, _odds(lengthened(mix, voice), long), LONG))
     low = min(LOW_BINS - EDGE, voice.shape[2])
     voice[..., :low] = refined.values[..., :low]
-    voice *= activity[:, None]
-    return voice
+    voice *= active
+    return Draft(mix, support, voice)
 
 
 def _split(mix: Spectrogram, odds: Real, settings: Pass) -> Complex:
-    """The voice's part of `mix`, given the log odds that it dominates each bin."""
+    """The voice's part of the mix's band, given the log odds that it dominates each bin."""
     magnitude, free = mix.magnitude / rms(mix.magnitude), logistic(-odds)
     low_rank = accompaniment(
         magnitude * free**DISCOUNT, free**EXCLUSION, settings.rank, settings.steps
@@ -77,14 +87,11 @@ def _split(mix: Spectrogram, odds: Real, settings: Pass) -> Complex:
     sparse = gaussian_filter(excess * np.sqrt(1 - free), settings.smoothing)
     contrast = np.log(sparse / (low_rank + FLOOR) + MARGIN)
     share = logistic(settings.prior * odds + settings.evidence * contrast + settings.bias)
-    voice = mix.masked(share)
-    if len(voice) > 1:
-        voice[..., : len(mix.frequencies)] = wiener(mix.band, share, 1 - share)
-    return voice
+    return wiener(mix.band, share, 1 - share) if len(mix.band) > 1 else mix.band * share
 
 
 def _odds(voice: Spectrogram, mix: Spectrogram) -> Real:
     """The logarithm of the ratio of the voice's power to that of the rest."""
-    rest = np.sum(np.abs(mix.band - voice.band) ** 2, axis=0)
+    rest = power(mix.band - voice.band)
     floor = (FLOOR * rms(mix.magnitude)) ** 2
     return np.asarray(np.log((voice.magnitude**2 + floor) / (rest + floor)))

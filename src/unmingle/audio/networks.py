@@ -9,7 +9,7 @@ import numpy as np
 from unmingle.audio.spectrogram import Real
 from unmingle.inference import open_session
 
-PITCH, SUPPORT = "voice-pitch.onnx", "voice-support.onnx"
+PITCH, SUPPORT, REVIEW = "voice-pitch.onnx", "voice-support.onnx", "voice-review.onnx"
 
 
 def run(graph: Path, planes: Real) -> list[Real]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -58,7 +58,7 @@ class Spectrogram:
     @cached_property
     def magnitude(self) -> Real:
         """(frames, bins) at `frequencies`. Channels add in power, so that none cancels another."""
-        return np.asarray(np.sqrt(sum(np.abs(channel) ** 2 for channel in self.band)))
+        return np.sqrt(power(self.band))
 
     @cached_property
     def centred(self) -> Real:
@@ -102,11 +102,18 @@ class Spectrogram:
         return np.hanning(OVERLAP * self.hop + 1)[:-1].astype(np.float32)
 
 
-def fit(array: NDArray[Number], bins: int) -> NDArray[Number]:
-    """With its last axis cut to `bins`, or padded with zeros."""
+def fit(
+    array: NDArray[Number], bins: int, padding: Literal["constant", "edge"] = "constant"
+) -> NDArray[Number]:
+    """With its last axis cut to `bins`, or padded, by default with zeros."""
     if (missing := bins - array.shape[-1]) <= 0:
         return array[..., :bins]
-    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, missing)])
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, missing)], padding)
+
+
+def power(values: Complex) -> Real:
+    """(frames, bins), summed over the channels."""
+    return np.asarray(sum(np.abs(channel) ** 2 for channel in values))
 
 
 def rms(magnitude: Real) -> np.float32:

@@ -1,8 +1,9 @@
-"""The two small networks that tell `unmingle.audio` where a voice is. Neither makes any sound."""
+"""The small networks that tell `unmingle.audio` where a voice is. None makes any sound."""
 
 import math
 from pathlib import Path
 
+import onnx_ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
@@ -62,9 +63,9 @@ PLANES, BANDS = 13, 20
 class SupportNet(nn.Module):
     """Given a pitch, the logits that the voice dominates each band, and that there is a voice."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int = 64, planes: int = PLANES, outputs: int = 2) -> None:
         super().__init__()
-        self.entry = nn.Conv2d(PLANES, 16, 3, padding=1)
+        self.entry = nn.Conv2d(planes, 16, 3, padding=1)
         self.band = nn.Parameter(torch.zeros(16, 1, BANDS))
         self.local = nn.Conv2d(16, 16, 3, padding=(2, 1), dilation=(2, 1))
         self.gather = nn.Conv2d(16, width, (2, BANDS), (2, 1))
@@ -74,9 +75,9 @@ class SupportNet(nn.Module):
         )
         self.block = nn.Conv2d(width, width, 1)
         self.scatter = nn.Conv2d(width, 16, 1)
-        self.bias = nn.Conv2d(width, 2 * BANDS, 1)
+        self.bias: nn.Module = nn.Conv2d(width, outputs * BANDS, 1)
         self.combine = nn.Conv2d(16, 16, 3, padding=1)
-        self.shares = nn.Conv2d(16, 2, 1)
+        self.shares = nn.Conv2d(16, outputs, 1)
         self.activity = nn.Conv2d(width, 1, 1)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,7 +95,7 @@ class SupportNet(nn.Module):
             context = context + 0.5 * layer(context.relu())
         context = context.relu().repeat_interleave(2, 2)
         x = self.combine((x + self.scatter(context)).relu()).relu()
-        bias = self.bias(context)[..., 0].unflatten(1, (2, BANDS)).transpose(2, 3)
+        bias = self.bias(context)[..., 0].unflatten(1, (-1, BANDS)).transpose(2, 3)
         return (self.shares(x) + bias).float(), self.activity(context)[:, 0, :, 0].float()
 
 
@@ -104,6 +105,32 @@ class Ensemble(nn.ModuleList):
     def forward(self, planes: Tensor) -> tuple[Tensor, ...]:
         outputs = zip(*(member(planes) for member in self), strict=True)
         return tuple(torch.stack(each).mean(0) for each in outputs)
+
+
+REVIEW_PLANES, TERMS = 28, 8  # The first term is a constant.
+RELUCTANCE = -2.5  # The log odds with which an untrained reviewer moves a bin.
+
+
+@torch.no_grad()
+def reviewer(ensemble: Path) -> SupportNet:
+    """A network for `unmingle.audio.review`, which starts as the first member in that graph.
+
+    Its outputs are a weight for each term, first for what the voice takes and then for what it
+    gives back.
+    """
+    network = SupportNet(planes=REVIEW_PLANES, outputs=2 * TERMS)
+    # As a 2-D kernel, so wide a layer would be orthogonalised, which makes each step far slower.
+    wide = nn.Conv1d(network.block.out_channels, 2 * TERMS * BANDS, 1)
+    network.bias = nn.Sequential(nn.Flatten(2), wide, nn.Unflatten(2, (-1, 1)))
+    trained = onnx_ir.load(ensemble).graph.initializers
+    for name, weights in network.named_parameters():
+        weights.zero_()
+        if not name.startswith(("shares.", "bias.")):
+            tensor = trained[f"0.{name}"].const_value
+            assert tensor is not None
+            weights[tuple(map(slice, tensor.numpy().shape))] = torch.tensor(tensor.numpy())
+    network.get_parameter("shares.bias")[::TERMS] = RELUCTANCE
+    return network
 
 
 def export(network: nn.Module, example: Tensor, path: Path) -> None:
