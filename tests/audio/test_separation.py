@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from audio.songs import snr, speech, stems, syllables, violin
+from audio.songs import notes, snr, speech, stems, syllables, violin
 from scipy.signal import butter, sosfilt
 
 from unmingle import InputError, UnmingleWarning, separate_audio
@@ -107,6 +107,13 @@ def test_several_voices_over_quiet_music_are_cleaner_than_the_mix(others, level,
         voices += 0.07 * syllables(t, pitch * wavering, 0.3 / pace)
     mix = voices + MUSIC * voices.std() / MUSIC.std() / 10 ** (level / 20)
     assert snr(voices, separate_audio(mix, RATE).voice) > level + gain
+
+
+def test_a_very_high_voice_is_found():
+    t = np.arange(64_000) / 16_000
+    pitch = 2.5 * notes(t) * (1 - 0.07 * np.exp(-(t % 0.5) / 0.08) + 0.02 * np.sin(35 * t))
+    voice = 0.1 * syllables(t, pitch, 0.5)
+    assert snr(voice, separate_audio(voice + stems(4, 16_000)[1], 16_000).voice) > 12
 
 
 def test_a_voice_in_opposite_phase_is_found_under_centred_music():

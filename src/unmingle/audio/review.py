@@ -29,6 +29,7 @@ PROMINENT = 0.15  # Of the mix's power.
 
 # dB by which the voice leads, and the log odds that it then gains. At the last, it is alone.
 LEADS, LEANS = (3, 15, 30, 40), (-1.5, 0, 0, 8)
+CAUTION = 0.6  # Of a negative lean. It also holds back what the voice gives, so the draft stands.
 BURST, PEAK = 2.0, 80  # A burst has so many times the power of this percentile of its band.
 BURST_FLOOR = 0.3  # Of the music's whole power. A burst below this does not matter.
 MOST = 2.5  # Times that power, which no one band of quiet music exceeds, however often.
@@ -57,7 +58,7 @@ def review(draft: Draft) -> Complex:
         return np.zeros_like(draft.voice)
     take, give = (_weighted(terms, weights) for weights in np.split(outputs[:, :frames], 2))
     lean = _lean(draft, take, give)
-    voice = _moved(draft, take + lean, give - lean.clip(0))
+    voice = _moved(draft, take + lean, give - np.maximum(lean, -CAUTION * lean))
     if not agreed and power(voice).sum() < PROMINENT * np.sum(draft.mix.magnitude**2):
         return np.zeros_like(voice)
     return voice

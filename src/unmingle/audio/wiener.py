@@ -18,14 +18,14 @@ def wiener(band: Complex, voice: Real, music: Real) -> Complex:
     covariance between channels. It is applied along the axes on which both R are diagonal.
     """
     mix = np.ascontiguousarray(band.transpose(2, 0, 1))
-    voice, music = voice.T[:, None], music.T[:, None]
+    voice, music = (np.ascontiguousarray(power.T)[:, None] for power in (voice, music))
     estimate = mix * ratio_mask(voice, music)
     root = np.linalg.cholesky(_covariance(mix - estimate))
     whiten = np.linalg.inv(root)
     contrast, axes = np.linalg.eigh(whiten @ _covariance(estimate) @ whiten.mT.conj())
     along = (axes.mT.conj() @ whiten).astype(np.complex64) @ mix
     along *= ratio_mask(voice * contrast[..., None].astype(np.float32), music)
-    return np.asarray((root @ axes).astype(np.complex64) @ along).transpose(1, 2, 0)
+    return np.ascontiguousarray(((root @ axes).astype(np.complex64) @ along).transpose(1, 2, 0))
 
 
 def _covariance(source: Complex) -> NDArray[np.complex128]:
