@@ -88,21 +88,26 @@ def pca(noisy: np.ndarray) -> np.ndarray:
     return (centre + left[:, :rank] * values[:rank] @ right[:rank]).clip(0, 255)
 
 
-def columns_autoencoder(noisy: np.ndarray, sparsity: float) -> np.ndarray:
-    """Columns as samples, n → n/8 → n. With λ beyond the range, S is zero: a plain autoencoder."""
-    from unmingle.nn import RobustAutoencoder
-
+def on_columns(noisy: np.ndarray, model) -> np.ndarray:
+    """The low-rank part that an autoencoder finds with the columns as samples."""
     columns = noisy.T.astype(np.float32)
-    model = RobustAutoencoder.paper(len(noisy) // 8, sparse="closed", sparsity=sparsity, steps=600)
     return model.fit(columns).decompose(columns).low_rank.T.clip(0, 255)
 
 
 def table2(options):
     """The paper's Table 2: R-PSNR under salt and pepper, with the published figure in brackets."""
+    from unmingle.nn import RobustAutoencoder
+
+    def closed_form(noisy: np.ndarray, sparsity: float) -> np.ndarray:
+        """n → n/8 → n. With λ beyond the range, S is zero: a plain autoencoder."""
+        changes = {"sparse": "closed", "sparsity": sparsity, "steps": 600}
+        return on_columns(noisy, RobustAutoencoder.paper(len(noisy) // 8, **changes))
+
     entrants = {
         "PCA": pca,
-        "Plain autoencoder": partial(columns_autoencoder, sparsity=1e3),
-        "Robust, on columns": partial(columns_autoencoder, sparsity=0.05 * 255),
+        "Plain autoencoder": partial(closed_form, sparsity=1e3),
+        "`paper()`": lambda noisy: on_columns(noisy, RobustAutoencoder.paper()),
+        "Robust, on columns": partial(closed_form, sparsity=0.05 * 255),
         "`rae`": ours(options, "rae"),
     }
     truths, rows = pictures(options, "classic"), []
@@ -111,7 +116,8 @@ def table2(options):
         for name in PAPER:
             noisy = corrupt(truths[name], SALT, density)
             found = [r_psnr(restore(noisy), noisy, truths[name]) for restore in entrants.values()]
-            scores[name] = found, [*PAPER[name][place], PAPER[name][place][-1]]
+            *baselines, robust = PAPER[name][place]
+            scores[name] = found, [*baselines, robust, robust, robust]
         scores["**Mean**"] = np.mean(list(scores.values()), axis=0)
         for name, (found, published) in scores.items():
             cells = (f"{a:.2f} ({b:.2f})" for a, b in zip(found, published, strict=True))
