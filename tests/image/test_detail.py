@@ -7,7 +7,7 @@ import pytest
 from image.pictures import photograph, random_values, rms, salt_and_pepper, sky, table
 
 from unmingle import denoise_image
-from unmingle.image import survey, tiles
+from unmingle.image import counting, tiles
 
 
 def photons(light):
@@ -189,7 +189,7 @@ def test_a_channel_is_restored_with_the_detail_of_the_others():
 
 def test_noise_is_found_throughout_an_image_that_is_counted_in_part(monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 32)
-    monkeypatch.setattr(survey, "COUNTED_TILES", 3)
+    monkeypatch.setattr(counting, "COUNTED_TILES", 3)
     truth = photograph()
     noisy = salt_and_pepper(truth, 0.05)
     assert np.array_equal(denoise_image(noisy).corrupted, noisy != truth)
@@ -201,3 +201,46 @@ def test_flat_shapes_lose_their_salt_and_pepper(tones, density):
     truth = np.tile(np.repeat(np.uint8(tones), 40), (120, 1))
     noisy = salt_and_pepper(truth, density)
     assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 3
+
+
+def crowded_sky():
+    """So many stars that their wings overlap, in 8 bits with a display's gamma."""
+    random, points = np.random.default_rng(7), np.zeros((192, 192))
+    points.flat[random.choice(points.size, 800)] = 0.045 * random.random(800) ** -1.1
+    light = 0.01 + cv2.GaussianBlur(points, (0, 0), 0.85)
+    return random.normal(255 * light.clip(0, 1) ** (1 / 2.2), 1.5).clip(0, 255).astype(np.uint8)
+
+
+def test_hot_pixels_on_the_wings_of_stars_go():
+    truth = crowded_sky()
+    assert denoise_image(truth).kind == "none"
+    hot = scatter(truth.shape, 0.005) & (truth < 160)
+    assert np.array_equal(denoise_image(np.where(hot, 230, truth)).mask, hot)
+
+
+@pytest.mark.parametrize("extreme", [0, 255])
+def test_faint_impulses_go_from_a_picture_that_is_nearly_as_dark_or_as_pale(extreme):
+    distance = photograph(192, 192) // 8 - 3
+    truth = 255 - distance if extreme else distance
+    noisy = np.where(scatter(truth.shape, 0.005), np.uint8(extreme), truth)
+    assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 3
+
+
+def test_specks_go_from_the_edges_of_a_small_barcode():
+    modules = 255 * np.random.default_rng(8).integers(2, size=(29, 29), dtype=np.uint8)
+    truth = np.pad(np.kron(modules, np.ones((3, 3), np.uint8)), 12, constant_values=255)
+    noisy = np.where(scatter(truth.shape, 0.01), np.uint8(0), truth)
+    assert np.sum(denoise_image(noisy).clean != truth) < np.sum(noisy != truth) / 10
+
+
+def test_specks_beside_the_border_of_a_page_do_not_vouch_for_themselves():
+    truth, _ = table()
+    noisy = np.where(scatter(truth.shape, 0.004), np.uint8(0), truth)
+    noisy[-2, 10::20] = 0
+    assert np.mean(denoise_image(noisy).clean[-2, 10::20]) > 200
+
+
+def test_random_values_go_from_a_soft_scan_without_harm_to_its_strokes():
+    truth = soft_scan()
+    noisy = random_values(truth, 0.01)
+    assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 11.5

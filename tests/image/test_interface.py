@@ -29,6 +29,14 @@ def test_every_depth_gives_the_same_picture(dtype, top):
     assert np.allclose(result.clean + result.noise, deep, rtol=0, atol=top * 1e-3)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.uint16, np.int32])
+def test_the_noise_does_not_wrap_around(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    frame = np.full((32, 32), low, dtype)
+    frame[[5, 12, 20, 28], [25, 6, 17, 3]] = high
+    assert np.array_equal(denoise_image(frame).noise, (frame == high) * (high - low))
+
+
 def test_the_noise_is_signed_and_exact():
     noisy = salt_and_pepper(photograph(48, 48), 0.1)
     result = denoise_image(noisy)

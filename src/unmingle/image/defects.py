@@ -34,10 +34,13 @@ FITTED_PEAKS = 4000  # Enough for the weights of the mixture.
 EM_STEPS = 50
 
 
-def find_stars(peaks: Peaks) -> Peaks:
+def find_stars(peaks: Peaks, shape: tuple[int, ...]) -> Peaks:
     """The point sources, if those on an even background make up much of the picture's detail."""
     sources = peaks[_has_skirt(peaks) & (peaks.sign > 0)]
-    stars = np.count_nonzero(sources.skirt_error < STAR_ERROR)
+    y, x, _ = np.unravel_index(sources.index, shape)
+    # On the border, an impulse on a frame has all of a skirt that can be seen.
+    is_inside = (y > 0) & (y < shape[0] - 1) & (x > 0) & (x < shape[1] - 1)
+    stars = np.count_nonzero(is_inside & (sources.skirt_error < STAR_ERROR))
     others = np.count_nonzero(~_may_be_bare(peaks))
     return sources if stars > max(MIN_STARS, STAR_SHARE * others) else peaks[:0]
 
@@ -58,7 +61,7 @@ def find_defects(peaks: Peaks, recurring: Mask, median: float) -> Peaks:
     if (
         _gain_from_impulses(likelihoods[proof]) < PROOF + np.log1p(np.count_nonzero(~proof))
         or _are_clustered(plain, recurring.shape)
-        or _keep_to_shadows(plain, median)
+        or _keep_to_shadows(plain[~plain.is_extreme], median)
     ):
         return peaks[:0]
     joint = likelihoods * (_fit_weights(likelihoods) + 1 / likelihoods.size)
@@ -88,7 +91,8 @@ def star_cores(levels: Floats, restored: Floats) -> Mask:
 
 def _proof_score(peaks: Peaks) -> float:
     """If most peaks are low, they are the tail of the noise, and a proof has to lie beyond it."""
-    scores = peaks.strict_score[(peaks.strict_score > MIN_SCORE) & _may_be_bare(peaks)]
+    peaks = peaks[_may_be_bare(peaks) & ~peaks.is_extreme]  # A tail has no pile at one value.
+    scores = peaks.strict_score[peaks.strict_score > MIN_SCORE]
     if len(scores) < MIN_TAIL or (median := np.median(scores)) > PROOF_SCORE + 1:
         return PROOF_SCORE
     halvings = np.log2(100 * len(scores))  # An exponential tail goes so far once in 100 images.

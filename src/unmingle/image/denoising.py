@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unmingle.cpu import default_threads
+from unmingle.differences import signed_difference
 from unmingle.errors import InputError
 from unmingle.image.lowrank import PatchAutoencoder, PatchPCP
 from unmingle.image.method import Method, Task
@@ -44,8 +45,7 @@ class Denoised:
     @cached_property
     def noise(self) -> NDArray[Any]:
         """``image − clean``, in a signed dtype that is wide enough."""
-        signed = np.promote_types(self.image.dtype, np.int16)
-        return np.asarray(np.subtract(self.image, self.clean, dtype=signed))
+        return signed_difference(self.image, self.clean)
 
     @cached_property
     def mask(self) -> Mask:

@@ -8,7 +8,6 @@ import numpy as np
 from unmingle.image import salt_pepper
 from unmingle.image.density import ALIKE, are_alike
 from unmingle.image.palette import Palette
-from unmingle.image.peaks import Peaks
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.salt_pepper import FixedValued
 from unmingle.image.samples import TOP, Floats, Indices, Mask, Samples, Window, as_planes, pick
@@ -45,8 +44,8 @@ class NoiseModel:
     salt: FixedValued = field(default_factory=FixedValued)
     uniform: RandomValued = field(default_factory=RandomValued)
     """Random-valued impulses, which are uniform over the range."""
-    defects: Peaks = field(default_factory=Peaks.none)
-    """The hot and dead samples, apart from those that are salt or pepper."""
+    defects: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    """The flat indices of the samples that are known to be hot or dead, whatever their value."""
     hot: int = 0
     """How many peaks were taken for impulses, salt included."""
     dead: int = 0
@@ -55,6 +54,10 @@ class NoiseModel:
     def density(self) -> float:
         return self.pepper.density + self.salt.density + self.uniform.density
 
+    @property
+    def has_salt_and_pepper(self) -> bool:
+        return are_alike(self.salt.density, self.pepper.density)
+
     def observe(self, samples: Samples, window: Window) -> Observation:
         dark, bright = salt_pepper.find_contexts(samples, self.palette, window)
         detail = np.ascontiguousarray(as_planes(self.detail[window]))
@@ -62,6 +65,8 @@ class NoiseModel:
         missing = fixed & ~detail | self.defects_in(window)
         prior = self.pepper.retest_prior(dark) + self.salt.retest_prior(bright)
         trusted = (dark.joined | bright.joined | detail) & ~missing
+        if self.uniform.whole > 0.5:  # One channel of a random colour may pass for detail.
+            trusted &= trusted.all(axis=0)
         return Observation(samples.planes(window), missing, trusted, prior * ~(detail | missing))
 
     def defects_in(self, window: Window) -> Mask:
@@ -70,7 +75,7 @@ class NoiseModel:
     @cached_property
     def _is_defect(self) -> Mask:
         mask = np.zeros(self.detail.shape, bool)
-        mask.flat[self.defects.index] = True
+        mask.flat[self.defects] = True
         return mask
 
     @property

@@ -47,6 +47,11 @@ class Palette:
     def is_page(self) -> bool:
         return self.grain is not None
 
+    @property
+    def is_rendered(self) -> bool:
+        """Whether it is a page without grain, such as a screenshot."""
+        return self.grain == 0
+
     @classmethod
     def of(cls, samples: Samples) -> Self:
         height, width, channels = samples.values.shape

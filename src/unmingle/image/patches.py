@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from unmingle.image import biharmonic, kriging, nonlocal_bayes, repeats
@@ -17,7 +20,7 @@ from unmingle.image.posterior import DEGREES, Posterior, Prediction, infer
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.samples import TOP, WHOLE, Floats, Indices, Mask, Samples, as_planes, pick
 from unmingle.image.survey import survey
-from unmingle.image.tiles import Tile, tiles_of
+from unmingle.image.tiles import Tile, tiles_around, tiles_of
 
 DENSITY_PER_MEDIAN = 0.12  # Each such step of density adds a round with a 5 × 5 median.
 LOCAL_ROUNDS = 3  # Of prediction from the nearest neighbours. More gain little.
@@ -26,7 +29,7 @@ LOCAL_SHARE = 0.25  # Kriging's share in the final estimate. Similar patches err
 SURE = 0.9  # The probability of an impulse that both must give for their estimates to be mixed.
 ROUNDS = 2  # Of non-local prediction. The second sees better patches; a third does harm.
 RANDOM_VALUED_ROUNDS = 4  # Here each round also clears fine detail that was taken for noise.
-TWO_LEVEL_ROUNDS = 2  # The second undoes half of the mistakes of the first.
+TWO_LEVEL_ROUNDS = 3  # Each undoes mistakes that the noise in its contexts caused in the last.
 NONLOCAL_BUDGET = 1e6  # Non-local predictions in an image. It bounds the time for a large one.
 BUDGET_PER_PIXEL = 0.06, 0.5  # The fewest and the most predictions for each pixel.
 LARGE = 6e6  # Pixels beyond which an image gets one round fewer of each kind.
@@ -80,26 +83,33 @@ class DetectAndInpaint:
 
 def _repair_defects(task: Task) -> None:
     """Inpaint a few known samples, in levels as fine as the image's, whatever its range."""
-    defects = task.noise.defects
+    defects, shape = task.noise.defects, task.clean.shape
     if not len(defects):
         return
-    task.clean.flat[defects.index], task.corrupted.flat[defects.index] = defects.background, True
+    places = np.unravel_index(defects, shape)
+    task.clean[places], task.corrupted[places] = _median_around(task.samples, *places), True
     samples = Samples.of(task.clean.copy())
     step = max(task.noise.palette.quantum, FINEST_STEP * (samples.highest - samples.lowest))
     samples = replace(samples, step=step)
 
     def repair(tile: Tile) -> None:
-        missing = task.noise.defects_in(tile.window)
-        if not (chosen := _largest(missing, 0, tile, missing[0].size - 1)).size:
-            return
-        levels = samples.planes(tile.window)
+        missing, levels = task.noise.defects_in(tile.window), samples.planes(tile.window)
+        chosen = _largest(missing, 0, tile, missing[0].size)
         observed = Observation(levels, missing, ~missing, np.zeros_like(levels))
         posterior = Posterior(levels, missing.astype(np.float32), np.zeros_like(levels))
         prediction = nonlocal_bayes.predict(posterior, chosen)
         posterior.update(chosen, infer(observed[chosen], prediction, RandomValued()))
         _write(replace(task, samples=samples), tile, posterior.estimate, missing)
 
-    task.workers.finish("Restoring", repair, tiles_of(task.clean.shape))
+    task.workers.finish("Restoring", repair, tiles_around(*places[:2]))
+
+
+def _median_around(samples: Samples, y: Indices, x: Indices, channel: Indices) -> NDArray[Any]:
+    """Of the eight samples two pixels away, which in a raw mosaic are of the same colour."""
+    rows, columns = (np.pad(np.arange(side), 2, "reflect") for side in samples.values.shape[:2])
+    ring = [(dy, dx) for dy, dx in product((0, 2, 4), repeat=2) if (dy, dx) != (2, 2)]
+    around = [samples.values[rows[y + dy], columns[x + dx], channel] for dy, dx in ring]
+    return np.asarray(np.median(around, axis=0))
 
 
 def _restore_image(task: Task) -> None:
@@ -130,10 +140,8 @@ def _revise(task: Task, contexts: Samples, tile: Tile) -> None:
         return
     detail = star_cores(levels, restored)
     if palette.is_page:
-        verdicts = repeats.judge(levels, restored, palette)
-        # To put back only some channels of a black speck would leave a coloured one.
-        is_speck = (verdicts.misplaced & (levels != restored)).any(axis=0)
-        detail |= verdicts.likely & ~is_speck
+        detail |= repeats.lost_detail(levels, restored, palette)
+    detail &= ~task.noise.defects_in(tile.window)
     np.copyto(clean, values, where=detail[:, *tile.inner()])
     corrupted &= ~detail[:, *tile.inner()]
 
@@ -157,7 +165,11 @@ def _restore(task: Task, tile: Tile) -> None:
             break
         budget -= chosen.size
         prediction = nonlocal_bayes.predict(posterior, chosen)
-        posterior.update(chosen, infer(observed[chosen], prediction, uniform))
+        revised = infer(observed[chosen], prediction, uniform)
+        if uniform.density and rounds_left == 1:
+            # Adjacent suspects take turns to clear each other, so no single round has the answer.
+            revised = revised.averaged_with(posterior[chosen])
+        posterior.update(chosen, revised)
     if _can_krige(observed, uniform):
         share = np.float32(LOCAL_SHARE) * (was_sure & (posterior.probability > SURE))
         posterior.estimate[:] += share * (local - posterior.estimate)

@@ -3,7 +3,8 @@
 All is in the image's own units, so a lamp or a bright star elsewhere makes no difference.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
 from unmingle.image.palette import Palette
-from unmingle.image.samples import Floats, Samples, as_planes
-from unmingle.image.tiles import Tile
+from unmingle.image.samples import Floats, Mask, Samples, as_planes
+from unmingle.image.tiles import Tile, Workers, tiles_of
 
 RADIUS = 4  # Pixels around a peak in which the noise is measured.
 MIN_SIGMA = 1.5  # Quanta. Below this the noise is rounding, or single photons, and is not normal.
@@ -21,7 +22,7 @@ MOSAIC = 4  # The least range of a mosaic's offsets, in median deviations from t
 MIN_SCORE = 4.5  # Standard deviations. Lower peaks are the noise's own.
 
 _LIMIT = 1e36  # Differences of such values still fit in single precision.
-_MEDIAN_STEP, _DECILE_STEP = 0.954, 2.33  # The median and top decile of |a − b|, for normal a, b.
+MEDIAN_STEP, _DECILE_STEP = 0.954, 2.33  # The median and top decile of |a − b|, for normal a, b.
 _DY, _DX = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1]
 _DISTANCE = np.maximum(abs(_DY), abs(_DX))
 
@@ -34,6 +35,8 @@ class Peaks:
     """Into the flattened samples."""
     sign: NDArray[Any]
     """1 for a peak, and −1 for a pit."""
+    is_extreme: Mask
+    """Whether it has the image's highest value, or for a pit its lowest."""
     background: NDArray[np.float64]
     """The median of the samples two pixels away."""
     score: Floats
@@ -52,16 +55,17 @@ class Peaks:
         return Peaks(*(array[which] for array in vars(self).values()))
 
     @classmethod
-    def none(cls) -> Self:
-        return cls(*[np.empty(0, np.intp)] * len(fields(cls)))  # type: ignore[arg-type]
-
-    @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
 
-def find_peaks(samples: Samples, palette: Palette, tile: Tile) -> Peaks:
-    """The peaks and pits in a tile's core."""
+def find_peaks(samples: Samples, palette: Palette, workers: Workers) -> Peaks:
+    """All the peaks and pits of an image."""
+    find, tiles = partial(_peaks_in, samples, palette), tiles_of(samples.values.shape)
+    return Peaks.joined(list(workers.over_tiles("Measuring peaks", find, tiles)))
+
+
+def _peaks_in(samples: Samples, palette: Palette, tile: Tile) -> Peaks:
     height, width, channels = samples.values.shape
     window = as_planes(samples.values[tile.window])
     origin, unit = 0.0, 1.0
@@ -95,7 +99,10 @@ def find_peaks(samples: Samples, palette: Palette, tile: Tile) -> Peaks:
         sign * background + mosaic[(y - tile.window[0].start) % 2, (x - tile.window[1].start) % 2]
     )
     index = (y * width + x) * channels + channel
-    peaks = Peaks(index, sign, origin + np.float64(unit) * background, *measures)
+    is_extreme = samples.values[y, x, channel] == np.where(
+        sign > 0, samples.highest, samples.lowest
+    )
+    peaks = Peaks(index, sign, is_extreme, origin + np.float64(unit) * background, *measures)
     return peaks[peaks.score > MIN_SCORE]
 
 
@@ -113,8 +120,8 @@ def _mosaic(window: NDArray[Any]) -> Floats:
 def _measure(
     around: Floats,
     least: float,
-    in_end_row: NDArray[np.bool_],
-    in_end_column: NDArray[np.bool_],
+    in_end_row: Mask,
+    in_end_column: Mask,
     *,
     is_page: bool,
 ) -> tuple[Floats, ...]:
@@ -126,7 +133,7 @@ def _measure(
     outside = (_DISTANCE[:, 1:] > 1) & (_DISTANCE[:, :-1] > 1)
     steps = np.hstack([np.diff(a)[:, outside] for a in (around, around.swapaxes(1, 2))])
     steps = np.sort(np.abs(steps))
-    sigma = np.maximum(steps[:, steps.shape[1] // 2] / _MEDIAN_STEP, least)
+    sigma = np.maximum(steps[:, steps.shape[1] // 2] / MEDIAN_STEP, least)
     # Of 16 normal values, the second largest in size is about 1.7 σ.
     detail = np.maximum(steps[:, -steps.shape[1] // 10] / _DECILE_STEP, unevenness[:, -2] / 1.7)
     if is_page:  # A dot with any ink near it may be punctuation.

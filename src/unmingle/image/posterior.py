@@ -10,7 +10,7 @@ from unmingle.cpu import compiled
 from unmingle.image.filters import separable
 from unmingle.image.noise_model import Observation
 from unmingle.image.random_valued import RandomValued
-from unmingle.image.samples import TOP, Floats, Indices, Mask
+from unmingle.image.samples import TOP, Floats, Indices, Mask, pick
 
 DEGREES = 5  # Of freedom of Student's t. Errors of prediction have heavier tails than normal.
 MIN_PRIOR = 0.01  # The least prior of noise on whole pixels, and of noise on single channels.
@@ -38,6 +38,13 @@ class Posterior:
     """The probability that the sample is an impulse."""
     variance: Floats
     """The posterior variance of the clean level."""
+
+    def __getitem__(self, pixels: Indices) -> "Posterior":
+        return Posterior(*(pick(array, pixels) for array in vars(self).values()))
+
+    def averaged_with(self, other: "Posterior") -> "Posterior":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Posterior(*((own + others) / 2 for own, others in pairs))
 
     def update(self, pixels: Indices, better: "Posterior") -> None:
         for own, new in zip(vars(self).values(), vars(better).values(), strict=True):

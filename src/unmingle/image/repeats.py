@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
-from unmingle.image.filters import neighbour_range
-from unmingle.image.palette import Palette
-from unmingle.image.samples import TOP, Floats, Mask
+from unmingle.image.filters import median, neighbour_range
+from unmingle.image.palette import PAPER_GRAIN, Palette
+from unmingle.image.samples import TOP, Floats, Mask, Samples, as_planes
+from unmingle.image.tiles import Tile, Workers, tiles_of
 
 Bytes = NDArray[np.uint8]
 Doubles = NDArray[np.float64]
@@ -32,6 +33,7 @@ MIN_ODDS = 0.06  # Of picture to noise, for a sample to be kept. Lost ink is wor
 MIN_ODDS_IN_TONES = 0.5  # With more than two levels, a prediction has spoken against it too.
 FLOOR_ODDS = 1e-3  # No chain gives lower odds, so that none outweighs all the others.
 MIN_OWN_SHARE = 0.05  # Of the changes to a page. Chance alone leaves a few percent unexplained.
+MIN_THIN_SHARE = 0.02  # A picture of blocks may still have a thin detail that recurs.
 SURE_REPEATS, SURE_ODDS = 2.5, 10  # So many repeats at such odds are proof, on one chain's word.
 
 # Pixels up, down, left and right. A letter's neighbours vary, so some chains look to one side.
@@ -60,12 +62,35 @@ class Verdicts:
     """Those that are not likely."""
 
 
+def find_repeats(samples: Samples, palette: Palette, workers: Workers) -> Mask:
+    """The samples of a page that are proven to recur, even before its noise has gone."""
+    recurs = np.zeros(samples.values.shape, bool)
+
+    def mark(tile: Tile) -> None:
+        levels = samples.planes(tile.window)
+        stands_out = np.abs(levels - median(levels, 3)) > palette.contrast / (2 * TONES)
+        proven = judge(levels, levels, palette).proven & stands_out
+        as_planes(recurs[tile.core])[:] = proven[:, *tile.inner()]
+
+    workers.finish("Finding repeats", mark, tiles_of(recurs.shape, TILE_SIDE))
+    return recurs
+
+
+def lost_detail(levels: Floats, restored: Floats, palette: Palette) -> Mask:
+    """The samples of a page that belong to it after all, now that its shapes are free of noise."""
+    verdicts = judge(levels, restored, palette)
+    # To put back only some channels of a black speck would leave a coloured one.
+    changes = np.abs(levels - restored)
+    is_speck = ~verdicts.likely & (changes > np.where(verdicts.misplaced, 0, PAPER_GRAIN))
+    lost = verdicts.likely & ~is_speck.any(axis=0)
+    if palette.grain:  # Only a scan's tones are judged, so a change within one tone stands.
+        lost &= _tones(levels, palette) != _tones(restored, palette)
+    return np.asarray(lost)
+
+
 def judge(levels: Floats, contexts: Floats, palette: Palette) -> Verdicts:
     """Judge each sample of `levels` by how often it recurs amid the same shapes of `contexts`."""
-    own, tones = (
-        np.rint((image - palette.paper) * (TONES / palette.contrast))
-        for image in (levels, contexts)
-    )
+    own, tones = _tones(levels, palette), _tones(contexts, palette)
     values = np.rint(levels.clip(0, TOP))
     if palette.grain:
         inside = (values > 0) & (values < TOP)  # Salt and pepper stay apart from paper and ink.
@@ -79,17 +104,22 @@ def judge(levels: Floats, contexts: Floats, palette: Palette) -> Verdicts:
         if c and all(np.array_equal(planes[c], planes[c - 1]) for planes in (values, tones)):
             found[c] = found[c - 1]
         elif asked[c].any():
-            plane = values[c].astype(np.uint8)
-            ask = asked[c]
+            plane, ask, on_edge = values[c].astype(np.uint8), asked[c], ~flat[c][asked[c]]
             noise = _noise_rates(plane, own[c], least[c], flat[c])[plane[ask]]
             prior = np.bincount(plane[ask])[plane[ask]] / len(noise)
-            if not palette.two_levels:
-                prior *= _own_share(plane[ask], own[c][ask], tones[c][ask], ~flat[c][ask], noise)
+            if palette.two_levels:
+                prior *= _share_between(plane, tones[c], ask, on_edge, noise)
+            else:
+                prior *= _own_share(plane[ask], own[c][ask], tones[c][ask], on_edge, noise)
             likely, proven = _recurs(plane, tones[c], flat[c], ask, noise, prior, odds)
             if palette.grain:  # If noise explains all changes to a scan, a repeat or two is chance.
                 likely &= proven | (prior > 0)
             found[c][:, ask] = likely, proven
     return Verdicts(found[:, 0], found[:, 1], asked & ~found[:, 0])
+
+
+def _tones(levels: Floats, palette: Palette) -> Floats:
+    return np.asarray(np.rint((levels - palette.paper) * (TONES / palette.contrast)))
 
 
 def _recurs(
@@ -105,7 +135,7 @@ def _recurs(
 
     `prior` is the rate at which the picture itself has their values, in a context that is new.
     """
-    hashes = _integral_hash(np.pad(tones, REACH, "reflect"))
+    hashes = _integral_hash(np.pad(tones, REACH))  # Mirrored, a sample would be its own context.
     # Blank paper is most of a page and all alike, so each sample of a grid stands for its cell.
     square = np.ones((2 * REACH + 1,) * 2, np.uint8)
     blank = cv2.erode(tones, square) == cv2.dilate(tones, square)
@@ -135,19 +165,40 @@ def _recurs(
     return [likely, likely & sure]
 
 
+def _share_between(
+    values: Bytes, tones: Floats, asked: Mask, on_edge: Mask, noise: Doubles
+) -> Doubles:
+    """Of the edge samples with each one's value and two neighbours, the share that is not noise.
+
+    It is near zero for a dot in a picture of blocks, however small the picture is.
+    """
+    tones, shares = tones - tones.min(), []
+    for axis in 0, 1:
+        lesser, greater = np.sort([np.roll(tones, step, axis)[asked] for step in (1, -1)], axis=0)
+        pairs = lesser * (tones.max() + 1) + greater
+        shares.append(_unexplained(values[asked], pairs, on_edge, noise))
+    return np.asarray(np.min(shares, axis=0).clip(MIN_THIN_SHARE))
+
+
 def _own_share(values: Bytes, own: Floats, tones: Floats, on_edge: Mask, noise: Doubles) -> Doubles:
     """Of the edge samples with each one's value and restored tone, the share that is not noise.
 
     It is zero on a page that was scanned through a lens, whose strokes are never taken for noise.
     """
-    tone = (tones - tones.min()).astype(np.intp)
-    pair = tone * (TOP + 1) + values
-    occurrences, repeats = (np.bincount(key, on_edge)[key] - on_edge for key in (tone, pair))
-    share = _excess(repeats, noise * occurrences) / repeats.clip(1)
+    share = _unexplained(values, tones - tones.min(), on_edge, noise)
     # A rare value has no repeats to show, and gets the share of all that the restoration changed.
     changed = share[on_edge & (own != tones)]
     overall = changed.sum() / max(len(changed), 1)
-    return np.asarray(share.clip(overall if overall > MIN_OWN_SHARE else 0))
+    may_be_rare = (values > 0) & (values < TOP)
+    return np.asarray(share.clip(may_be_rare * (overall if overall > MIN_OWN_SHARE else 0)))
+
+
+def _unexplained(values: Bytes, contexts: Floats, counted: Mask, noise: Doubles) -> Doubles:
+    """Of the other `counted` samples with each one's value and context, the share beyond chance."""
+    context = contexts.astype(np.intp)
+    keys = context, context * (TOP + 1) + values
+    occurrences, repeats = (np.bincount(key, counted)[key] - counted for key in keys)
+    return np.asarray(_excess(repeats, noise * occurrences) / repeats.clip(1))
 
 
 def _excess(repeats: NDArray[Any], chance: Doubles) -> Doubles:

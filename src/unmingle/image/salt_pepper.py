@@ -6,6 +6,7 @@ highlight, a black border or a letter. This is the idea of the discrete universa
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil
 from typing import Any, Self
 
@@ -107,9 +108,13 @@ class FixedValued:
     @classmethod
     def pair(cls, counts: Counts, *, channels: int, palette: Palette) -> tuple[Self, Self]:
         """Pepper and salt, from the counts at either extreme: everywhere, and in open areas."""
-        pepper, salt = (
-            cls._from_counts(*end, channels=channels, palette=palette) for end in counts
-        )
+        fit = partial(cls._from_counts, channels=channels, palette=palette)
+        pepper, salt = (fit(*end, needs_open=palette.is_page) for end in counts)
+        if bool(pepper.density) != bool(salt.density):
+            # A page may have no open area for one of the two, and then the other vouches for it.
+            vouched = [fit(*end, needs_open=False) for end in counts]
+            if are_alike(*(end.density for end in vouched)):
+                pepper, salt = vouched
         if are_alike(pepper.density, salt.density):
             return pepper, salt
         # Alone, an extreme that few samples are clear of is clipped grain.
@@ -119,13 +124,17 @@ class FixedValued:
 
     @classmethod
     def _from_counts(
-        cls, everywhere: Counts, in_open: Counts, *, channels: int, palette: Palette
+        cls,
+        everywhere: Counts,
+        in_open: Counts,
+        *,
+        channels: int,
+        palette: Palette,
+        needs_open: bool,
     ) -> Self:
         hits, totals = everywhere[..., 1], everywhere.sum(axis=2)
         alone, open_ = everywhere[0, CLEAR:].sum(axis=0), in_open[0, CLEAR:].sum(axis=0)
-        density = estimate_density(
-            alone[1], alone.sum(), open_[1], open_.sum(), is_page=palette.is_page
-        )
+        density = estimate_density(alone[1], alone.sum(), open_[1], open_.sum(), is_page=needs_open)
         if palette.may_be_dithered and _is_dither(
             everywhere / channels, in_open / channels, density
         ):

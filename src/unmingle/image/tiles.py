@@ -1,14 +1,15 @@
 """Overlapping tiles that depend only on an image's size, and the threads that work on them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise, product
 from math import ceil
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from unmingle.cpu import serial_blas
-from unmingle.image.samples import Window
+from unmingle.image.samples import Indices, Window
 from unmingle.progress import Progress
 
 Result = TypeVar("Result")
@@ -23,6 +24,10 @@ class Tile:
     """The part of the image that this tile writes."""
     window: Window
     """The part that it reads: the core and a margin."""
+
+    @classmethod
+    def widening(cls, rows: slice, columns: slice) -> Self:
+        return cls((rows, columns), (_widen(rows), _widen(columns)))
 
     def inner(self, rim: int = 0) -> Window:
         """Where the core, widened by `rim` pixels, lies within the window."""
@@ -59,9 +64,18 @@ class Workers:
 
 
 def tiles_of(shape: tuple[int, ...], side: int | None = None) -> list[Tile]:
+    cuts = (_cut(length, side or SIDE) for length in shape[:2])
+    return [Tile.widening(rows, columns) for rows, columns in product(*cuts)]
+
+
+def tiles_around(y: Indices, x: Indices) -> list[Tile]:
+    """Small tiles whose cores hold all of some pixels, and do not overlap."""
+    cells = defaultdict(list)
+    for pixel in zip(y.tolist(), x.tolist(), strict=True):
+        cells[pixel[0] // SIDE, pixel[1] // SIDE].append(pixel)
     return [
-        Tile((rows, columns), (_widen(rows), _widen(columns)))
-        for rows, columns in product(*(_cut(length, side or SIDE) for length in shape[:2]))
+        Tile.widening(*(slice(min(side), max(side) + 1) for side in zip(*pixels, strict=True)))
+        for pixels in cells.values()
     ]
 
 
