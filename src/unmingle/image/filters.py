@@ -28,6 +28,10 @@ def median(image: Floats, side: int) -> Floats:
     return _each(image, lambda plane, out: cv2.medianBlur(plane, side, out))
 
 
+def minimum(image: Floats, side: int) -> Floats:
+    return _each(image, lambda plane, out: cv2.erode(plane, np.ones((side, side), np.uint8), out))
+
+
 def count_in_box(mask: Mask, height: int, width: int) -> NDArray[np.uint8]:
     """How many samples are true in a box around each, its own included."""
     return _each(

@@ -166,7 +166,7 @@ def _restore(task: Task, tile: Tile) -> None:
         budget -= chosen.size
         prediction = nonlocal_bayes.predict(posterior, chosen)
         revised = infer(observed[chosen], prediction, uniform)
-        if uniform.density and rounds_left == 1:
+        if uniform.density and rounds_left == 1 and not is_large:
             # Adjacent suspects take turns to clear each other, so no single round has the answer.
             revised = revised.averaged_with(posterior[chosen])
         posterior.update(chosen, revised)

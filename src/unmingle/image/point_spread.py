@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-from unmingle.image.filters import neighbour_range
+from unmingle.image.filters import minimum
 from unmingle.image.palette import Palette
 from unmingle.image.peaks import MEDIAN_STEP, MIN_SIGMA
 from unmingle.image.samples import Floats, Indices, Mask, Samples
@@ -39,14 +39,15 @@ def find_too_sharp(samples: Samples, palette: Palette, hot: Indices, workers: Wo
 def _measure(samples: Samples, palette: Palette, tile: Tile) -> tuple[Indices, Floats, Mask, Mask]:
     """The high samples of a tile: indices, skirts, which are maxima, and which are no corners."""
     levels = samples.planes(tile.window)
-    steps = np.abs(levels[:, ::8, 1:] - levels[:, ::8, :-1])
-    sigma = max(np.median(steps) / MEDIAN_STEP, MIN_SIGMA * palette.quantum / samples.step)
-    floor, _ = neighbour_range(levels, side=5)
+    step = float(np.median(np.abs(np.diff(levels[:, ::16]))))
+    sigma = max(step / MEDIAN_STEP, MIN_SIGMA * palette.quantum / samples.step)
+    floor = minimum(levels, 5)
     is_high = np.zeros(levels.shape, bool)
     # Beside a dead pixel the floor is too low, and plain ground would seem high.
-    heights = levels - np.maximum(floor, palette.paper - MIN_HEIGHT / 2 * sigma)
-    is_high[:, *tile.inner()] = heights[:, *tile.inner()] > MIN_HEIGHT * sigma
-    is_high &= np.median(steps) > 0  # A picture without grain was drawn, and passed no lens.
+    least = np.maximum(floor, palette.paper - MIN_HEIGHT / 2 * sigma) + MIN_HEIGHT * sigma
+    is_high[:, *tile.inner()] = (levels > least)[:, *tile.inner()]
+    if not step:  # A picture without grain was drawn, and passed no lens.
+        is_high[:] = False
     is_high[:, [0, -1]] = is_high[..., [0, -1]] = False
     high = np.flatnonzero(is_high)
 

@@ -95,7 +95,10 @@ def encode_png(image: Image) -> bytes:
     """Encode a bool, uint8 or uint16 image. True becomes 255."""
     if image.dtype == bool:
         image = image * np.uint8(255)
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(image), level=3))
+    # Grain has no long matches, so runs alone pack it as well in a quarter of the time.
+    up, runs = imagecodecs.PNG.FILTER.UP, imagecodecs.PNG.STRATEGY.RLE
+    image = np.ascontiguousarray(image)
+    return bytes(imagecodecs.png_encode(image, level=1, filter=up, strategy=runs))
 
 
 def encode_jpeg(image: Image, *, quality: int = 85) -> bytes:
