@@ -93,6 +93,19 @@ def test_both_stems_are_cleaner_than_the_mix_at_any_level(level):
     assert snr(voice, result.voice) > max(level, 0) + 2
 
 
+@pytest.mark.parametrize(("before", "after", "hiss"), [(7, 0, 0), (0, 7, 0), (3, 3, 3e-4)])
+def test_silence_around_a_song_does_not_spoil_it(before, after, hiss):
+    voice, mix = (np.pad(each, (before * RATE, after * RATE)) for each in (VOICE, MIX + 0.01))
+    mix += hiss * np.random.default_rng(0).normal(size=len(mix))
+    plain = snr(VOICE, separate_audio(MIX, RATE).voice)
+    assert snr(voice, separate_audio(mix, RATE).voice) > plain - 3
+
+
+def test_music_that_swells_as_the_singer_enters_stays_music():
+    voice, mix = np.pad(VOICE, (8 * RATE, 0)), np.r_[np.tile(MUSIC, 2) / 20, MIX]
+    assert snr(voice, separate_audio(mix, RATE).voice) > 12
+
+
 def test_one_short_line_in_a_block_of_music_is_found():
     voice, music = stems(12)
     voice[: 5 * RATE] = voice[round(5.5 * RATE) :] = 0

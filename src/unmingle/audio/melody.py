@@ -7,7 +7,8 @@ resolves the notes of the music that lie close to its harmonics. Last, the split
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from numpy.typing import NDArray
+from scipy.ndimage import binary_opening, gaussian_filter, maximum_filter1d
 
 from unmingle.audio.cues import (
     LOW_BINS,
@@ -29,6 +30,9 @@ DISCOUNT = 0.4  # It takes out what the voice is expected to add.
 MARGIN = 0.1  # The share of L by which it may be wrong, so that S = 0 does not rule a voice out.
 FLOOR = 1e-4  # Of the mix's level, and of a probability. It keeps logarithms finite.
 EDGE = 16  # Bins at the top of the low band, which its cut has blurred.
+SILENT, LOUD = 1e-4, 0.95  # A silence is 40 dB below this quantile of the frames' power.
+VERGE = 8  # Frames that are kept at each end of a silence, so that the cut touches no sound.
+PAUSE = 31  # Frames, or 0.5 s: the shortest cut. Pauses between words show that a voice is alone.
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,26 @@ LONG = Pass(rank=16, steps=30, smoothing=(0.6, 1.0), prior=0.35, evidence=0.8, b
 
 
 def melody(mix: Spectrogram) -> Complex:
-    voice = review(make_draft(mix))
-    # The bins above the band follow its top octave.
-    whole = mix.masked(np.sqrt(power(voice)) / (mix.magnitude + TINY))
-    whole[..., : voice.shape[2]] = voice
+    # Every stage judges the music by its usual level and spectrum, which a silence would falsify.
+    kept = _sounding(mix)
+    sound = mix
+    if not kept.all():
+        sound = replace(mix, samples=mix.samples[np.repeat(kept, mix.hop)[: len(mix.samples)]])
+    voice = review(make_draft(sound))
+    # The bins above the band follow its top octave, and a silence follows the frame before it.
+    mask = np.minimum(np.sqrt(power(voice)) / (sound.magnitude + TINY), 1)
+    whole = mix.masked(mask[np.cumsum(kept) - 1])
+    whole[:, kept, : voice.shape[2]] = voice
     return whole
+
+
+def _sounding(mix: Spectrogram) -> NDArray[np.bool_]:
+    """The frames that are not deep in a long silence."""
+    level = np.sum(mix.magnitude[:, 2:] ** 2, axis=1)  # A constant offset fills two bins.
+    near = maximum_filter1d(level >= SILENT * np.quantile(level, LOUD), 2 * VERGE + 1)
+    kept = ~binary_opening(~near, np.ones(PAUSE))
+    kept[0] = kept[-2:] = True  # The last two reach beyond the samples, so they cannot be cut.
+    return np.asarray(kept)
 
 
 def make_draft(mix: Spectrogram) -> Draft:

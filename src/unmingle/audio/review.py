@@ -15,7 +15,7 @@ from unmingle.audio import networks
 from unmingle.audio.cues import BINS, in_band
 from unmingle.audio.features import BANDS, QUIET
 from unmingle.audio.spectrogram import TINY, Complex, Real, Spectrogram, fit, logistic, power, rms
-from unmingle.audio.support import SURE, Support, certainty, find_support
+from unmingle.audio.support import SURE, Support, certainty, find_support, phrases
 from unmingle.weight_files import shipped
 
 FLOOR = 1e-7  # Of the mix's power, or −70 dB. Music that is fainter is as good as none.
@@ -79,9 +79,12 @@ def _lean(draft: Draft, take: Real, give: Real) -> Real:
     """
     voice = _moved(draft, take, give)
     bands = fit(power(draft.mix.band - voice), BINS) @ BANDS.T + TINY
-    music = np.median(bands.sum(axis=1))
+    # A quiet introduction says little about the band that comes in with the singer.
+    sung = phrases(draft.support.activity) > 0.5
+    under = bands[sung] if sung.any() else bands
+    music = np.median(under.sum(axis=1))
     lead = 10 * np.log10(power(voice).sum(axis=1).mean() / music + TINY)
-    ceilings = BURST * np.percentile(bands, PEAK, axis=0) + BURST_FLOOR * music, MOST * music
+    ceilings = BURST * np.percentile(under, PEAK, axis=0) + BURST_FLOOR * music, MOST * music
     excess = sum(np.log(np.maximum(bands / ceiling, 1)) for ceiling in ceilings)
     lean = np.interp(lead, LEADS, LEANS) + np.interp(lead, EXCESS_LEADS, EXCESS_WEIGHTS) * excess
     return np.asarray(lean, np.float32) @ BANDS
