@@ -6,6 +6,7 @@ from solvers.planted import error, plant
 from table.tables import CENTRES, NOISE, UNITS, f_score, rms, scattered, survey
 
 from unmingle import UnmingleWarning, decompose, fixed_rank
+from unmingle.table.codes import find_codes
 from unmingle.table.gaussian import FREEDOM, Gaussian
 
 X, TRUTH = survey()
@@ -181,9 +182,16 @@ def test_a_code_for_no_data_is_flagged_however_common_it_is(code, share):
 @pytest.mark.parametrize("code", [-1, -200])
 def test_any_negative_code_among_positive_values_is_flagged(code):
     table = survey()[0]
-    table[:, 4] -= table[:, 4].min() - np.ptp(table[:, 4]) / 10
+    table[:, 4] = 10 + 80 * (table[:, 4] - table[:, 4].min()) / np.ptp(table[:, 4])
     coded = scattered(table.shape, 0.4) & (np.arange(8) == 4)
     assert f_score(decompose(np.where(coded, code, table)).sparse != 0, coded) > 0.98
+
+
+def test_a_rating_a_sensors_floor_and_a_common_debt_are_no_codes():
+    rng, rows = np.random.default_rng(0), len(X)
+    ratings, readings = rng.integers(-1, 2, rows), rng.normal(25, 30, (rows, 40)).clip(-1)
+    balances = np.where(rng.random(rows) < 0.2, -100, rng.exponential(500, rows))
+    assert find_codes(np.c_[X, ratings, readings, balances]) == {}
 
 
 @pytest.mark.parametrize(("top", "codes"), [(5, [99]), (2, [-99]), (60, [-999, -9999])])

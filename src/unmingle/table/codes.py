@@ -18,6 +18,8 @@ HUGE = 1e20  # From here on, any number may be a fill value, as those of NetCDF 
 COMMON = 0.1  # The share of a column from which a code could sway the fit.
 FEWEST_VALUES = 10  # Different ones beside the code. With fewer, it may be one price among some.
 APART = 3  # Times the usual step between values, by which any other negative code lies below.
+CHANCE = 12  # Among n readings a step may be this many interquartile ranges over n, by chance.
+DIGIT = 9  # Surveys have codes down to minus this. Any other lies further off than the range.
 CLEARANCE = 3  # Times the range of the other values, by which a positive code lies above them.
 ABSURD = 100  # The same, from which it is a code whichever rows hold it.
 SAMPLED_ROWS, SAMPLED_COLUMNS = 1024, 64  # Enough to show a common code, and the groups of rows.
@@ -71,10 +73,21 @@ def _stray_minima(values: Floats, least: Floats) -> Mask:
     stray: Mask = (values == lowest) & (lowest < 0) & (lowest == np.round(lowest))
     stray &= stray.sum(axis=0) >= least
     for column in np.flatnonzero(stray.any(axis=0)).tolist():
-        levels = np.unique(values[~np.isnan(values[:, column]), column])
-        steps = np.diff(levels)
-        stray[:, column] &= len(steps) >= FEWEST_VALUES and steps[0] > APART * np.median(steps)
+        others = values[values[:, column] > lowest[column], column]
+        stray[:, column] &= _is_apart(float(lowest[column]), others)
     return stray
+
+
+def _is_apart(number: float, others: Floats) -> bool:
+    """A sensor's floor has readings close above it. A debt or a loss is of the others' size."""
+    if len(levels := np.unique(others)) < FEWEST_VALUES:
+        return False
+    low, first, third, high = np.quantile(others, (0.02, 0.25, 0.75, 0.98))
+    gap, step = (
+        levels[0] - number,
+        max(np.median(np.diff(levels)), CHANCE * (third - first) / len(others)),
+    )
+    return bool(gap > APART * step and (number >= -DIGIT or gap > high - low))
 
 
 def _is_code(number: float, others: Floats, is_foretold: bool) -> bool:
