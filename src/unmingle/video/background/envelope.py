@@ -21,6 +21,7 @@ CLEARLY_LIT = 6.0  # Deviations of the noise, from which a sample shows how fast
 BUSY = 0.25  # Share of the samples in which a source is so lit, if it may never rest.
 FASTEST = 0.2  # The quantile of those rates that counts. In the slower ones there was a spike.
 LINGERING = 0.65  # Most that may be left after the lag. More would amplify the noise too far.
+PITS = 0.05  # Share of the samples in which it may fall faster than it decays.
 # Log likelihoods by which a source must be better explained if it bleaches more or less than its
 # brightness predicts, and if it bleaches along a curve of its own.
 OWN_AMOUNT, OWN_CURVE = 2.0, 6.0
@@ -61,7 +62,10 @@ def _without_decay(series: Floats, baseline: Floats, noise: Floats) -> tuple[Flo
             break
     left[busy] = np.minimum(fastest, min(usual, LINGERING)).clip(0)
     above[lag:] = (above[lag:] - left * above[:-lag]) / (1 - left)
-    return baseline + above, noise * np.hypot(1, left) / (1 - left)
+    noise = noise * np.hypot(1, left) / (1 - left)
+    # What passes over a source leaves nothing to linger, and would make a pit.
+    pits = above < np.quantile(above, PITS, axis=0) - CLEARLY_LIT * noise
+    return np.where(pits, series, baseline + above), noise
 
 
 def _envelope(series: Floats, noise: Floats, curves: Floats, bare: bool) -> Floats:

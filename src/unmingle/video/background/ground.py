@@ -24,6 +24,9 @@ RANK = 3  # Most ways in which the ground varies all over.
 SIGNIFICANT = 2.0  # Times the largest singular value of noise, which each of them needs.
 GLOW = 0.2  # If the ground changes by under this share of what the sources do, that is their glow.
 HARMLESS = 0.12  # The same share, under which it is no haze. The rims of a crowd give up to 0.1.
+APART, COHERENT = 4, 0.25  # Over so many nodes, haze has a correlation of 0.5, and a crowd 0.1.
+BARE = 0.025  # The share of the sources' changes that haze may leave in the ground, beside noise.
+SHARED = 0.5  # In a crowd, every pixel shows this share of a mode, or else it is a burst.
 ROUNDS = 4  # Each finds the haze from the quiet pixels, and those from what it leaves.
 STIRS = 2.0  # Times the usual deviation of the ground, from which a pixel is a source's,
 BRIGHT = 3.0  # and times that of the plate's texture.
@@ -42,13 +45,26 @@ class Ground:
     @classmethod
     def find(cls, changes: Floats, plate: Floats, noise: Floats, spacing: float) -> Self:
         """The pixels that change least. Under haze, which changes more, all but the sources'."""
-        ground = cls(Haze(_least(changes.var(axis=0) - noise**2, spacing), spacing, STIFF), noise)
-        if not ground.shows_haze(changes):
-            return ground
+        plain = cls(Haze(_least(changes.var(axis=0) - noise**2, spacing), spacing, STIFF), noise)
+        if not plain.shows_haze(changes):
+            return plain
         ground = cls(Haze(np.ones(plate.shape, bool), spacing), noise, hazy=True)
         for _ in range(ROUNDS):
             ground = replace(ground, haze=Haze(ground._between_sources(changes, plate), spacing))
-        return ground
+        return ground if ground._is_bare(changes) else plain
+
+    def _is_bare(self, changes: Floats) -> bool:
+        """Where sources leave no ground between them, a haze would be made of their own light."""
+        left = (changes - self.under(changes)).var(axis=0) / self.noise**2 - 1
+        return bool(np.median(left[self.haze.quiet]) < BARE**2 * np.quantile(left, 0.98))
+
+    def _coherence(self, changes: Floats) -> float:
+        """The correlation of quiet pixels that are too far apart to share a source."""
+        step, scores = round(APART * self.haze.spacing), changes * self.haze.quiet
+        scores /= np.linalg.norm(scores, axis=0) + 1e-12
+        both = scores, scores.swapaxes(1, 2)
+        pairs = np.concatenate([(x[:, step:] * x[:, :-step]).sum(axis=0).ravel() for x in both])
+        return float(np.median(pairs[pairs != 0])) if pairs.any() else 1.0
 
     def _between_sources(self, changes: Floats, plate: Floats) -> Mask:
         """A source stands out from the haze so far, when it fires or also at rest.
@@ -83,14 +99,15 @@ class Ground:
         return ~quiet * np.float32(np.quantile(errors[holes], 0.75) if holes.any() else 0)
 
     def shows_haze(self, changes: Floats) -> bool:
-        """Whether it varies by more than noise, and than the glow of the sources nearby."""
+        """Whether it varies broadly, by more than noise and the glow of the sources nearby."""
         hazes = self.under(changes)
         lit = changes - hazes
         glow = np.array([gaussian(x, 2 * self.haze.spacing) for x in lit])
         share = np.clip(np.vdot(glow, hazes) / (np.vdot(glow, glow) + 1e-12), 0, GLOW / QUIET)
         own, sources = (x.std(axis=0) / self.noise for x in (hazes - share * glow, lit))
         least = max(1, HARMLESS * np.quantile(sources, 0.98))
-        return bool(np.quantile(own[self.haze.quiet], 0.9) > least)
+        varies = np.quantile(own[self.haze.quiet], 0.9) > least
+        return bool(varies and self._coherence(changes) > COHERENT)
 
     def modes(self, changes: Floats, plate: Floats, curves: Floats) -> tuple[Floats, Floats]:
         """The (N, rank) courses that it follows all over, and their images, like the `plate`."""
@@ -105,9 +122,14 @@ class Ground:
         at_rest += basis.T @ hazes.reshape(count, -1)
         at_rest = at_rest[curves.shape[1] :].reshape(-1, *shape) / scale
         images, detail = {}, plate - fine.resample(usual)
+        main = courses[:, 0] / scale
+        rest = changes - np.multiply.outer(main, np.tensordot(main, changes, 1))
+        crowded = not (self.hazy or self._is_bare(changes) or self.shows_haze(rest))
         for n, (own, weights) in enumerate(zip(at_rest, self.under(at_rest), strict=True)):
             everywhere = np.median(np.abs(weights) / (np.abs(usual) + 1))
             if everywhere < GLOW * np.quantile(np.abs(own) / (np.abs(grey) + 1), 0.98):
+                continue
+            if crowded and _least_share(own, weights) < SHARED:
                 continue
             sign = np.sign(weights.mean())
             most = MOST_GAIN * abs(weights.mean()) / (np.abs(usual).mean() + 1)
@@ -155,6 +177,12 @@ def _least(values: Floats, spacing: float) -> Mask:
     for at in _tiles(values.shape, spacing):
         found[at] = values[at] <= np.quantile(values[at], QUIET)
     return found
+
+
+def _least_share(own: Floats, smooth: Floats) -> float:
+    """Of a smooth image, which nearly every pixel shows."""
+    shares = own * smooth / (smooth**2 + 1e-12)
+    return float(np.quantile(shares, 0.02, weights=smooth**2 + 1e-12, method="inverted_cdf"))
 
 
 def _slope(x: Floats, y: Floats) -> tuple[float, float]:
