@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter, map_coordinates, shift
+from scipy.ndimage import binary_erosion, gaussian_filter, map_coordinates, shift
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
@@ -44,8 +44,8 @@ def recording(rng, firing, lives=80, lamp=1, neuropil=1):
     return (100 + rng.poisson(ground + resting + added)).astype(np.uint16), added
 
 
-def kept_and_baselines(residuals, added):
-    lines = [np.polyfit(added[:, x].mean(1), residuals[:, x].mean(1), 1) for x in CELLS > 0.8]
+def kept_and_baselines(residuals, added, cells=CELLS):
+    lines = [np.polyfit(added[:, x].mean(1), residuals[:, x].mean(1), 1) for x in cells > 0.8]
     return np.transpose(lines) / [[1], [SPIKE]]
 
 
@@ -86,6 +86,22 @@ def test_the_rims_of_a_crowd_of_cells_are_no_haze(rng):
     assert fit_background(rng.poisson(light).astype(np.uint16)).model.sources.haze is None
 
 
+@pytest.mark.parametrize(("spike", "flicker"), [(1, 0), (0.2, 0), (1, 0.1)])
+def test_a_confluent_sheet_is_not_its_own_haze(rng, spike, flicker):
+    y, x = np.mgrid[:88, :88]
+    places = np.mgrid[5:88:11, 5:88:11].reshape(2, -1).T + rng.uniform(-2, 2, (64, 2))
+    owners = np.argmin([np.hypot(y - a, x - b) for a, b in places], axis=0)
+    shapes = (owners == n for n in range(64))
+    cells = np.array([gaussian_filter(0.5 * x + 0.5 * binary_erosion(x), 1) for x in shapes])
+    spikes = rng.random((len(T), 64)) < rng.choice([0.004, 0.015, 0.04], 64)
+    spikes[:8], spikes[rng.integers(30, 150, 64), range(64)] = False, True
+    lamp = 1 + flicker * np.sin(T / 3)[:, None, None]
+    added = lamp * np.tensordot(lfilter([spike * SPIKE], [1, -0.9], spikes, axis=0), cells, 1)
+    stack = rng.poisson(lamp * (300 + 500 * cells.sum(axis=0)) + added).astype(np.uint16)
+    residuals = np.array([frame.residual for frame in separate_video(stack)])
+    assert np.quantile(kept_and_baselines(residuals, added, cells)[0], 0.1) > 0.85
+
+
 def test_spikes_as_large_as_the_noise_are_kept(rng):
     stack, added = recording(rng, traces(rng, (0.04,) * 6) / 10)
     residuals = np.array([x.residual for x in separate_video(stack)])
@@ -103,6 +119,26 @@ def test_cells_that_touch_and_fire_in_turn_each_keep_a_track_of_their_own(rng):
     assert np.abs(np.c_[rows["centre_x"], rows["centre_y"]] - centres[rows["track"] - 1]).max() < 2
     assert rows["area"].all()
     assert not found.events
+
+
+def test_a_brief_flash_on_a_busy_cell_does_not_lower_its_baseline(rng):
+    stack, added = recording(rng, traces(rng))
+    stack[100:103] += np.uint16(900 * CELLS[1])
+    residuals = np.array([frame.residual for frame in separate_video(stack, method="lowrank")])
+    assert kept_and_baselines(residuals[110:], added[110:])[1] == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize("speed", [1.3, 4])
+def test_something_bright_that_travels_over_firing_cells_is_one_track(rng, speed):
+    stack, _ = recording(rng, traces(rng))
+    background, path = fit_background(stack), speed * (T - 140) - 6
+    distances = np.hypot(X - path[:, None, None], Y - 18)
+    stack += (250 - 250 * np.tanh(distances - 4)).astype(np.uint16)
+    found = track(separate_video(stack, background=background))
+    *cells, traveller = sorted(found.tracks, key=lambda x: x.distance)
+    assert traveller.distance == pytest.approx(60, abs=10)
+    assert len(cells) == len(CELLS)
+    assert cells[-1].distance < 5
 
 
 @pytest.mark.parametrize("camera", ["auto", "moving"])

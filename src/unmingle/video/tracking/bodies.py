@@ -1,11 +1,13 @@
 """A body is a set of cells, summed up as an ellipse with a colour at its top, middle and bottom."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
+from unmingle.video.grid import Mask
 from unmingle.video.tracking.assignment import Indices
 from unmingle.video.tracking.observations import Observation, Record, Records
 from unmingle.video.tracking.sightings import LOOK, floats
@@ -23,6 +25,17 @@ def bodies_of(observation: Observation, owners: Indices, count: int) -> Records:
     _add_moments(observation.blobs, observation.cells, owners, bodies)
     _add_colours(observation.cells, owners, bodies, np.zeros((count, 3)))
     return bodies
+
+
+def part_of(observation: Observation, chosen: Mask) -> Observation:
+    """With only these of its cells."""
+    blobs, owners = observation.blobs.copy(), observation.blob_of_cell
+    bodies = bodies_of(observation, np.where(chosen, owners, len(blobs)), len(blobs) + 1)[:-1]
+    for name in ("left", "top", "right", "bottom", "area"):
+        blobs[name] = bodies[name].round()
+    counts = np.bincount(owners[chosen], minlength=len(blobs))
+    blobs["start"], blobs["stop"] = counts.cumsum() - counts, counts.cumsum()
+    return replace(observation, blobs=blobs[counts > 0], cells=observation.cells[chosen])
 
 
 @compiled

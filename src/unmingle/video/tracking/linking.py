@@ -3,14 +3,15 @@
 import numpy as np
 
 from unmingle.video.camera.homography import adjugate
+from unmingle.video.grid import Mask
 from unmingle.video.tracking.assignment import assign, no_candidates
 from unmingle.video.tracking.association import find_candidates
-from unmingle.video.tracking.bodies import bodies_of
+from unmingle.video.tracking.bodies import bodies_of, part_of
 from unmingle.video.tracking.fragments import gather_fragments, note_neighbours
 from unmingle.video.tracking.observations import Observation, Records
 from unmingle.video.tracking.scene import SCENE
 from unmingle.video.tracking.sightings import SIGHTING, joined
-from unmingle.video.tracking.sites import claim, settle
+from unmingle.video.tracking.sites import claim, settle, sort_out
 from unmingle.video.tracking.sliding import carry
 from unmingle.video.tracking.splitting import share_out
 from unmingle.video.tracking.targets import SETTLED, TARGET, correct, predict
@@ -32,10 +33,22 @@ class Linker:
             onward = np.ascontiguousarray(adjugate(observation.transform))
             carry(self.targets, onward)
             carry(self._sites, onward)
-        if not ((lit := observation.blobs["lit"] > 0).any() or len(self._sites)):
+        if not (observation.blobs["lit"].any() or self.targets["lit"].any() or len(self._sites)):
             return self._follow(observation, dt)
-        moving, in_place = observation.part(~lit), observation.part(lit)
-        return joined([self._follow(moving, dt), self._recognise(in_place)])
+        in_place = self._sort_out(observation, dt)
+        moving = self._follow(part_of(observation, ~in_place), dt)
+        return joined([moving, self._recognise(part_of(observation, in_place))])
+
+    def _sort_out(self, observation: Observation, dt: float) -> Mask:
+        """Make sites of the targets that stay in place, and return the cells that go to sites."""
+        blobs, cells, ahead = observation.blobs, observation.cells, self.targets.copy()
+        predict(self.scenes, ahead, dt)
+        bodies = bodies_of(observation, observation.blob_of_cell, len(blobs))
+        in_place, staying = sort_out(self._sites, ahead, blobs, cells, bodies, self.scenes)
+        self.targets, new = self.targets[~staying], self.targets[staying]
+        new["proof"] = new["sightings"] * new["peak"] ** 2
+        self._sites = joined([self._sites, new])
+        return in_place
 
     def _recognise(self, observation: Observation) -> Records:
         owners = np.empty(len(observation.cells), np.intp)
@@ -67,6 +80,7 @@ class Linker:
         if len(new := (holders < 0).nonzero()[0]):
             holders[new] = len(targets) + np.arange(len(new))
             targets = joined([targets, self._new_targets(len(new))])
+            targets["lit"][holders[new]] = blobs["lit"][new]
 
         owners = np.where(owners < 0, holders[blob_of_cell], owners)
         bodies = bodies_of(observation, owners, len(targets))

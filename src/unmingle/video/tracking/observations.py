@@ -6,7 +6,7 @@ An observation depends on its own frame alone, so segments can be observed in an
 import math
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
@@ -91,13 +91,6 @@ class Observation:
     @property
     def blob_of_cell(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.blobs)), self.blobs["stop"] - self.blobs["start"])
-
-    def part(self, chosen: Mask) -> "Observation":
-        """With only these of its blobs."""
-        blobs = self.blobs[chosen]
-        counts = blobs["stop"] - blobs["start"]
-        blobs["start"], blobs["stop"] = counts.cumsum() - counts, counts.cumsum()
-        return replace(self, blobs=blobs, cells=self.cells[chosen[self.blob_of_cell]])
 
     def write(self, file: BinaryIO) -> None:
         counts = *self.shape, len(self.blobs), len(self.cells)

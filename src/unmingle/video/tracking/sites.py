@@ -1,6 +1,7 @@
 """Things that light up in place, as firing cells do. Each is known by its site alone.
 
 Motion would explain one that fades beside one that lights up as a single thing that has moved.
+What is newly lit may also be passing, though. So it is a target until it has faded in place.
 """
 
 import math
@@ -9,17 +10,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unmingle.cpu import compiled
+from unmingle.video.grid import Mask
 from unmingle.video.tracking.assignment import Indices
 from unmingle.video.tracking.bodies import elongation
 from unmingle.video.tracking.observations import Record, Records
-from unmingle.video.tracking.scene import size_of
+from unmingle.video.tracking.scene import at_edge, size_of
 from unmingle.video.tracking.targets import SETTLED, report
 
-REACH = 0.65  # Sizes within which a site has its cells. A disc ends at 0.56.
+DISC = 0.57  # The radius of one, in its sizes.
+REACH = 0.65  # Sizes within which a site has its cells.
 PART = 0.4  # The share of a site's area that shows it to be lit, or that makes another beside it.
 OBLONG = 1.6  # Times as long as wide, from which a blob may be of two. Discs that touch have 2.2.
 CLUMP = 2.5  # Times a site's area, from which a round blob is of several too.
+FADED = 0.8  # The share of its peak under which a target has faded.
+GROWN = 1.2  # The factor by which its area changes if another lights up beside it, or fades.
+STALLED = 0.25  # Sizes a second.
 MEMORY = 200.0  # Sightings over which a site's place and area are averaged.
+
+
+@compiled
+def sort_out(
+    sites: Records, ahead: Records, blobs: Records, cells: Records, bodies: Records, scenes: Records
+) -> tuple[Mask, Mask]:
+    """The cells that are left to sites, and the targets that turn out to be sites.
+
+    `ahead` holds the targets where they are expected.
+    """
+    in_place, staying = np.zeros(len(cells), np.bool_), np.zeros(len(ahead), np.bool_)
+    for n in range(len(ahead)):  # One that is not there has gone dark, or has no velocity yet.
+        staying[n] = ahead[n].lit and ahead[n].sightings > 1
+    for b in range(len(blobs)):
+        blob, body = blobs[b], bodies[b]
+        if not blob.lit:
+            continue
+        own, theirs = cells[blob.start : blob.stop], in_place[blob.start : blob.stop]
+        held, sited = _lit_in(ahead, blob, own), len(_lit_in(sites, blob, own)) > 0
+        passing = np.array([n for n in held if _passes(ahead[n], sited)], np.intp)
+        settled = sited or len(held) > 1
+        for n in held:
+            grown = body.area > GROWN * ahead[n].area and not at_edge(scenes[0], body)
+            shrunk = GROWN * body.area < ahead[n].area
+            settled |= grown or shrunk or body.look[3] < FADED * ahead[n].peak
+        for n in held:
+            staying[n] = ahead[n].lit and settled
+        theirs[:] = settled
+        if len(passing):  # Each keeps its own disc, or else a cell would lead it astray.
+            joined = settled and body.area > GROWN * ahead["area"][passing].sum()
+            for c in range(len(own)):
+                theirs[c] = joined and _nearest(ahead, passing, own[c].x, own[c].y)[1] > DISC
+    return in_place, staying
 
 
 @compiled
@@ -69,8 +108,15 @@ def settle(sites: Records, bodies: Records, rows: Records) -> None:
         share = weight / site.proof
         site.x, site.y = site.x + share * (body.x - site.x), site.y + share * (body.y - site.y)
         site.area += share * (body.area - site.area)
-        row.seen_x, row.seen_y, row.lit = site.x, site.y, True
+        row.seen_x, row.seen_y, site.lit = site.x, site.y, True
         report(site, body, row)
+
+
+@compiled
+def _passes(target: Record, sited: bool) -> bool:
+    """Whether it adds light and travels. If it has stopped on a site, it is that cell by now."""
+    stalled = sited and math.hypot(target.vx, target.vy) < STALLED * size_of(target.area)
+    return bool(target.peak and not (target.lit or stalled))
 
 
 @compiled

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unmingle.video.regions import Regions
 from unmingle.video.tracking.assignment import Indices, assign, no_candidates
 from unmingle.video.tracking.observations import Records
-from unmingle.video.tracking.sightings import in_order, joined
+from unmingle.video.tracking.sightings import by_track, in_order, joined
 from unmingle.video.tracking.sliding import over_scene
 from unmingle.video.tracking.tracklets import Tracklets, are_opposed, find_bridges
 
@@ -31,7 +31,9 @@ class Stitcher:
 
     def __call__(self, rows: Records, first: int, scenes: Records, targets: Records) -> Records:
         """Rename the rows from step `first` on, and with them the `targets` that go on."""
-        if (lit := rows["lit"]).any():  # Their sites have told who they are.
+        if rows["lit"].any():  # Their sites have told who they are, unless they have set off.
+            starts, stops = by_track(rows)
+            rows["lit"] = lit = np.repeat(rows["lit"][stops - 1], stops - starts)
             return in_order(joined([self(rows[~lit], first, scenes, targets), rows[lit]]))
         if not len(rows):
             return rows

@@ -20,6 +20,9 @@ TARGET = np.dtype(
         ("apart", "f8"),  # Seconds with no other body near.
         *floats("proof", "doubt"),  # For and against its being an individual. A doubt of 1 ends it.
         ("parted", "f8"),  # Seconds for which all of it has been in several pieces.
+        *floats("way_x", "way_y"),  # The sum of its glides,
+        ("peak", "f8"),  # the most light that it has added,
+        ("lit", "?"),  # and whether it adds light and has kept its place, as a firing cell does.
         *((name, "i8") for name in ("track", "label", "sightings", "glides")),
         # The rest hold for one frame.
         ("blob", "i8"),  # Or -1.
@@ -57,6 +60,7 @@ PERSPECTIVE = 0.1  # the share of the step by which it may change besides,
 LARGE_SWELL = 1.0  # the same for a large thing, which may be coming into view,
 SWERVE = 0.2  # and the sizes by which the step may miss its prediction.
 FRESH = 2.5  # Frames that the step may span, so that one missed frame does not break a glide.
+IN_PLACE = 0.4  # Sizes that something lit may glide, and still be a cell that fires.
 
 SETTLED = 3  # Sightings after which a target has an area and a velocity to go by.
 UNSURE = 0.4  # The mismatch of areas from which a sighting may be of something else.
@@ -113,6 +117,8 @@ def correct(scenes: Records, targets: Records, bodies: Records, dt: float, rows:
         row.glides = _glide(scene, target, body, dt)
         if row.glides:
             row.glide_x, row.glide_y = body.x - target.last_x, body.y - target.last_y
+        if target.lit:
+            _watch_light(target, body, row)
         target.last_x, target.last_y, target.last_size = body.x, body.y, size_of(body.area)
         row.seen_x, row.seen_y = _locate(target, body, mismatch)
         row.at_edge = body.area > 0 and at_edge(scene, body)
@@ -146,6 +152,15 @@ def _glide(scene: Record, target: Record, body: Record, dt: float) -> bool:
     if is_large(scene, min(size, last)):  # It is no leaf, and may be past in a few frames.
         return bool(fresh and swell < LARGE_SWELL * step)
     return bool(target.glides > 1)  # One such step may be chance.
+
+
+@compiled
+def _watch_light(target: Record, body: Record, row: Record) -> None:
+    """A blob of cells shifts too, as one lights up beside another. But then its size changes."""
+    size, target.peak = size_of(body.area), max(target.peak, body.look[3])
+    if abs(size - target.last_size) < SWELL * size:
+        target.way_x, target.way_y = target.way_x + row.glide_x, target.way_y + row.glide_y
+        target.lit = math.hypot(target.way_x, target.way_y) < IN_PLACE * size
 
 
 @compiled
@@ -207,7 +222,7 @@ def _adapt(scene: Record, target: Record, body: Record, dt: float, travel: float
 def report(target: Record, body: Record, row: Record) -> None:
     row.track, row.label, row.size = target.track, target.label, size_of(target.area)
     row.shared, row.satellite, row.area = target.shared, target.satellite, body.area
-    row.x, row.width = body.left, body.right - body.left
+    row.x, row.width, row.lit = body.left, body.right - body.left, target.lit
     row.y, row.height = body.top, body.bottom - body.top
     if not body.area:  # It is hidden behind another, so it gets the box of its ellipse.
         row.width, row.height = 4 * math.sqrt(target.xx), 4 * math.sqrt(target.yy)
