@@ -89,7 +89,7 @@ def test_the_residual_of_a_colour_video_is_a_composite():
 def test_the_residual_of_signed_integers_does_not_wrap_around():
     image, ground = np.full((2, 2, 2), [[[30_000]], [[-30_000]]], np.int16)
     frame = Frame(0, 0, image, image > 0, rendered=ground)
-    assert (RESIDUAL.image(frame, open_clip(np.stack([image, ground]))) == 60_000).all()
+    assert (RESIDUAL.images(open_clip(np.stack([image, ground])))(frame) == 60_000).all()
 
 
 def ome(**keys):
