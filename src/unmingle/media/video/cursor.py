@@ -18,9 +18,6 @@ from unmingle.media.video.packets import Packet, Packets, demux, mark
 _NEAR = 8
 """Packets. Reading past this many costs less than a seek."""
 
-_THREADED_PIXELS = 400 * 300
-"""A smaller frame is decoded in less time than it takes to hand it to a thread."""
-
 
 class FalseKeyError(Exception):
     """A packet that is flagged as a key is no whole picture."""
@@ -89,8 +86,7 @@ class Cursor:
         codec, kind = self.decoder.name, self._container.format.name
         strictness = {"err_detect": "explode"} if self._strict and codec == "h264" else {}
         self.decoder.options = {**DECODER_LIMITS, **strictness}
-        is_small = 0 < self.decoder.width * self.decoder.height < _THREADED_PIXELS
-        if self._threaded and not is_small and kind != "mpegts" and codec != "mpeg4":
+        if self._threaded and kind != "mpegts" and codec != "mpeg4":
             self.decoder.thread_type = ThreadType.AUTO
             self.decoder.thread_count = codec_threads()
         else:
