@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from unmingle.differences import signed_difference
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.background import to_image
@@ -130,9 +131,7 @@ class Frame:
     @property
     def residual(self) -> NDArray[Any]:
         """``image - background``, in a signed dtype that holds it."""
-        dtype = self.image.dtype
-        signed = np.promote_types(dtype, f"u{dtype.itemsize}" if dtype.kind == "i" else np.int8)
-        return np.subtract(self.image, self.background, dtype=signed)
+        return signed_difference(self.image, self.background)
 
     @cached_property
     def _added_light(self) -> Floats | None:
