@@ -12,7 +12,7 @@ import numpy as np
 from unmingle.errors import InputError
 from unmingle.media.files import warn
 from unmingle.media.table.layout import Rows, cell, find_layout, is_blank, sample
-from unmingle.media.table.numerals import is_gap, parse, spell
+from unmingle.media.table.numerals import is_gap, parse, plain_value, spell
 from unmingle.media.table.table import MAX_CELLS, Column, Options, Table, check_size
 from unmingle.progress import Progress
 
@@ -102,7 +102,7 @@ class Grid(Table):
     def _read_column(self, at: int) -> Column | None:
         cells = [cell(self._rows[line - 1], at) for line in self.lines]
         mark = self._notations[at].presumed
-        values = np.array([_plain(x, mark) for x in cells], float)
+        values = np.array([plain_value(x, mark) for x in cells], float)
         gaps = np.zeros(len(cells), bool)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             gaps[row] = is_gap(cells[row])
@@ -130,16 +130,6 @@ class Grid(Table):
 
     def _place(self, row: int, at: int) -> str:
         return f"{self.names[at]!r} has {self.text(row, at)[:40]!r} on line {self.lines[row]}"
-
-
-def _plain(cell: object, mark: str | None) -> float:
-    """A number with neither groups nor a unit, many times faster than by `parse`; else NaN."""
-    if not isinstance(cell, str) or "_" in cell or (mark != "." and "." in cell):
-        return cell if type(cell) is float or type(cell) is int else math.nan
-    try:
-        return float(cell.replace(",", ".") if mark == "," else cell)
-    except ValueError:
-        return math.nan
 
 
 def _bare(unit: tuple[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Where the table lies among a sheet's rows: below any title, and above any totals or notes."""
 
+import math
 import re
 from bisect import bisect
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from unmingle.errors import InputError, first_few
 from unmingle.media.files import warn
-from unmingle.media.table.numerals import is_gap, parse
+from unmingle.media.table.numerals import is_gap, parse, plain_value
 from unmingle.media.table.table import Floats
 
 Row = Sequence[object]
@@ -170,7 +171,7 @@ def _refuse_second_table(
 
 
 def _is_number(cell: object) -> bool:
-    return (isinstance(cell, str) and cell.isdecimal()) or parse(cell) is not None
+    return math.isfinite(plain_value(cell, ".")) or parse(cell) is not None
 
 
 def _labelled_totals(rows: Rows, data: list[int], numeric: list[int]) -> set[int]:
@@ -226,5 +227,7 @@ def _values(rows: Rows, chosen: list[int], numeric: list[int]) -> Floats:
 
 
 def _value(row: Row, column: int) -> float:
-    numeral = parse(cell(row, column))
+    if math.isfinite(value := plain_value(found := cell(row, column), ".")):
+        return value
+    numeral = parse(found)
     return next(iter(numeral.readings.values())) if numeral else 0.0

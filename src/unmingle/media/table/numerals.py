@@ -62,6 +62,16 @@ def parse(cell: object) -> Numeral | None:
     return Numeral(readings, (match["prefix"] or "", match["suffix"] or "")) if readings else None
 
 
+def plain_value(cell: object, mark: str | None) -> float:
+    """A number with neither groups nor a unit, many times faster than by `parse`; else NaN."""
+    if not isinstance(cell, str) or "_" in cell or (mark != "." and "." in cell):
+        return cell if type(cell) is float or type(cell) is int else math.nan
+    try:
+        return float(cell.replace(",", ".") if mark == "," else cell)
+    except ValueError:
+        return math.nan
+
+
 def spell(value: float, mark: str = ".", unit: tuple[str, str] = ("", "")) -> str:
     digits = np.format_float_positional(abs(value), trim="-").replace(".", mark)
     return f"{'-' * (value < 0)}{unit[0]}{digits}{unit[1]}"
