@@ -244,3 +244,65 @@ def test_random_values_go_from_a_soft_scan_without_harm_to_its_strokes():
     truth = soft_scan()
     noisy = random_values(truth, 0.01)
     assert rms(denoise_image(noisy).clean, truth) < rms(noisy, truth) / 11.5
+
+
+def speckled(form):
+    random, scene = np.random.default_rng(9), photograph(192, 192)
+    intensity = scene * random.exponential(size=scene.shape)
+    if form == "float":
+        return 128 * random.exponential(size=scene.shape)
+    picture = {
+        "dim": 0.3 * intensity,
+        "clipped": 0.7 * intensity,
+        "decibels": 40 + 25 * np.log(intensity),
+        "four looks": 0.7 * scene * random.gamma(4, 1 / 4, scene.shape),
+    }[form]
+    return picture.clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("form", ["dim", "clipped", "decibels", "four looks", "float"])
+def test_speckle_is_untouched(form):
+    image = speckled(form)
+    assert np.array_equal(denoise_image(image).clean, image)
+
+
+def test_salt_goes_from_speckle_and_its_grains_stay():
+    truth = speckled("dim")
+    salt = scatter(truth.shape, 0.02)
+    mask = denoise_image(np.where(salt, np.uint8(255), truth)).mask
+    assert mask[salt].mean() > 0.95
+    assert mask[~salt].mean() < 0.003
+
+
+def scatter_plot(form):
+    random, sheet = np.random.default_rng(10), np.full((200, 260, 3), 255, np.uint8)
+    cv2.rectangle(sheet, (30, 15), (245, 175), (0, 0, 0))
+    sheet[185:190, 30:245] = table()[0][4:9, :215, None]
+    sheet[20:170:30, 8:27] = 0
+    if form == "even":
+        y, x = random.integers((25, 42), (165, 233), (300, 2)).T
+    else:
+        y, x = random.normal((95, 140), (20, 30), (300, 2)).astype(int).T
+    sheet[y, x] = (31, 119, 180) if form == "coloured" else 0
+    return 255 - sheet if form == "dark" else sheet
+
+
+@pytest.mark.parametrize("form", ["cluster", "even", "coloured", "dark"])
+def test_a_scatter_plot_keeps_its_markers(form):
+    plot = scatter_plot(form)
+    assert np.array_equal(denoise_image(plot).clean, plot)
+
+
+def test_specks_go_from_a_page_with_a_clean_border_around_it():
+    truth, _ = table()
+    specks = np.pad(scatter(truth.shape, 0.004) & (truth > 0), 60)
+    noisy = np.pad(truth, 60, constant_values=255) * ~specks
+    assert denoise_image(noisy).mask[specks].mean() > 0.7
+
+
+def test_a_photograph_on_a_clean_page_loses_its_noise():
+    truth = np.pad(table()[0], ((0, 120), (0, 0)), constant_values=255)
+    truth[220:316, 60:156] = photograph()
+    noisy = truth.copy()
+    noisy[220:316, 60:156] = salt_and_pepper(photograph(), 0.02)
+    assert denoise_image(noisy).mask[noisy != truth].mean() > 0.7

@@ -14,6 +14,7 @@ from unmingle.image.palette import Palette
 from unmingle.image.random_valued import RandomValued
 from unmingle.image.salt_pepper import FixedValued
 from unmingle.image.samples import Floats, Mask, Samples, as_planes
+from unmingle.image.speckle import discount_speckle
 from unmingle.image.tiles import Tile, Workers, tiles_of
 
 COUNTED_TILES = 16  # A larger image is first counted in so many of its tiles.
@@ -36,10 +37,12 @@ def count_impulses(
         if is_sampled:  # Only the whole image shows every context of its own black and white.
             pepper, salt = _pepper_and_salt(samples, noise, workers, tiles)
         noise = replace(noise, pepper=pepper, salt=salt)
-    if palette.is_small:  # Random values would have brought more colours.
+    if palette.is_small:  # Random values, or speckle, would have brought more colours.
         return noise
     uniform = _random_values(samples, noise, workers, counted)
-    return replace(noise, uniform=uniform) if uniform.density > least else noise
+    if uniform.density > least:
+        noise = replace(noise, uniform=uniform)
+    return discount_speckle(samples, noise) if noise.density else noise
 
 
 def _sample_of(tiles: list[Tile]) -> list[Tile]:
@@ -90,4 +93,4 @@ def _core(tile: Tile, levels: Floats) -> Mask:
 
 def _is_open(levels: Floats) -> Mask:
     least, greatest = neighbour_range(levels, side=OPEN_SIDE)
-    return greatest - least <= OPEN_SPREAD
+    return np.asarray(greatest - least <= OPEN_SPREAD)

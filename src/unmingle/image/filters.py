@@ -41,8 +41,8 @@ def count_in_box(mask: Mask, height: int, width: int) -> NDArray[np.uint8]:
 
 
 def neighbour_range(
-    image: Floats, *, side: int = 3, hole: int = 1, absent: Mask | None = None
-) -> tuple[Floats, Floats]:
+    image: NDArray[Any], *, side: int = 3, hole: int = 1, absent: Mask | None = None
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The least and greatest of the samples around each. With none, least exceeds greatest."""
     ring = np.pad(np.zeros((hole, hole), np.uint8), (side - hole) // 2, constant_values=1)
     push = None if absent is None else absent * np.float32(_FAR)

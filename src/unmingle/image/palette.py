@@ -55,7 +55,7 @@ class Palette:
     @classmethod
     def of(cls, samples: Samples) -> Self:
         height, width, channels = samples.values.shape
-        window = _spread_pixels(height, width)
+        window = spread_pixels(height, width)
         pixels, levels = samples.values[window].astype(np.float64), samples.levels(window)
         is_small = _is_small(pixels, samples.values[window[0], window[1] - 1])
         green = channels // 2
@@ -81,7 +81,7 @@ def has_blue_noise(samples: Samples) -> bool:
     height, width, channels = samples.values.shape
     if min(height, width) <= max(FAR_LAGS):
         return False
-    y, x = _spread_pixels(height - max(FAR_LAGS), width - max(FAR_LAGS))
+    y, x = spread_pixels(height - max(FAR_LAGS), width - max(FAR_LAGS))
     own = samples.levels((y, x))
 
     def variogram(lag: int) -> Floats:
@@ -95,10 +95,10 @@ def has_blue_noise(samples: Samples) -> bool:
     )
 
 
-def _spread_pixels(height: int, width: int) -> tuple[Indices, Indices]:
+def spread_pixels(height: int, width: int, most: int = EXAMINED) -> tuple[Indices, Indices]:
     """The rows and columns of the pixels to examine."""
-    places = np.arange(min(height * width, EXAMINED))
-    if height * width > EXAMINED:  # A regular grid could keep in step with a dither.
+    places = np.arange(min(height * width, most))
+    if height * width > most:  # A regular grid could keep in step with a dither.
         places = (places * GOLDEN_RATIO % 1 * (height * width)).astype(np.intp)
     return np.divmod(places, width)
 

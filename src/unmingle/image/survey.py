@@ -7,6 +7,7 @@ picture, because some pictures have detail that looks the same:
 The picture                 Its own dots may be        So the count is
 ==========================  =========================  ===========================================
 A dither under grain        Anywhere                   Not taken
+A scatter plot              Markers                    Not taken
 Two levels                  Print or a dither          Believed, for it tests their patterns
 Densely struck              Too few to matter          Believed
 Densely struck, and a page  Punctuation                Taken again, without the dots that recur
@@ -21,6 +22,7 @@ import numpy as np
 
 from unmingle.image.counting import count_impulses
 from unmingle.image.density import ALIKE, SPARSE
+from unmingle.image.markers import has_markers
 from unmingle.image.noise_model import NoiseModel
 from unmingle.image.palette import Palette, has_blue_noise
 from unmingle.image.repeats import find_repeats
@@ -35,6 +37,8 @@ def survey(samples: Samples, workers: Workers) -> NoiseModel:
     palette = Palette.of(samples)
     no_noise = NoiseModel(palette, np.zeros(samples.values.shape, bool))
     if _is_grainy_dither(samples, palette):
+        return no_noise
+    if (palette.is_page or palette.is_small) and has_markers(samples):
         return no_noise
 
     noise = count_impulses(samples, palette, workers)
