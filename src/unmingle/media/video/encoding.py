@@ -48,8 +48,7 @@ _FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "500
 
 
 QUICKEST_H264 = {"preset": "ultrafast", "threads": "1"}
-"""It keeps frames in order, which joining relies on. Threads would add half to its work, and so
-would a rate factor in place of a fixed quantiser."""
+"""It keeps frames in order, which joining relies on. Threads would add half to its work."""
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,8 @@ LONGEST, SHORTEST = 960, 320
 SLOWEST, FASTEST = 0.99, 241
 TIME_LAPSE, SLOW_MOTION = 10, 30
 
-# A seek decodes up to `g` frames.
-_H264 = Encoding("mp4", "libx264", "yuv420p", QUICKEST_H264 | {"qp": "22", "g": "50"})
+# A rate factor keeps noisy footage small. A seek decodes up to `g` frames.
+_H264 = Encoding("mp4", "libx264", "yuv420p", QUICKEST_H264 | {"crf": "23", "g": "50"})
 # A pipe's video is encoded only once and may grow for weeks, so its size is worth some time.
 _COMPACT = replace(_H264, options={"preset": "veryfast", "crf": "28", "bf": "0"})
 

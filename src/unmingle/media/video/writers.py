@@ -44,6 +44,7 @@ def open_video_writer(path: FilePath, clip: Clip) -> Writer:
     if video_suffix(clip) == STACK_SUFFIX:
         return PageWriter(path, clip.shape, clip.dtype, calibration_of(clip))
     if is_lossy(clip):
+        # A rate factor would add half to the work, and these pictures have little noise to save on.
         encoding = Encoding("mp4", "libx264", _yuv(clip), QUICKEST_H264 | {"qp": "14"})
     else:
         pixels = "gbrp16le" if len(clip.shape) == 3 else "gray16le"
