@@ -198,6 +198,16 @@ def test_a_tensor_on_the_processor_is_solved_as_its_array():
     np.testing.assert_array_equal(unmingle.pcp(as_tensor(X)).low_rank, unmingle.pcp(X).low_rank)
 
 
+@pytest.mark.parametrize("form", [lambda x: x.mH, lambda x: x.real.bfloat16()])
+def test_an_operator_may_be_a_tensor_that_numpy_cannot_share(form):
+    tensor, identity = as_tensor(X + 0j), as_tensor(np.eye(X.shape[1]) + 0j)
+    found, expected = (
+        unmingle.group_rpca(tensor, low_rank_operator=operator).low_rank.numpy()
+        for operator in (form(identity), identity)
+    )
+    assert error(found, expected) < 1e-6
+
+
 def as_tensor(array):
     return pytest.importorskip("torch").tensor(array)
 

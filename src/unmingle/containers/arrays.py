@@ -121,6 +121,12 @@ def floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(dtype.char if dtype.char in "efF" else complex if dtype.kind == "c" else float)
 
 
+def as_numpy(tensor: Array) -> Array:
+    """Any tensor's values. Where it can, the array shares their memory."""
+    half = tensor.is_floating_point() and tensor.itemsize < 4  # NumPy has no bfloat16.
+    return (tensor.float() if half else tensor).numpy(force=True)
+
+
 def _numbers(X: Any) -> tuple[Array, Array | None]:
     """X as an array of numbers, and its mask if it has one."""
     if hasattr(X, "toarray"):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_dask_array, is_torch_array
 
+from unmingle.containers.arrays import as_numpy
 from unmingle.cpu import default_threads, ordered_map, serial_blas
 from unmingle.errors import InputError, OutputError
 from unmingle.prox import Array
@@ -51,10 +52,7 @@ def take(rows: Any, *matrices: Any, columns: Any = slice(None)) -> list[Any]:
         if isinstance(matrix, np.ndarray) and not isinstance(columns, slice):
             return matrix[np.ix_(rows, columns)]  # Whole rows could be too long for memory.
         part = matrix[rows][:, columns]
-        if not is_torch_array(part):
-            return part
-        half = part.is_floating_point() and part.itemsize < 4  # NumPy has no bfloat16.
-        return (part.float() if half else part).numpy(force=True)
+        return as_numpy(part) if is_torch_array(part) else part
 
     parts = [None if matrix is None else cells(matrix) for matrix in matrices]
     if is_dask_array(parts[0]):

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from array_api_compat import array_namespace, device, is_numpy_array, is_torch_array
 
+from unmingle.containers.arrays import as_numpy
 from unmingle.errors import InputError
 from unmingle.prox import Array
 from unmingle.solvers.linalg import adjoint, energy, gaussian, is_complex, zeros
@@ -60,7 +61,10 @@ def as_like(name: str, values: Any, like: Array) -> Array:
     """An array of numbers, in the library and on the device of `like`."""
     xp = array_namespace(like)
     try:
-        values = values.detach() if is_torch_array(values) else np.array(values)
+        if is_torch_array(values):
+            values = values.detach() if is_torch_array(like) else as_numpy(values)
+        else:
+            values = np.array(values)
         array = xp.asarray(values, device=device(like))
         array = xp.asarray(array * 1.0)
     except (TypeError, ValueError, RuntimeError) as error:

@@ -9,7 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
 
 from unmingle.containers import Container, open_container
-from unmingle.containers.arrays import floating
+from unmingle.containers.arrays import as_numpy, floating
 from unmingle.errors import InputError, first_few, warn_caller
 from unmingle.prox import Array
 from unmingle.solvers.linalg import contiguous, double, energy, is_complex, sweep
@@ -63,7 +63,7 @@ class Problem:
         if epsilon > 1e-6:
             array = xp.astype(array, xp.float32)
         if is_torch_array(array) and array.device.type in AS_NUMPY:
-            xp, array, valid = np, array.numpy(force=True), valid.numpy()
+            xp, array, valid = np, as_numpy(array), as_numpy(valid)
         matrix, valid = array.reshape(shape[0], -1), valid.reshape(shape[0], -1)
         if valid.all():
             valid = None
