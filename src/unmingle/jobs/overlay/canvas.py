@@ -33,9 +33,15 @@ def draw_lines(
         cv2.polylines(plane, points, closed, (value,), 1, cv2.LINE_8, _FRACTION + 1)
 
 
-def draw_label(image: Image, text: str, x: float, y: float, colour: Rgb, height: int) -> None:
-    """Text on a patch of `colour`, whose lower left corner is (x, y) unless it then sticks out."""
-    planes, patch = _planes(image), _patch(text, colour, height)
+def draw_label(
+    image: Image, text: str, x: float, y: float, colour: Rgb, height: int, *, recurs: bool = True
+) -> None:
+    """Text on a patch of `colour`, whose lower left corner is (x, y) unless it then sticks out.
+
+    Only text that `recurs` is cached: a patch kept from every frame stops glibc from reusing the
+    frames' memory.
+    """
+    planes, patch = _planes(image), (_cached_patch if recurs else _patch)(text, colour, height)
     room = np.maximum(np.subtract(planes[0].shape, patch[0].shape), 0).tolist()
     top = min(max(round(y) - len(patch[0]), 0), room[0]) // 2
     left = min(max(round(x), 0), room[1]) // 2
@@ -57,7 +63,6 @@ def _yuv(colour: Rgb) -> tuple[int, ...]:
 
 def _patch(text: str, colour: Rgb, height: int) -> tuple[Image, Image, Image]:
     """The letters are `height` pixels high, and black or white, whichever stands out more."""
-    # Not cached: small arrays that outlive their frames keep glibc from reusing the frames' memory.
     # OpenCV 4 and 5 have different fonts, so the scale is measured.
     scale = height / cv2.getTextSize("0", _FONT, 1, 1)[0][1]
     (width, _), _ = cv2.getTextSize(text, _FONT, scale, 1)
@@ -66,3 +71,6 @@ def _patch(text: str, colour: Rgb, height: int) -> tuple[Image, Image, Image]:
     ink = (0, 0, 0) if _yuv(colour)[0] > 120 else (255, 255, 255)
     cv2.putText(patch, text, (_PADDING, _PADDING + height), _FONT, scale, ink, 1, cv2.LINE_AA)
     return _planes(to_i420(patch))
+
+
+_cached_patch = lru_cache(maxsize=4096)(_patch)

@@ -72,7 +72,7 @@ def draw_scene(frame: Frame, view: View, display: Display) -> Image:
     draw_lines(image, view.outlines(frame.mask), OUTLINE, 1, closed=True)
     note = "  lost" if isinstance(frame, Placeholder) else ""
     caption = f"{clock(frame.time)}  frame {frame.index}{note}"
-    draw_label(image, caption, 0, view.size[1], CAPTION, view.letters)
+    draw_label(image, caption, 0, view.size[1], CAPTION, view.letters, recurs=False)
     return image
 
 
