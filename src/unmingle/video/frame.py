@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.differences import signed_difference
 from unmingle.media import Image
 from unmingle.video.background import Background
 from unmingle.video.background.background import to_image
@@ -131,7 +130,9 @@ class Frame:
     @property
     def residual(self) -> NDArray[Any]:
         """``image - background``, in a signed dtype that holds it."""
-        return signed_difference(self.image, self.background)
+        dtype = self.image.dtype
+        signed = np.promote_types(dtype, f"u{dtype.itemsize}" if dtype.kind == "i" else np.int8)
+        return np.subtract(self.image, self.background, dtype=signed)
 
     @cached_property
     def _added_light(self) -> Floats | None:
