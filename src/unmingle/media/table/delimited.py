@@ -64,7 +64,7 @@ class Delimited(Grid):
 
     def _split(self, lines: list[str]) -> None:
         """A record is a row's own text, of several lines if a field has line breaks."""
-        self._fields, self._records, start = list[list[str]](), list[str](), 0
+        self._fields, self._records, start = list[tuple[str, ...]](), list[str](), 0
         csv.field_size_limit(MAX_BYTES)
         read = partial(csv.reader, delimiter=self._delimiter, skipinitialspace=True)
         try:
@@ -72,7 +72,7 @@ class Delimited(Grid):
                 record = lines[start : reader.line_num]
                 if len(record) > 1:  # A stray quotation mark must not swallow the rows below it.
                     next(read(record, strict=True))
-                self._fields.append(fields)
+                self._fields.append(tuple(fields))  # Unlike a list, it costs the collector nothing.
                 self._records.append("".join(record))
                 start = reader.line_num
         except csv.Error as error:

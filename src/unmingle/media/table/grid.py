@@ -3,8 +3,10 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -58,8 +60,10 @@ class Grid(Table):
         sampled = [rows[at] for at in sample(layout.data, rows)]
         self._notations = self._find_notations(sampled, layout.numeric, options.decimal)
         self.columns = {}
-        for done, at in enumerate(self._notations, 1):
-            if column := self._read_column(at):
+        transposed = enumerate(zip_longest(*(rows[at] for at in layout.data)))
+        wanted = ((at, cells) for at, cells in transposed if at in self._notations)
+        for done, (at, cells) in enumerate(wanted, 1):
+            if column := self._read_column(at, cells):
                 self.columns[at] = column
             progress("Reading", done, len(self._notations))
 
@@ -99,8 +103,7 @@ class Grid(Table):
             notations[at] = Notation(mark, presumed, units[at])
         return notations
 
-    def _read_column(self, at: int) -> Column | None:
-        cells = [cell(self._rows[line - 1], at) for line in self.lines]
+    def _read_column(self, at: int, cells: Sequence[object]) -> Column | None:
         mark = self._notations[at].presumed
         values = np.array([plain_value(x, mark) for x in cells], float)
         gaps = np.zeros(len(cells), bool)
