@@ -14,6 +14,8 @@ from unmingle import Background, InputError, UnmingleWarning, fit_background, se
 from unmingle.jobs.segments.shots import ShotStore
 from unmingle.video import grid
 from unmingle.video.camera import canvas
+from unmingle.video.camera.captions import find_captions
+from unmingle.video.camera.signatures import signature
 
 SHAPE = 72, 96
 SCENE = landscape(shape=(140, 640))
@@ -148,6 +150,20 @@ def test_burnt_in_text_neither_holds_a_pan_still_nor_is_foreground(tmp_path):
     store.put(range(24), separation.fit_chunk(range(24)))
     (stored,) = separate_video(footage, method="lowrank").stream(range(9, 10), store)
     np.testing.assert_array_equal(stored.mask, masks[9])
+
+
+@pytest.mark.parametrize(("resting", "dimmed"), [(60, False), (0, True)])
+def test_the_scene_is_no_caption_where_the_camera_rests_long_or_beside_a_dimmed_line(
+    resting, dimmed
+):
+    scene = np.full((120, 400, 3), 110.0)
+    scene[:20, 30:100] = np.random.default_rng(0).uniform(20, 220, (20, 70, 1))
+    views = [scene[:, left : left + 160].copy() for left in [0] * resting + [*range(0, 240, 12)]]
+    for view in views:
+        view[-1] *= 1 - dimmed
+        view[:, [0, -1]] *= 1 - dimmed
+    images = film(np.zeros((len(views), 120, 160), bool), np.array(views))
+    assert find_captions(images[0], list(map(signature, images))) is None
 
 
 def test_a_dimmed_line_at_the_edge_is_no_foreground():

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unmingle.video.camera.signatures import Signature, pattern_grids
+from unmingle.video.camera.signatures import Signature, pattern_grids, stack_patterns
 from unmingle.video.filters import blur, dilate
-from unmingle.video.grid import Grid, Mask
+from unmingle.video.grid import Floats, Grid, Mask
 
 LASTING = 0.7  # The mean of a pixel's pattern, which is at most 1, if every sample has it.
 FEWEST = 8  # Samples, for that to mean anything.
@@ -22,6 +22,7 @@ MARGIN = 0.2  # Share of a side within which captions lie.
 IN_MIDDLE, IN_MARGIN = 0.02, 0.5
 # The least ratio of the structure tensor's eigenvalues. An edge along a pan stays in its place too.
 CORNERED = 0.2
+RIM = 2  # Pixels of the pattern that a dimmed line at the picture's edge shows in.
 REACH = 7  # Pixels of the pattern over which letters, and the digits that change, are joined,
 DENSE = 0.35  # and the share of that square that is lasting in a caption.
 
@@ -29,10 +30,11 @@ DENSE = 0.35  # and the share of that square that is lasting in a caption.
 def find_captions(image: NDArray[Any], signatures: Sequence[Signature]) -> Mask | None:
     """On a coarse grid, from the signatures of pictures like this one. None if there are none."""
     grid = pattern_grids(image)[0]
-    mean = math.sqrt(grid.pixels) * np.mean([one.patterns[0] for one in signatures], axis=0)
+    mean = math.sqrt(grid.pixels) * _mean_over_views(stack_patterns(signatures)[0])
     mean = mean.reshape(grid.height, grid.width)
     tensor = np.asarray(cv2.cornerEigenValsAndVecs(mean.astype(np.float32), REACH, 3))
     lasting = (np.abs(mean) > LASTING) & (tensor[..., 1] > CORNERED * tensor[..., 0])
+    lasting[:RIM] = lasting[-RIM:] = lasting[:, :RIM] = lasting[:, -RIM:] = False
     lasting &= blur(lasting.astype(np.float32), REACH) > DENSE
     rows, columns = (int(MARGIN * side) for side in mean.shape)
     middle = np.s_[rows : grid.height - rows, columns : grid.width - columns]
@@ -43,6 +45,14 @@ def find_captions(image: NDArray[Any], signatures: Sequence[Signature]) -> Mask 
     if captions.all(axis=0).any() or captions.all(axis=1).any():
         return None  # A whole side may be the scene, beside a train.
     return captions if 0 < captions.mean() < IN_MARGIN * (1 - (1 - 2 * MARGIN) ** 2) else None
+
+
+def _mean_over_views(patterns: Floats) -> Floats:
+    """Like pictures share their weight, or the scene would last wherever the camera rests long."""
+    products = patterns @ patterns.T
+    energies = products.diagonal() + np.float32(1e-12)
+    alike = products.clip(0) ** 2 / np.outer(energies, energies)
+    return np.asarray(np.average(patterns, axis=0, weights=1 / alike.sum(axis=1).clip(1)))
 
 
 def paint_out(image: NDArray[Any], captions: Mask | None) -> NDArray[Any]:
