@@ -3,6 +3,8 @@
 import math
 import os
 import threading
+import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -191,6 +193,19 @@ def test_a_stalled_pipe_can_be_stopped_and_its_half_frame_is_no_loss(tmp_path, m
     writer.join()
     os.close(writing)
     os.close(reading)
+
+
+def test_a_stopped_pipe_ends_once_it_has_caught_up_with_a_camera_that_goes_on(monkeypatch):
+    def camera(self):
+        time.sleep(inflow.POLL / 10)
+        return b"frame"
+
+    monkeypatch.setattr(Inflow, "_next_block", camera)
+    with closing(Inflow(-1)) as source:
+        assert source.read(5) == b"frame"
+        source.stop()
+        assert set(iter(lambda: source.read(5), b"")) == {b"frame"}
+    assert not source.is_cut_off
 
 
 def test_a_stopped_pipe_does_not_work_off_a_long_backlog(tmp_path, monkeypatch):

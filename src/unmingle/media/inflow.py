@@ -9,7 +9,8 @@ from threading import Thread
 BLOCK = 2**16  # Bytes: what a pipe usually holds.
 BACKLOG = 1024  # Blocks read ahead, so that a camera is not held up while a background is fitted.
 POLL = 0.2  # Seconds between two looks at whether to stop.
-GRACE = 5.0  # Seconds for which a stopped pipe is still read, as long as it does not fall silent.
+LINGER = 0.5  # Seconds in all that a stopped pipe is waited for, since its writer may be finishing.
+GRACE = 5.0  # Seconds for which what has come is still read.
 LONGEST_STEP = 0.125  # Seconds of those that a frame can use up. Kernels compile in a dozen frames.
 
 
@@ -23,7 +24,7 @@ class Inflow:
         self.is_cut_off = False
         """Whether a stop has left some of the stream unread."""
         self._descriptor, self._blocks, self._rest = descriptor, Queue[bytes](BACKLOG), b""
-        self._has_ended, self._spent, self._counted_to = False, 0.0, 0.0
+        self._has_ended, self._spent, self._counted_to, self._waited = False, 0.0, 0.0, 0.0
         # Nothing wakes a thread that reads a silent pipe, so the process must not wait for it.
         self._thread = Thread(target=self._fill, name="unmingle-pipe", daemon=True)
 
@@ -47,11 +48,13 @@ class Inflow:
         if self._thread.ident is None:
             self._thread.start()
         while not (self._rest or self._has_ended):
-            try:
+            asked = time.monotonic()
+            with suppress(Empty):
                 self._rest = self._blocks.get(timeout=POLL)
                 self._has_ended = not self._rest or (bool(self.head) and self.gives_up())
-            except Empty:
-                self._has_ended = self.is_stopped
+            if self.is_stopped:
+                self._waited += time.monotonic() - asked
+                self._has_ended |= self._waited > LINGER and self._blocks.empty()
         data, self._rest = self._rest[:size], self._rest[size:]
         self.head += data[: max(64 - len(self.head), 0)]
         return data
