@@ -5,6 +5,7 @@ from base64 import b64decode
 from fractions import Fraction
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -15,11 +16,13 @@ from media.films import film, plain_decode
 
 from unmingle.cli import main
 from unmingle.jobs.outputs import overlay
+from unmingle.jobs.overlay.drawing import TrackLayer, View
 from unmingle.jobs.report.colours import track_colour
 from unmingle.jobs.report.display import Display
 from unmingle.media import open_clip, write_image
 from unmingle.media.clip import Colour
 from unmingle.media.video.preview import played_times, preview_size
+from unmingle.video.regions import Regions
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
@@ -49,6 +52,19 @@ def test_outlines_trails_and_regions_are_where_they_belong():
     x, y = points(image, track_colour(1)).T
     assert (x[y > 17].min(), x[y > 17].max()) == pytest.approx((12, 61.5), abs=4)  # The trail.
     assert (x[y < 16].min(), y.min()) == pytest.approx((56, 12.5), abs=1.5)  # The number.
+
+
+@pytest.mark.parametrize(("count", "numbered"), [(20, True), (300, False)])
+def test_numbers_are_left_out_where_they_would_hide_the_picture(count, numbered):
+    layer, image = TrackLayer(View((240, 320)), Regions()), np.zeros((360, 320), np.uint8)
+    places = np.random.default_rng(0).integers(20, 220, (count, 2)).tolist()
+    layer.follow(
+        SimpleNamespace(track=n, x=x, y=y, centre_x=x, centre_y=y)
+        for n, (x, y) in enumerate(places)
+    )
+    layer.draw(image)
+    assert (np.count_nonzero(image[:240]) > 100 * count) == numbered
+    assert image[:240].astype(bool).mean() < 0.15
 
 
 def test_segments_give_the_same_trails_and_a_stop_loses_none_that_was_drawn(monkeypatch):

@@ -29,6 +29,8 @@ TRAIL = 50
 """Frames. At most rates that is a second or two, and in a time lapse it is still a path."""
 BEYOND = 3
 """Sides of the frame at which a trail ends, before a turning camera takes it over the horizon."""
+MOST_LABELLED = 0.15
+"""The share of the picture that the tracks' numbers may cover. More would hide what they number."""
 
 OUTLINE, REGION, CAPTION = (0, 255, 64), (255, 0, 255), (0, 0, 0)
 
@@ -48,6 +50,11 @@ class View:
     def letters(self) -> int:
         """Their height in pixels."""
         return 8 + max(self.size) // 200
+
+    @cached_property
+    def most_labels(self) -> int:
+        """A number of three digits takes about four squares of its height."""
+        return int(MOST_LABELLED * self.size[0] * self.size[1] / (2 * self.letters) ** 2)
 
     @cached_property
     def _scale(self) -> NDArray[np.float64]:
@@ -115,6 +122,6 @@ class TrackLayer:
         thickness = 1 + (max(view.size) > 480)
         for track, trail in self._trails.items():
             draw_lines(image, [view.place(trail)], track_colour(track), thickness, closed=False)
-        for one in self._current:
+        for one in self._current if len(self._current) <= view.most_labels else ():
             x, y = view.place((one.x, one.y)).tolist()
             draw_label(image, str(one.track), x, y - 2, track_colour(one.track), view.letters)
