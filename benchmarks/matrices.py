@@ -1,6 +1,7 @@
 """Speed, memory and accuracy of the matrix solvers, beside other packages'."""
 
 import os
+import sys
 import tracemalloc
 import warnings
 from argparse import Namespace
@@ -13,7 +14,6 @@ from time import perf_counter, process_time
 import cvxpy as cp
 import numpy as np
 import pyrpca
-import rpca
 import tensorly.decomposition
 from harness import Benchmark, Row, race
 from sklearn.datasets import load_breast_cancer, load_digits
@@ -46,6 +46,8 @@ def peers(X: np.ndarray, truth: np.ndarray, rank: int) -> dict[str, Callable[[],
     weight = max(X.shape) ** -0.5
 
     def with_rpca() -> np.ndarray:
+        import rpca
+
         # It subtracts the column means, outliers and all, which adds one to the rank.
         model = rpca.RobustPCA(n_components=rank + 1, tol=GOAL / 3, verbose=False).fit(X)
         return model.low_rank_ + model.mean_
@@ -72,8 +74,7 @@ def peers(X: np.ndarray, truth: np.ndarray, rank: int) -> dict[str, Callable[[],
         "pyrpca": lambda: pyrpca.rpca_pcp_ialm(X, weight, verbose=False)[0],
         "tensorly": with_tensorly,
         "sporco": with_sporco,
-        "rpca": with_rpca,
-    }
+    } | ({"rpca": with_rpca} if sys.version_info < (3, 13) else {})  # It refuses later ones.
 
 
 def speed(options: Namespace) -> list[Row]:
