@@ -80,7 +80,7 @@ def test_jpeg_is_written_on_request_unless_it_would_lose_alpha(run, tmp_path, ca
     assert written(tmp_path) == {"clean.jpg", "run.json"}
     PIL.Image.fromarray(NOISY).convert("RGBA").save("alpha.png")
     assert run("--format", "jpeg", "--force", source="alpha.png") == 1
-    assert "use --format tiff" in capsys.readouterr().err
+    assert "use --format png" in capsys.readouterr().err
 
 
 def test_a_file_name_stays_text_in_the_report(run, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from base64 import b64decode
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -99,6 +100,11 @@ def test_a_seasonal_series_takes_its_period(run, capsys):
     assert read("out/outliers.csv")[1][:2] == ["100", "rides"]
     assert float(read("out/cleaned.csv")[31][0]) == pytest.approx(50, abs=3)
     assert not capsys.readouterr().err
+    marked = re.search(
+        r'<circle cx="(.*?)%" cy="(.*?)%"', Path("out/report.html").read_text("utf-8")
+    )
+    height = (values.max() - values[100]) / np.ptp(values)
+    assert list(map(float, marked.groups())) == pytest.approx([100 / 2.39, 100 * height], abs=0.5)
 
 
 HOURS = [datetime(2024, 1, 8) + timedelta(hours=n) for n in range(24 * 9)]

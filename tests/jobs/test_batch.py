@@ -90,7 +90,7 @@ def test_a_rerun_does_only_what_is_missing_and_replaces_nothing_without_force(ca
     pictures("in/c.png")
     assert clean("in") == 1
     assert statuses() == {"a": "skipped", "b": "done", "c": "failed"}
-    assert "use --force" in capsys.readouterr().err
+    assert "made with another input; use --force" in capsys.readouterr().err
     assert read_image("out/c/clean.png").max() == 3
     assert clean("in", "--force") == 0
     assert set(statuses().values()) == {"done"}

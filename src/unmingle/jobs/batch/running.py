@@ -99,14 +99,15 @@ class _Batch:
             record = RunRecord.read(out / RECORD)
         except InputError:
             return None
-        if record.fingerprint == Fingerprint.of(source, asdict(self.job)):
+        fingerprint = Fingerprint.of(source, asdict(self.job))
+        if record.fingerprint == fingerprint:
             return record if all((out / name).exists() for name in record.outputs) else None
         if self.force:
             return None
-        raise OutputError(
-            f"{out}: holds the result of another input, other settings or another version;"
-            " use --force to replace it"
+        how = (
+            fingerprint.differences(record.fingerprint) if record.fingerprint else "another command"
         )
+        raise OutputError(f"{out}: holds a result made with {how}; use --force to replace it")
 
 
 def _outcome(status: Status, record: RunRecord) -> Outcome:

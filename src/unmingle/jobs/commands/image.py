@@ -124,13 +124,12 @@ class ImageJob:
         return Noise(result.kind, result.share, samples, summary)
 
     def _suffix(self, source: Path, photo: Photo) -> str:
-        if self.format is None:
-            return ".png" if photo.format != "TIFF" and can_hold(".png", photo) else ".tif"
-        if not can_hold(_SUFFIXES[self.format], photo):
-            raise InputError(
-                f"{source}: {self.format.upper()} cannot keep its depth or alpha; use --format tiff"
-            )
-        return _SUFFIXES[self.format]
+        usual = "png" if photo.format != "TIFF" and can_hold(".png", photo) else "tiff"
+        chosen = self.format or usual
+        if not can_hold(_SUFFIXES[chosen], photo):
+            cause = f"{chosen.upper()} cannot keep its size, depth or alpha"
+            raise InputError(f"{source}: {cause}; use --format {usual}")
+        return _SUFFIXES[chosen]
 
     def _denoise(self, run: Run, photo: Photo) -> Denoised:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -50,12 +51,11 @@ def write_image_report(path: Path, record: RunRecord, result: Denoised) -> None:
 
 def _places(clean: Image, corrupted: Image) -> Iterator[tuple[int, int]]:
     """The corners of the crops that test the result hardest: much noise, on much detail."""
-    height, width = corrupted.shape
-    corners = [
-        (top, left)
-        for top in range(0, max(height - CROP // 2, 1), CROP)
-        for left in range(0, max(width - CROP // 2, 1), CROP)
-    ]
+    starts = (
+        [min(start, max(side - CROP, 0)) for start in range(0, max(side - CROP // 2, 1), CROP)]
+        for side in corrupted.shape
+    )
+    corners = [(top, left) for top, left in product(*starts)]
 
     def crop(image: Image, corner: tuple[int, int]) -> Image:
         return image[corner[0] :, corner[1] :][:CROP, :CROP]

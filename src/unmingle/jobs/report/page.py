@@ -64,6 +64,8 @@ class Levels:
         if not values.size:
             return cls()
         black, white = np.percentile(values, [OUTLIERS, 100 - OUTLIERS]).tolist()
+        if white - black > cls.white:  # Then fractions would not show.
+            return cls(round(black), round(white))
         return cls(black, white if white > black else black + max(1, abs(black)))
 
     def show(self, image: Image) -> NDArray[np.uint8]:

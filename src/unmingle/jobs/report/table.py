@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from unmingle.jobs.cells import Findings
 from unmingle.jobs.record import RunRecord
+from unmingle.jobs.report.chart import POINTS
 from unmingle.jobs.report.page import png_url, write_page
 from unmingle.jobs.text import printable
 
@@ -52,6 +53,28 @@ class Outlier:
     context: Excerpt
 
 
+@dataclass(frozen=True)
+class Curve:
+    """A series by its lines. Positions are percentages, from the top left."""
+
+    low: float
+    high: float
+    points: list[list[float]]
+    outliers: list[list[float]]
+
+    @classmethod
+    def of(cls, findings: Findings) -> Self:
+        """A long one is drawn by its least and greatest values in each of `POINTS` stretches."""
+        values = findings.table.columns[findings.measured[0]].values
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        places = np.c_[np.linspace(0, 1, len(values)), (high - values) / (high - low or 1)]
+        places, known = (100 * places).round(2), np.flatnonzero(~np.isnan(values))
+        stretches = np.array_split(known, min(POINTS, len(known)))
+        drawn = np.unique([x[[values[x].argmin(), values[x].argmax()]] for x in stretches])
+        marked = findings.outliers["row"][:POINTS]
+        return cls(low, high, places[drawn].tolist(), places[marked].tolist())
+
+
 def write_table_report(path: Path, record: RunRecord, findings: Findings) -> None:
     table, outliers = findings.table, findings.outliers
     flagged = np.zeros_like(findings.filled)
@@ -81,6 +104,7 @@ def write_table_report(path: Path, record: RunRecord, findings: Findings) -> Non
         step=step,
         lines=[table.lines[at] for at in np.linspace(0, len(table.lines) - 1, 5).astype(int)],
         legend=LEGEND,
+        curve=Curve.of(findings) if len(findings.measured) == 1 else None,
         worst=worst,
         oddest=_excerpt(findings, flagged, oddest, 0),
         row_scores=findings.row_scores[oddest],
