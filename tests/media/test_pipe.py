@@ -200,12 +200,27 @@ def test_a_stopped_pipe_ends_once_it_has_caught_up_with_a_camera_that_goes_on(mo
         time.sleep(inflow.POLL / 10)
         return b"frame"
 
+    monkeypatch.setattr(inflow, "LINGER", inflow.POLL)
     monkeypatch.setattr(Inflow, "_next_block", camera)
     with closing(Inflow(-1)) as source:
         assert source.read(5) == b"frame"
         source.stop()
         assert set(iter(lambda: source.read(5), b"")) == {b"frame"}
     assert not source.is_cut_off
+
+
+def test_a_stopped_pipe_waits_for_the_frames_that_its_encoder_still_holds(monkeypatch):
+    held = [b""] + [b"frame"] * 31
+
+    def encoder(self):
+        time.sleep(0.04)
+        return held.pop()
+
+    monkeypatch.setattr(Inflow, "_next_block", encoder)
+    with closing(Inflow(-1)) as source:
+        source.read(5)
+        source.stop()
+        assert len(list(iter(lambda: source.read(5), b""))) == 30
 
 
 def test_a_stopped_pipe_does_not_work_off_a_long_backlog(tmp_path, monkeypatch):

@@ -9,8 +9,10 @@ from threading import Thread
 BLOCK = 2**16  # Bytes: what a pipe usually holds.
 BACKLOG = 1024  # Blocks read ahead, so that a camera is not held up while a background is fitted.
 POLL = 0.2  # Seconds between two looks at whether to stop.
-LINGER = 0.5  # Seconds in all that a stopped pipe is waited for, since its writer may be finishing.
-GRACE = 5.0  # Seconds for which what has come is still read.
+# Seconds after a stop. Ctrl-C reaches an encoder too, which then sends the frames that it holds.
+SILENCE = 0.5  # A pipe ends if it sends nothing for so long.
+LINGER = 4.0  # One that goes on ends after this, as soon as none of it is waiting.
+GRACE = 5.0  # What is waiting is read for so long.
 LONGEST_STEP = 0.125  # Seconds of those that a frame can use up. Kernels compile in a dozen frames.
 
 
@@ -24,7 +26,7 @@ class Inflow:
         self.is_cut_off = False
         """Whether a stop has left some of the stream unread."""
         self._descriptor, self._blocks, self._rest = descriptor, Queue[bytes](BACKLOG), b""
-        self._has_ended, self._spent, self._counted_to, self._waited = False, 0.0, 0.0, 0.0
+        self._has_ended, self._stopped_at, self._spent, self._counted_to = False, 0.0, 0.0, 0.0
         # Nothing wakes a thread that reads a silent pipe, so the process must not wait for it.
         self._thread = Thread(target=self._fill, name="unmingle-pipe", daemon=True)
 
@@ -38,7 +40,8 @@ class Inflow:
 
     def stop(self) -> None:
         """End soon, as if the pipe had. This takes no lock, so a signal's handler may call it."""
-        self.is_stopped, self._counted_to = True, time.monotonic()
+        self._stopped_at = self._counted_to = time.monotonic()
+        self.is_stopped = True
 
     def close(self) -> None:
         self._has_ended = True
@@ -47,14 +50,15 @@ class Inflow:
         """Up to `size` bytes, as soon as there are any. None at all is the end."""
         if self._thread.ident is None:
             self._thread.start()
+        asked = time.monotonic()
         while not (self._rest or self._has_ended):
-            asked = time.monotonic()
             with suppress(Empty):
                 self._rest = self._blocks.get(timeout=POLL)
                 self._has_ended = not self._rest or (bool(self.head) and self.gives_up())
-            if self.is_stopped:
-                self._waited += time.monotonic() - asked
-                self._has_ended |= self._waited > LINGER and self._blocks.empty()
+            if self.is_stopped and self._blocks.empty():
+                now = time.monotonic()
+                is_silent = not self._rest and now > max(asked, self._stopped_at) + SILENCE
+                self._has_ended |= is_silent or now > self._stopped_at + LINGER
         data, self._rest = self._rest[:size], self._rest[size:]
         self.head += data[: max(64 - len(self.head), 0)]
         return data
