@@ -166,6 +166,18 @@ def test_the_scene_is_no_caption_where_the_camera_rests_long_or_beside_a_dimmed_
     assert find_captions(images[0], list(map(signature, images))) is None
 
 
+@pytest.mark.parametrize("top", [0, 351])
+def test_a_small_caption_is_found_at_the_very_edge(top):
+    scene = cv2.resize(110 + 0.3 * (landscape() - 110), None, fx=3, fy=3)
+    views = np.array([scene[:360, left : left + 640] for left in range(0, 320, 20)])
+    images = film(np.zeros(views.shape[:3], bool), views)
+    for image in images:
+        for colour, thickness in ((0, 0, 0), 3), ((255, 255, 255), 1):
+            cv2.putText(image, "2026-05-04 12:30:45", (0, top + 8), 0, 0.41, colour, thickness)
+    captions = find_captions(images[0], list(map(signature, images)))
+    assert grid.Grid(360, 640).resample_mask(captions)[top : top + 9, 10:120].all()
+
+
 def test_a_dimmed_line_at_the_edge_is_no_foreground():
     footage = PAN.copy()
     footage[:, :, -1] //= 2

@@ -22,7 +22,8 @@ MARGIN = 0.2  # Share of a side within which captions lie.
 IN_MIDDLE, IN_MARGIN = 0.02, 0.5
 # The least ratio of the structure tensor's eigenvalues. An edge along a pan stays in its place too.
 CORNERED = 0.2
-RIM = 2  # Pixels of the pattern that a dimmed line at the picture's edge shows in.
+RIM = 2  # Pixels of the pattern that a dimmed line at the picture's edge shows in,
+ALONG = 0.8  # and the share of the edge along which it lasts. A caption there is shorter.
 REACH = 7  # Pixels of the pattern over which letters, and the digits that change, are joined,
 DENSE = 0.35  # and the share of that square that is lasting in a caption.
 
@@ -34,7 +35,9 @@ def find_captions(image: NDArray[Any], signatures: Sequence[Signature]) -> Mask 
     mean = mean.reshape(grid.height, grid.width)
     tensor = np.asarray(cv2.cornerEigenValsAndVecs(mean.astype(np.float32), REACH, 3))
     lasting = (np.abs(mean) > LASTING) & (tensor[..., 1] > CORNERED * tensor[..., 0])
-    lasting[:RIM] = lasting[-RIM:] = lasting[:, :RIM] = lasting[:, -RIM:] = False
+    for turns in range(4):
+        if (np.abs(np.rot90(mean, turns)[:RIM]) > LASTING).mean(axis=1).max() > ALONG:
+            np.rot90(lasting, turns)[:RIM] = False
     lasting &= blur(lasting.astype(np.float32), REACH) > DENSE
     rows, columns = (int(MARGIN * side) for side in mean.shape)
     middle = np.s_[rows : grid.height - rows, columns : grid.width - columns]
