@@ -54,14 +54,18 @@ def test_outlines_trails_and_regions_are_where_they_belong():
     assert (x[y < 16].min(), y.min()) == pytest.approx((56, 12.5), abs=1.5)  # The number.
 
 
-@pytest.mark.parametrize(("count", "numbered"), [(20, True), (300, False)])
-def test_numbers_are_left_out_where_they_would_hide_the_picture(count, numbered):
+@pytest.mark.parametrize(
+    ("counts", "numbered"),
+    [([20], True), ([300], False), ([300, 20], False), ([300] + [20] * 50, True)],
+)
+def test_numbers_are_left_out_where_they_would_hide_the_picture_and_do_not_blink(counts, numbered):
     layer, image = TrackLayer(View((240, 320)), Regions()), np.zeros((360, 320), np.uint8)
-    places = np.random.default_rng(0).integers(20, 220, (count, 2)).tolist()
-    layer.follow(
-        SimpleNamespace(track=n, x=x, y=y, centre_x=x, centre_y=y)
-        for n, (x, y) in enumerate(places)
-    )
+    places = np.random.default_rng(0).integers(20, 220, (300, 2)).tolist()
+    for count in counts:
+        layer.follow(
+            SimpleNamespace(track=n, x=x, y=y, centre_x=x, centre_y=y)
+            for n, (x, y) in enumerate(places[:count])
+        )
     layer.draw(image)
     assert (np.count_nonzero(image[:240]) > 100 * count) == numbered
     assert image[:240].astype(bool).mean() < 0.15

@@ -91,6 +91,8 @@ class TrackLayer:
         masks = regions.masks(view.shape)
         self._regions = {name: view.outlines(mask) for name, mask in masks.items() if mask.any()}
         self._current: list[Position] = []
+        self._counts = deque([0], TRAIL)
+        """Of the tracks in the latest frames. The most decides on numbers, or they would blink."""
 
     def carry(self, transform: Homography | None) -> None:
         """Move the trails with the scene, by the next frame's transform."""
@@ -106,6 +108,7 @@ class TrackLayer:
     def follow(self, positions: Iterable[Position]) -> None:
         """Go on to the next frame, in which the tracks are at these positions."""
         self._current, earlier, self._trails = list(positions), self._trails, {}
+        self._counts.append(len(self._current))
         for position in self._current:
             trail = self._trails[position.track] = earlier.get(position.track, deque(maxlen=TRAIL))
             trail.append((position.centre_x, position.centre_y))
@@ -122,6 +125,6 @@ class TrackLayer:
         thickness = 1 + (max(view.size) > 480)
         for track, trail in self._trails.items():
             draw_lines(image, [view.place(trail)], track_colour(track), thickness, closed=False)
-        for one in self._current if len(self._current) <= view.most_labels else ():
+        for one in self._current if max(self._counts) <= view.most_labels else ():
             x, y = view.place((one.x, one.y)).tolist()
             draw_label(image, str(one.track), x, y - 2, track_colour(one.track), view.letters)
