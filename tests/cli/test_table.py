@@ -107,6 +107,17 @@ def test_a_seasonal_series_takes_its_period(run, capsys):
     assert list(map(float, marked.groups())) == pytest.approx([100 / 2.39, 100 * height], abs=0.5)
 
 
+def test_the_curve_of_a_series_is_broken_at_a_wide_gap(run):
+    values = 1e9 + np.sin(np.arange(240) * np.pi / 12)
+    cells = ["NA" if 120 <= n < 180 or n == 30 else value for n, value in enumerate(values)]
+    Path("series.csv").write_text("\n".join(map(str, ["level", *cells])), "utf-8")
+    assert main(["table", "series.csv", "-o", "out", "--period", "24"]) == 0
+    page = Path("out/report.html").read_text("utf-8")
+    pieces = [re.findall(r"(\S+),", one) for one in re.findall('<polyline points="(.*?)"', page)]
+    assert [round(float(piece[end])) for piece in pieces for end in (0, -1)] == [0, 50, 75, 100]
+    assert "<div>1000000001</div><div>999999999</div>" in page
+
+
 HOURS = [datetime(2024, 1, 8) + timedelta(hours=n) for n in range(24 * 9)]
 STAMPS = {
     "iso": lambda x: x.isoformat(),

@@ -59,7 +59,8 @@ class Curve:
 
     low: float
     high: float
-    points: list[list[float]]
+    pieces: list[list[list[float]]]
+    """The points between one wide gap and the next."""
     outliers: list[list[float]]
 
     @classmethod
@@ -71,8 +72,10 @@ class Curve:
         places, known = (100 * places).round(2), np.flatnonzero(~np.isnan(values))
         stretches = np.array_split(known, min(POINTS, len(known)))
         drawn = np.unique([x[[values[x].argmin(), values[x].argmax()]] for x in stretches])
+        after_gaps = known[1:][np.diff(known) > max(2, len(values) / 100)]
+        pieces = np.split(places[drawn], np.searchsorted(drawn, after_gaps))
         marked = findings.outliers["row"][:POINTS]
-        return cls(low, high, places[drawn].tolist(), places[marked].tolist())
+        return cls(low, high, [piece.tolist() for piece in pieces], places[marked].tolist())
 
 
 def write_table_report(path: Path, record: RunRecord, findings: Findings) -> None:
