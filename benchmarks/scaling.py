@@ -38,10 +38,13 @@ MOUSE = "video/unscored/tracktor_mouse/input.mp4"
 COMMAND = "import sys, unmingle.cli; sys.exit(unmingle.cli.main())"
 FULL = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2**15, 2**15)); {COMMAND}"
 # Permissions do not bind root. A first run loads the libraries, which nobody may be unable to read.
-UNPRIVILEGED = (
-    "import os, sys, unmingle.cli; unmingle.cli.main([*sys.argv[1:], '-o', sys.argv[2] + '-0']);"
-    f" os.geteuid() or os.setuid(65534); {COMMAND}"
-)
+UNPRIVILEGED = f"""
+import contextlib, io, os, sys, unmingle.cli
+with contextlib.redirect_stderr(io.StringIO()):
+    unmingle.cli.main([*sys.argv[1:], "-o", sys.argv[2] + "-0"])
+os.geteuid() or os.setuid(65534)
+{COMMAND}
+"""
 
 
 @contextmanager
