@@ -22,6 +22,25 @@ def test_a_quiet_day_goes_to_s_though_it_has_the_usual_shape(day):
     assert quiet[parts.row_scores.argmax()]
 
 
+@pytest.mark.parametrize("offset", [1e9, -1e11])
+def test_a_large_offset_changes_no_score(offset):
+    series = SERIES + 30 * (HOURS == 400)
+    plain, raised = (decompose(series + level, period=24) for level in (-100, offset))
+    assert raised.sparse[400] == pytest.approx(30, abs=3)
+    np.testing.assert_allclose(raised.scores, plain.scores, atol=0.1)
+
+
+GROWING = 1000 + np.sin(np.arange(600) * np.pi / 12) * (1 + np.arange(600) / 600)
+
+
+@pytest.mark.parametrize(
+    "series",
+    [GROWING.astype(np.float32), np.where(scattered(GROWING.shape, 0.3), np.nan, GROWING)],
+)
+def test_float32_and_gaps_make_no_outliers_in_a_series_without_noise(series):
+    assert not len(decompose(series, period=24).outliers)
+
+
 def wandering():
     """A smooth series whose level wanders by far more than its noise, with a quiet day."""
     rng = np.random.default_rng(0)

@@ -18,7 +18,7 @@ from unmingle.solvers.linalg import ThinSVD
 from unmingle.solvers.problem import Problem, check_count
 from unmingle.solvers.robust import BULK, Floats, Mask, deviation, median, quantile
 from unmingle.table.codes import find_codes, without_codes
-from unmingle.table.columns import Columns
+from unmingle.table.columns import ROUNDING, Columns
 from unmingle.table.neighbours import autocorrelation, from_neighbours, is_spike
 from unmingle.table.noise import Noise
 from unmingle.table.splitting import assemble, split_cells
@@ -28,7 +28,7 @@ FEWEST_CYCLES = 3
 WINDOW = 9  # Cycles. A change that lasts for more than half of them begins to go into L.
 EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
 MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
-ROUNDING = 1e-7  # Of the largest value: the least noise. Its square is the least component.
+FINEST = 1e-7  # Of the range: the least noise. Its square is the least component.
 GROSS_SIGMAS = 50.0  # A value that is further off is no part of an event.
 SPIKE = 1.3  # Times the limit for an outlier. Changes from step to step have heavier tails.
 WANDERING = 0.3  # The autocorrelation from which neighbours can expose a spike.
@@ -54,12 +54,12 @@ def decompose_series(container: Container, observed: object, period: int) -> Dec
     foldings = [_Folding(places, period) for places in _placings(container.times(), len(stated))]
     readings = [(each, without_codes(stated, find_codes(stated, each.phases))) for each in foldings]
     folding, values = min(readings, key=lambda reading: reading[0].misfit(reading[1]))
-    folded = folding.fold(values)
-    svd = _usual_cycles(folded)
+    rounding, limit = max(ROUNDING, problem.epsilon), outlier_limit(len(values))
+    svd = _usual_cycles(folding.fold(values), rounding)
     usual = svd.rows()
     low_rank = folding.unfold(usual)
-    deviations, limit = _deviations(values, low_rank, folding, usual), outlier_limit(len(values))
-    expected, scores = _judged(values, low_rank, deviations, folding, limit)
+    deviations = _deviations(values, low_rank, folding, usual, rounding)
+    expected, scores = _judged(values, low_rank, deviations, folding, limit, rounding)
     scores = np.where(np.isnan(values), (stated - expected) / deviations, scores)
     low_rank, sparse, residual, *judgement = split_cells(
         stated, low_rank, expected, scores, limit, matrix.dtype
@@ -108,17 +108,17 @@ def _placings(times: Floats | None, count: int) -> list[Floats]:
     return [even, timed] if count <= timed[-1] < MOST_STRETCH * count else [even]
 
 
-def _usual_cycles(folded: Floats) -> ThinSVD:
+def _usual_cycles(folded: Floats, rounding: float) -> ThinSVD:
     smooth = _smoothed(folded)
     # Events that come close together would bend even a median.
-    ordinary = np.abs(folded - smooth) <= EVENT_SIGMAS * _phase_noise(folded, smooth)
+    ordinary = np.abs(folded - smooth) <= EVENT_SIGMAS * _phase_noise(folded, smooth, rounding)
     smooth, ones = _smoothed(np.where(ordinary, folded, np.nan)), np.ones(len(folded))
-    subspace = Subspace.fit(smooth, _phase_noise(folded, smooth), ones, folded.shape[1])
+    subspace = Subspace.fit(smooth, _phase_noise(folded, smooth, rounding), ones, folded.shape[1])
     coordinates = np.c_[subspace.whiten(smooth) @ subspace.axes.T, ones]
     svd = ThinSVD.of_product(
         coordinates, np.vstack([subspace.axes * subspace.noise, subspace.centre])
     )
-    return svd.above(ROUNDING**2 * svd.values[0])
+    return svd.above(FINEST**2 * svd.values[0])
 
 
 def _smoothed(folded: Floats) -> Floats:
@@ -128,8 +128,10 @@ def _smoothed(folded: Floats) -> Floats:
     nearby = (cycles - width // 2).clip(0, count - width) + np.arange(width)[:, None]
     windows, lag = folded[nearby].reshape(width, -1), width // 2
     rises = (windows[lag:] - windows[:-lag]) / lag
-    # A few cycles cannot tell a phase's own slope from an outlier.
-    slopes = quantile(rises if width == WINDOW else rises.reshape(-1, 1), 0.5)
+    if width < WINDOW:  # A few cycles cannot tell a phase's own slope from an outlier.
+        slopes = quantile(rises.reshape(-1, 1), 0.5)
+    else:  # Where gaps leave no pair of cycles, the slope is that of the phase before and after.
+        slopes = np.nan_to_num(_interpolated(median(rises).reshape(folded.shape).T).T).ravel()
     windows -= slopes * (nearby - cycles).repeat(period, axis=1)
     smooth = median(windows).reshape(folded.shape)
     # Through long gaps, and then through phases that were never observed.
@@ -145,9 +147,11 @@ def _interpolated(lines: Floats) -> Floats:
     return lines
 
 
-def _phase_noise(folded: Floats, fit: Floats) -> Floats:
+def _phase_noise(folded: Floats, fit: Floats, rounding: float) -> Floats:
+    """`rounding` is the share of their size to which the values are known."""
     residuals, cycles = folded - fit, (~np.isnan(folded)).sum(axis=0)
-    overall = max(deviation(residuals.reshape(-1, 1), BULK)[0], ROUNDING * np.abs(fit).max()) or 1.0
+    least = max(FINEST * np.ptp(fit[~np.isnan(folded)]), rounding * np.abs(fit).max())
+    overall = max(deviation(residuals.reshape(-1, 1), BULK)[0], least) or 1.0
     # Among few cycles, one outlier would reach the upper quartile.
     own = np.minimum(deviation(residuals, BULK), 2 * deviation(residuals))
     variances = cycles * own**2 + PRIOR_CYCLES * overall**2
@@ -155,9 +159,11 @@ def _phase_noise(folded: Floats, fit: Floats) -> Floats:
     return noise
 
 
-def _deviations(values: Floats, fit: Floats, folding: _Folding, folded_fit: Floats) -> Floats:
+def _deviations(
+    values: Floats, fit: Floats, folding: _Folding, folded_fit: Floats, rounding: float
+) -> Floats:
     """For each phase, with heavy tails, noise that grows with the level, and rounding."""
-    noise = _phase_noise(folding.fold(values), folded_fit)
+    noise = _phase_noise(folding.fold(values), folded_fit, rounding)
     deviations = folding.unfold(np.broadcast_to(noise, folded_fit.shape))
     columns = Columns.fit(values, codes={})
     if not columns.varying.any():
@@ -168,7 +174,12 @@ def _deviations(values: Floats, fit: Floats, folding: _Folding, folded_fit: Floa
 
 
 def _judged(
-    values: Floats, usual: Floats, deviations: Floats, folding: _Folding, limit: float
+    values: Floats,
+    usual: Floats,
+    deviations: Floats,
+    folding: _Folding,
+    limit: float,
+    rounding: float,
 ) -> tuple[Floats, Floats]:
     """The expected values and the scores: by the usual cycle, or else by the neighbours.
 
@@ -186,7 +197,7 @@ def _judged(
         return usual + folding.unfold(from_neighbours(spaced.ravel(), correlation, spaced.shape[1]))
 
     local = locally(wrong)
-    spreads = _deviations(values, local, folding, np.nan_to_num(folding.fold(local)))
+    spreads = _deviations(values, local, folding, np.nan_to_num(folding.fold(local)), rounding)
     heights = (values - local)[:, 0]
     spikes = (sizes <= limit) & (np.abs(heights) > SPIKE * limit * spreads[:, 0])
     spikes &= (correlation > WANDERING) & (heights * residuals > 0)
