@@ -15,7 +15,7 @@ from jobs.footage import COUNT, FRAMES, SCENE, TRUTH, decoded, record
 from media.films import film, plain_decode
 
 from unmingle.cli import main
-from unmingle.jobs.outputs import overlay
+from unmingle.jobs.outputs import feeding, overlay
 from unmingle.jobs.overlay.drawing import TrackLayer, View
 from unmingle.jobs.report.colours import track_colour
 from unmingle.jobs.report.display import Display
@@ -69,6 +69,19 @@ def test_numbers_are_left_out_where_they_would_hide_the_picture_and_do_not_blink
     layer.draw(image)
     assert (np.count_nonzero(image[:240]) > 100 * count) == numbered
     assert image[:240].astype(bool).mean() < 0.15
+
+
+def test_outputs_are_the_same_on_threads_of_their_own(monkeypatch):
+    options = "--outputs=overlay,mask,foreground,background,objects,tracks", "--threads=2"
+    assert run(*options) == 0
+    monkeypatch.setattr(feeding, "WORTH_THREADS", 0)
+    assert run(*options, out="threaded") == 0
+    plain, threaded = (
+        {path.name: path.read_bytes() for path in Path(out).iterdir() if path.name != "run.json"}
+        for out in ("out", "threaded")
+    )
+    assert len(plain) == 6
+    assert plain == threaded
 
 
 def test_segments_give_the_same_trails_and_a_stop_loses_none_that_was_drawn(monkeypatch):

@@ -115,7 +115,8 @@ class Recorder:
                     if consume := stack.enter_context(part):
                         consumers[name] = consume
             consumers["report"] = self._highlights.watch
-            fed = stack.enter_context(feeding(consumers, frames, run.log, run.job.threads))
+            shape, threads = last.mask.shape, run.job.threads
+            fed = stack.enter_context(feeding(consumers, frames, shape, run.log, threads))
             try:
                 for frame in fed:
                     last = frame

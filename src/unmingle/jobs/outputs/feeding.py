@@ -6,21 +6,29 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+from unmingle.cpu import default_threads
 from unmingle.jobs.outputs.base import Consumer
 from unmingle.jobs.record import RunLog
 from unmingle.video import Frame
 
 BACKLOG = 8
 """Frames that may wait for a consumer: enough to ride out a key frame, few enough for 8K."""
+WORTH_THREADS = 500_000
+"""A frame's pixels times the threads. Below that, passing the GIL costs more than it gains."""
 
 
 @contextmanager
 def feeding(
-    consumers: Mapping[str, Consumer], frames: Iterator[Frame], log: RunLog, threads: int | None
+    consumers: Mapping[str, Consumer],
+    frames: Iterator[Frame],
+    shape: tuple[int, ...],
+    log: RunLog,
+    threads: int | None,
 ) -> Iterator[Iterator[Frame]]:
     """Give the same frames, each once it has been handed to every consumer, and log the times.
 
-    The consumers finish their frames at the end of the block, unless an error leaves it.
+    `shape` is a frame's. The consumers finish their frames at the end of the block, unless an
+    error leaves it.
     """
 
     def fed() -> Iterator[Frame]:
@@ -32,7 +40,8 @@ def feeding(
 
     with ExitStack() as stack:
         writers = [log.timing(name)(consume) for name, consume in consumers.items()]
-        if threads != 1:
+        threads = threads or default_threads()
+        if threads > 1 and shape[0] * shape[1] * threads >= WORTH_THREADS:
             writers = [stack.enter_context(writer_thread(write)) for write in writers]
         yield fed()
 

@@ -108,7 +108,7 @@ class VideoTasks:
             consumers["observing"] = partial(_save_observation, observations)
             consumers["report"] = highlights.watch
             stream = with_placeholders(separation, frames, shots)
-            lost = self._write(stream, whole, consumers, log, worker.progress)
+            lost = self._write(stream, separation, consumers, log, worker.progress)
             highlights.save(folder / HIGHLIGHTS)
         release_memory()  # The next segment's threads would not reuse what these have freed.
         segment = Segment(len(highlights), lost, log)
@@ -133,14 +133,15 @@ class VideoTasks:
     def _write(
         self,
         stream: Generator[Frame],
-        whole: range,
+        separation: Separation,
         consumers: dict[str, Consumer],
         log: RunLog,
         progress: Progress,
     ) -> tuple[Loss, ...]:
         """Give every frame to every consumer. Returns the frames that were lost."""
+        whole, shape = separation.frames, separation.clip.shape
         # Closing the stream stops its threads at once if an output fails.
-        with feeding(consumers, stream, log, self.threads) as fed, closing(stream):
+        with feeding(consumers, stream, shape, log, self.threads) as fed, closing(stream):
             try:
                 for frame in fed:
                     for finding in frame.findings:
