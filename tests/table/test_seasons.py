@@ -41,6 +41,12 @@ def test_float32_and_gaps_make_no_outliers_in_a_series_without_noise(series):
     assert not len(decompose(series, period=24).outliers)
 
 
+def test_a_slope_is_not_taken_from_the_few_pairs_that_gaps_leave():
+    usual = 10 * np.sin(2 * np.pi * HOURS / 24)
+    series = np.where(scattered(HOURS.shape, 0.5), np.nan, usual + SERIES - USUAL)
+    assert rms(decompose(series, period=24).low_rank - usual) < 0.5
+
+
 def wandering():
     """A smooth series whose level wanders by far more than its noise, with a quiet day."""
     rng = np.random.default_rng(0)

@@ -8,6 +8,7 @@ keeps the components of the result that rise above the noise.
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unmingle.containers import Container
 from unmingle.decomposition import Decomposition
@@ -26,6 +27,7 @@ from unmingle.table.subspace import Subspace
 
 FEWEST_CYCLES = 3
 WINDOW = 9  # Cycles. A change that lasts for more than half of them begins to go into L.
+FEWEST_PAIRS = 3  # Of cycles, for a slope.
 EVENT_SIGMAS = 2.5  # Cells further from the first smoothing are left out of the second.
 MOST_STRETCH = 4  # Times that would lengthen the series more than this are not even steps.
 FINEST = 1e-7  # Of the range: the least noise. Its square is the least component.
@@ -123,19 +125,35 @@ def _usual_cycles(folded: Floats, rounding: float) -> ThinSVD:
 
 def _smoothed(folded: Floats) -> Floats:
     """Each cell from a line through its phase in the nearby cycles, fitted by medians."""
-    count, period = folded.shape
-    width, cycles = min(WINDOW, count), np.arange(count)
-    nearby = (cycles - width // 2).clip(0, count - width) + np.arange(width)[:, None]
-    windows, lag = folded[nearby].reshape(width, -1), width // 2
-    rises = (windows[lag:] - windows[:-lag]) / lag
-    if width < WINDOW:  # A few cycles cannot tell a phase's own slope from an outlier.
-        slopes = quantile(rises.reshape(-1, 1), 0.5)
-    else:  # Where gaps leave no pair of cycles, the slope is that of the phase before and after.
-        slopes = np.nan_to_num(_interpolated(median(rises).reshape(folded.shape).T).T).ravel()
-    windows -= slopes * (nearby - cycles).repeat(period, axis=1)
-    smooth = median(windows).reshape(folded.shape)
+    count = len(folded)
+    nearby = _nearby(count, WINDOW)
+    smooth = median(folded[nearby] - _slopes(folded) * (nearby - np.arange(count))[..., None])
     # Through long gaps, and then through phases that were never observed.
     return _interpolated(_interpolated(smooth.T).T)
+
+
+def _slopes(folded: Floats) -> Floats:
+    """Each cell's rise from cycle to cycle, as the median over pairs of the nearby cycles.
+
+    A few pairs cannot tell a phase's own slope from an outlier. Where there are so few, the slope
+    is that of more cycles, or else of the whole series.
+    """
+    count, slopes = len(folded), np.full(folded.shape, np.nan)
+    lag = min(WINDOW, count) // 2
+    rises = (folded[lag:] - folded[:-lag]) / lag
+    for width in (WINDOW, 3 * WINDOW) if count >= WINDOW else ():
+        cycles, phases = np.isnan(slopes).nonzero()
+        pairs = rises[_nearby(count, width)[:-lag, cycles], phases]
+        is_enough = np.count_nonzero(~np.isnan(pairs), axis=0) >= FEWEST_PAIRS
+        slopes[cycles, phases] = np.where(is_enough, median(pairs), np.nan)
+    return np.where(np.isnan(slopes), quantile(rises.reshape(-1, 1), 0.5), slopes)
+
+
+def _nearby(count: int, width: int) -> NDArray[np.intp]:
+    """(width, count): the cycles around each one, or all of them if there are fewer."""
+    width = min(width, count)
+    first = (np.arange(count) - width // 2).clip(0, count - width)
+    return np.asarray(first + np.arange(width)[:, None])
 
 
 def _interpolated(lines: Floats) -> Floats:
