@@ -47,6 +47,12 @@ def test_a_slope_is_not_taken_from_the_few_pairs_that_gaps_leave():
     assert rms(decompose(series, period=24).low_rank - usual) < 0.5
 
 
+def test_a_trend_that_curves_is_followed_through_gaps():
+    usual = 10 * np.sin(2 * np.pi * HOURS / 24) + 0.3 * (HOURS / 24) ** 2
+    series = np.where(scattered(HOURS.shape, 0.2), np.nan, usual + SERIES - USUAL)
+    assert rms(decompose(series, period=24).low_rank - usual) < 2.5
+
+
 def wandering():
     """A smooth series whose level wanders by far more than its noise, with a quiet day."""
     rng = np.random.default_rng(0)

@@ -135,18 +135,26 @@ def _smoothed(folded: Floats) -> Floats:
 def _slopes(folded: Floats) -> Floats:
     """Each cell's rise from cycle to cycle, as the median over pairs of the nearby cycles.
 
-    A few pairs cannot tell a phase's own slope from an outlier. Where there are so few, the slope
-    is that of more cycles, or else of the whole series.
+    A few pairs cannot tell a phase's own slope from an outlier. Where there are so few, it takes
+    the pairs at every lag, then those of more cycles, then the slopes of the phases beside it, and
+    at last the slope of the whole series.
     """
     count, slopes = len(folded), np.full(folded.shape, np.nan)
     lag = min(WINDOW, count) // 2
-    rises = (folded[lag:] - folded[:-lag]) / lag
-    for width in (WINDOW, 3 * WINDOW) if count >= WINDOW else ():
+    tries = (
+        (WINDOW, [lag], FEWEST_PAIRS),
+        (WINDOW, range(2, WINDOW), 2 * FEWEST_PAIRS),  # These share their cycles.
+        (3 * WINDOW, [lag], FEWEST_PAIRS),
+    )
+    for width, lags, fewest in tries if count >= WINDOW else ():
         cycles, phases = np.isnan(slopes).nonzero()
-        pairs = rises[_nearby(count, width)[:-lag, cycles], phases]
-        is_enough = np.count_nonzero(~np.isnan(pairs), axis=0) >= FEWEST_PAIRS
-        slopes[cycles, phases] = np.where(is_enough, median(pairs), np.nan)
-    return np.where(np.isnan(slopes), quantile(rises.reshape(-1, 1), 0.5), slopes)
+        windows = folded[_nearby(count, width)[:, cycles], phases]
+        rises = np.vstack([(windows[n:] - windows[:-n]) / n for n in lags])
+        is_enough = np.count_nonzero(~np.isnan(rises), axis=0) >= fewest
+        slopes[cycles, phases] = np.where(is_enough, median(rises), np.nan)
+    overall = quantile((folded[lag:] - folded[:-lag]).reshape(-1, 1) / lag, 0.5)
+    slopes = _interpolated(slopes)
+    return np.where(np.isnan(slopes), overall, slopes)
 
 
 def _nearby(count: int, width: int) -> NDArray[np.intp]:
